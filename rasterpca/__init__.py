@@ -1,0 +1,49 @@
+"""Principal component analysis of multispectral satellite rasters."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rasterpca.errors import InputError, ModelError, OptionError, OutputError, RasterPCAError
+
+if TYPE_CHECKING:
+    from rasterpca.cube import open_bands
+    from rasterpca.export import write_raster
+    from rasterpca.pca import PCA, load_model
+    from rasterpca.pipeline import Result, denoise_files, run
+
+__version__ = "0.1.0"
+__all__ = [
+    "PCA",
+    "InputError",
+    "ModelError",
+    "OptionError",
+    "OutputError",
+    "RasterPCAError",
+    "Result",
+    "denoise_files",
+    "load_model",
+    "open_bands",
+    "run",
+    "write_raster",
+]
+
+# Loaded on first use, so that `rasterpca --help` does not wait for xarray and GDAL.
+_MODULE_OF = {
+    "PCA": "pca",
+    "Result": "pipeline",
+    "denoise_files": "pipeline",
+    "load_model": "pca",
+    "open_bands": "cube",
+    "run": "pipeline",
+    "write_raster": "export",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'rasterpca' has no attribute {name!r}")
+    return getattr(import_module(f"rasterpca.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

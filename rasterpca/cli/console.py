@@ -1,0 +1,67 @@
+"""Results go to standard output; progress, notes and errors to standard error."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from rasterpca.errors import OptionError, RasterPCAError
+from rasterpca.io.json_text import json_pieces
+from rasterpca.options import Progress
+from rasterpca.pipeline import Result
+from rasterpca.report.terminal import printable, tables
+
+PIPE_WIDTH = 120
+
+
+def perform(job: Callable[..., Result], *, as_json: bool, quiet: bool, **options: Any) -> None:
+    """Call `job` with the options that were given, and print its result."""
+    given = {name: value for name, value in options.items() if value is not None}
+    with _errors_in_one_line(), _progress_bar(quiet) as progress:
+        result = job(progress=progress, **given)
+    if not quiet:
+        for note in result.notes:
+            typer.echo(f"Note: {printable(note)}", err=True)
+    if as_json:
+        sys.stdout.writelines([*json_pieces(result.report), "\n"])
+    elif not quiet:
+        console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
+        console.print(*tables(result.report, console.width), sep="\n")
+        wrote = f"Wrote {', '.join(result.report['files'])} in {result.folder}"
+        console.print(Text(f"\n{printable(wrote)}"), soft_wrap=True)
+
+
+@contextmanager
+def _errors_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except RasterPCAError as error:
+        typer.echo(f"Error: {printable(str(error))}", err=True)
+        raise typer.Exit(2 if isinstance(error, OptionError) else 1) from None
+    except KeyboardInterrupt:
+        typer.echo("Interrupted.", err=True)
+        raise typer.Exit(130) from None
+
+
+@contextmanager
+def _progress_bar(quiet: bool) -> Iterator[Progress | None]:
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+
+    with progress.Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Opening", total=None)
+
+        def advance(name: str, done: int, total: int) -> None:
+            if done == 1:
+                bar.reset(task, total=total, description=name)
+            bar.update(task, completed=done)
+
+        yield advance

@@ -1,0 +1,1 @@
+"""The mathematics, on NumPy arrays alone: no files, no dask, no printing."""

@@ -1,0 +1,50 @@
+"""The one kernel that changes pixels: scores, the inverse and top-k are each an affine map."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.strips import Array, strip_buffer, strips
+
+
+@dataclass(frozen=True, eq=False)
+class AffineMap:
+    """x -> matrix (x - centre) + offset. Centring first keeps large offsets exact."""
+
+    matrix: Array
+    centre: Array
+    offset: Array
+
+    def then(self, after: AffineMap) -> AffineMap:
+        """The single map that applies this one and then `after`."""
+        with one_blas_thread:
+            offset = after.matrix @ (self.offset - after.centre) + after.offset
+            return AffineMap(after.matrix @ self.matrix, self.centre, offset)
+
+    def apply(self, block: Array, dtype: DTypeLike) -> Array:
+        """Map a (band, ...) block in float64. A pixel that lacks any band comes out NaN."""
+        pixels = block.reshape(len(block), -1)
+        outputs = len(self.matrix)
+        result = np.empty((outputs, pixels.shape[1]), dtype)
+        centred_buffer = strip_buffer(pixels, len(pixels))
+        mapped_buffer = np.empty((outputs, centred_buffer.shape[1]))
+        centre, offset = self.centre[:, None], self.offset[:, None]
+        shifts = offset.any()
+        with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
+            for strip in strips(pixels):
+                values = pixels[:, strip]
+                if np.isnan(values[0, 0]) and np.isnan(values[0]).all():
+                    result[:, strip] = np.nan
+                    continue
+                centred = centred_buffer[:, : values.shape[1]]
+                centred[...] = values
+                centred -= centre
+                mapped = np.matmul(self.matrix, centred, out=mapped_buffer[:, : values.shape[1]])
+                if shifts:
+                    mapped += offset
+                result[:, strip] = mapped
+        return result.reshape(outputs, *block.shape[1:])

@@ -1,0 +1,150 @@
+"""A fitted PCA as a value: what was measured, and the maps that follow from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasterpca.core.affine import AffineMap
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.eigen import principal_axes
+from rasterpca.core.moments import Moments
+from rasterpca.core.strips import Array
+from rasterpca.errors import InputError
+from rasterpca.options import Analysis, parse_components
+
+MAX_BANDS = 2048
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What is known of one band. `wavelength` is in nanometres."""
+
+    name: str
+    role: str | None = None
+    wavelength: float | None = None
+    unit: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`eigenvectors` has a row for every component, kept or not. `dtype` is the bands' type."""
+
+    variables: tuple[Variable, ...]
+    dtype: str
+    analysis: Analysis
+    moments: Moments
+    eigenvalues: Array
+    eigenvectors: Array
+
+    @classmethod
+    def fit(
+        cls, variables: tuple[Variable, ...], dtype: str, analysis: Analysis, moments: Moments
+    ) -> Model:
+        overflowed = ~np.isfinite(moments.scatter.diagonal())
+        if overflowed.any():
+            raise InputError(
+                f"Band {variables[overflowed.argmax()].name} holds values too large to square. "
+                "If they are fill, name the value with --nodata."
+            )
+        matrix = moments.covariance
+        if analysis.standardize:
+            divisor = _divisor(analysis, moments)
+            matrix /= np.outer(divisor, divisor)
+        return cls(variables, dtype, analysis, moments, *principal_axes(matrix))
+
+    @property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
+
+    @property
+    def variance_ratio(self) -> Array:
+        return _ratio(self.eigenvalues, self.eigenvalues.sum())
+
+    @property
+    def n_components(self) -> int:
+        return self.count(self.analysis.n_components)
+
+    def count(self, components: float | str | None) -> int:
+        """How many components a count or a share of the variance stands for."""
+        wanted = checked_components(components, len(self.variables))
+        if isinstance(wanted, int):
+            return wanted
+        reached = np.cumsum(self.eigenvalues)
+        return int(np.searchsorted(reached, wanted * reached[-1] * (1 - 1e-15))) + 1
+
+    def projection(self, k: int) -> AffineMap:
+        """Bands to the scores of the first k components."""
+        matrix = self.eigenvectors[:k] * self._score_scale[:k, None] / self._band_divisor
+        return AffineMap(matrix, self.moments.mean, np.zeros(k))
+
+    def inverse(self, components: Sequence[int]) -> AffineMap:
+        """Scores of these components, numbered from 1, to bands."""
+        rows = np.array(components) - 1
+        unscale = _ratio(np.ones(len(rows)), self._score_scale[rows])
+        matrix = self.eigenvectors[rows].T * unscale * self._band_divisor[:, None]
+        return AffineMap(matrix, np.zeros(len(rows)), self.moments.mean)
+
+    def reconstruction(self, k: int) -> AffineMap:
+        """Bands to bands, through the first k components."""
+        return self.projection(k).then(self.inverse(range(1, k + 1)))
+
+    def reconstruction_error(self, k: int) -> Array:
+        """Each band's root mean square error over the fitted pixels: the dropped variance."""
+        with one_blas_thread:
+            dropped = self.eigenvalues[k:] @ self.eigenvectors[k:] ** 2
+        return self._band_divisor * np.sqrt(dropped * (1 - 1 / self.moments.count))
+
+    @property
+    def band_correlations(self) -> Array:
+        """Correlation of each component (row) with each band (column); 0 if either is constant."""
+        loadings = self.eigenvectors * np.sqrt(self.eigenvalues)[:, None]
+        loadings *= _ratio(self._band_divisor, self.moments.deviation)
+        return loadings.clip(-1, 1, out=loadings)
+
+    @property
+    def _band_divisor(self) -> Array:
+        return _divisor(self.analysis, self.moments)
+
+    @property
+    def _score_scale(self) -> Array:
+        root = np.sqrt(self.eigenvalues)
+        ones = np.ones_like(root)
+        return {"none": ones, "whiten": _ratio(ones, root), "sqrt": root}[self.analysis.scaling]
+
+
+def check_analysis(variables: tuple[Variable, ...], analysis: Analysis) -> None:
+    """Refuse, before any pixel is read, what could not be fitted."""
+    if len(variables) < 2:
+        raise InputError(f"PCA needs two or more bands, and there is only {variables[0].name}.")
+    check_band_count(len(variables))
+    checked_components(analysis.n_components, len(variables))
+
+
+def check_band_count(count: int) -> None:
+    if count > MAX_BANDS:
+        raise InputError(f"{count:,} bands are past the limit of {MAX_BANDS:,}. Choose fewer.")
+
+
+def checked_components(components: float | str | None, bands: int) -> int | float:
+    wanted = parse_components(components) or bands
+    if wanted > bands:
+        raise InputError(f"-k {wanted} is more than the {bands} bands. Give {bands} or fewer.")
+    return wanted
+
+
+def component_names(count: int) -> list[str]:
+    return [f"PC{number}" for number in range(1, count + 1)]
+
+
+def _divisor(analysis: Analysis, moments: Moments) -> Array:
+    """What each centred band is divided by. A constant band is left as it is."""
+    deviation = moments.deviation
+    return np.where(analysis.standardize & (deviation > 0), deviation, 1.0)
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    """top / bottom, and 0 where bottom is 0."""
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom != 0)

@@ -1,0 +1,92 @@
+"""Count, mean and scatter of a set of pixels, with an exact merge."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.strips import Array, strip_buffer, strips
+
+# BLAS's symmetric product does half the work of the general one, but only wins from here on.
+SYMMETRIC_PRODUCT_BANDS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """`scatter` is the sum of (x - mean)(x - mean)' over `count` pixels."""
+
+    count: int
+    mean: Array
+    scatter: Array
+
+    @classmethod
+    def empty(cls, bands: int) -> Moments:
+        return cls(0, np.zeros(bands), np.zeros((bands, bands)))
+
+    @classmethod
+    def of(cls, block: Array, use: Array | None = None) -> Moments:
+        """Moments of the pixels of a (band, ...) block that are finite in every band.
+
+        `use`, shaped like one band, leaves out the pixels where it is false.
+
+        >>> Moments.of(np.array([[1, 3, np.nan], [2, 6, 7]])).covariance.tolist()
+        [[2.0, 4.0], [4.0, 8.0]]
+        """
+        bands = len(block)
+        pixels = block.reshape(bands, -1)
+        wanted = None if use is None else use.reshape(-1)
+        # A last row of ones makes the same product give the sums.
+        buffer = strip_buffer(pixels, bands + 1)
+        buffer[bands] = 1
+        rows = bands + 1 if bands >= SYMMETRIC_PRODUCT_BANDS else bands
+        products = np.zeros((rows, bands + 1))
+        count, origin = 0, None
+        with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
+            for strip in strips(pixels):
+                values = pixels[:, strip]
+                valid: Array = np.logical_and.reduce(np.isfinite(values))
+                if wanted is not None:
+                    valid &= wanted[strip]
+                found = int(np.count_nonzero(valid))
+                if not found:
+                    continue
+                if origin is None:
+                    # Measuring from a real pixel keeps a large offset from drowning the variance.
+                    origin = values[:, valid.argmax(), None].astype(np.float64)
+                padded = buffer[:, : len(valid)]
+                centred = padded[:bands]
+                centred[...] = values
+                centred -= origin
+                if found < len(valid):
+                    np.copyto(centred, 0, where=~valid)
+                products += padded[:rows] @ padded.T
+                count += found
+            if origin is None:
+                return cls.empty(bands)
+            sums = products[:bands, bands]
+            scatter = products[:bands, :bands] - np.outer(sums, sums) / count
+        return cls(count, origin[:, 0] + sums / count, scatter)
+
+    def merge(self, other: Moments) -> Moments:
+        """Moments of both sets of pixels together (Chan, Golub and LeVeque's update)."""
+        if not (self.count and other.count):
+            return self if self.count else other
+        count = self.count + other.count
+        with np.errstate(over="ignore", invalid="ignore"):
+            step = other.mean - self.mean
+            scatter = np.outer(step, step)
+            scatter *= self.count * other.count / count
+            scatter += self.scatter
+            scatter += other.scatter
+            return Moments(count, self.mean + step * (other.count / count), scatter)
+
+    @property
+    def covariance(self) -> Array:
+        return self.scatter / (self.count - 1)
+
+    @property
+    def deviation(self) -> Array:
+        """Each band's standard deviation, with divisor n - 1."""
+        return np.sqrt(self.scatter.diagonal().clip(0) / (self.count - 1))

@@ -1,0 +1,29 @@
+"""Kernels widen pixels to float64 a strip at a time, so that the work stays in the CPU's cache."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+STRIP_VALUES = 100_000
+LEAST_STRIP_PIXELS = 1024  # below this, BLAS spends its time packing the matrices
+
+
+def strip_length(bands: int) -> int:
+    return max(STRIP_VALUES // bands, LEAST_STRIP_PIXELS)
+
+
+def strips(pixels: Array) -> Iterator[slice]:
+    """Consecutive runs of the columns of a (band, pixel) array."""
+    bands, count = pixels.shape
+    length = strip_length(bands)
+    return (slice(start, min(start + length, count)) for start in range(0, count, length))
+
+
+def strip_buffer(pixels: Array, rows: int) -> Array:
+    """Room for a strip, in the memory order of `pixels` so that copying does not transpose."""
+    shape = rows, min(strip_length(len(pixels)), pixels.shape[1])
+    return np.empty(shape, order="F" if pixels.strides[0] < pixels.strides[1] else "C")

@@ -1,0 +1,33 @@
+"""The range, mean and deviation of one band: what a GIS needs to stretch it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasterpca.core.moments import Moments
+from rasterpca.core.strips import Array
+
+
+@dataclass(frozen=True)
+class Summary:
+    minimum: float
+    maximum: float
+    moments: Moments
+
+    @classmethod
+    def of(cls, band: Array, use: Array | None = None) -> Summary:
+        """Summarise the pixels of one band that are not NaN and, if given, in `use`."""
+        values = band.reshape(-1) if use is None else band[use]
+        minimum = float(np.fmin.reduce(values, initial=np.nan))
+        if np.isnan(minimum):
+            return cls(np.inf, -np.inf, Moments.empty(1))
+        return cls(minimum, float(np.fmax.reduce(values)), Moments.of(values[None]))
+
+    def merge(self, other: Summary) -> Summary:
+        return Summary(
+            min(self.minimum, other.minimum),
+            max(self.maximum, other.maximum),
+            self.moments.merge(other.moments),
+        )

@@ -1,0 +1,122 @@
+"""Lazy arrays to GeoTIFFs: several files from one pass over the chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import xarray as xr
+
+from rasterpca.arrays import Bands
+from rasterpca.chunked import InOrder, regions
+from rasterpca.core.strips import Array
+from rasterpca.core.summary import Summary
+from rasterpca.errors import InputError
+from rasterpca.io.coordinates import grid_of, spatial_dims
+from rasterpca.io.locations import PathLike
+from rasterpca.io.staging import staged
+from rasterpca.io.tiling import TILE_STEP, round_up, tile_side
+from rasterpca.io.writer import Layout, creating
+from rasterpca.options import Resources, Writing, grouped
+from rasterpca.scheduling import Budget, Pass, chunk_bytes
+
+
+@dataclass(frozen=True)
+class Output:
+    """A raster that is ready to write: each chunk fills whole tiles."""
+
+    pixels: da.Array
+    layout: Layout
+    inputs: list[str]
+
+    @classmethod
+    def of(cls, array: xr.DataArray) -> Output:
+        bands = _three_dimensional(array)
+        pixels = _fitted_to_tiles(bands.pixels.astype(bands.dtype))
+        rows, columns = (tile_side(chunks) or TILE_STEP for chunks in pixels.chunks[1:])
+        layout = Layout(grid_of(bands.labelled), bands.variables, bands.dtype, (rows, columns))
+        return cls(pixels, layout, bands.files)
+
+
+def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
+    """Compute a (band, y, x) or (y, x) array into a float GeoTIFF, in bounded memory.
+
+    The file appears whole or not at all. `options` are those of `rasterpca.options.Writing`
+    (`compress`, `overwrite`) and `Resources` (`threads`, `memory`, `progress`).
+    """
+    writing, resources = grouped(options, Writing, Resources)
+    target, output = Path(path), Output.of(array)
+    with staged(
+        target.parent,
+        [target.name],
+        overwrite=writing.overwrite,
+        inputs=output.inputs,
+        bytes_needed=0 if writing.compress else output.layout.bytes,
+    ) as folder:
+        write_outputs({folder / target.name: output}, writing, resources)
+    return target
+
+
+def write_outputs(
+    outputs: Mapping[Path, Output], writing: Writing, resources: Resources, input_bytes: int = 0
+) -> None:
+    """Write rasters with the same chunks in one pass, so that their input is read once."""
+    arrays = [output.pixels for output in outputs.values()]
+    places = regions(arrays[0])
+    threads = Budget.of(resources).threads
+    summaries = InOrder(_merge_summaries)
+    with ExitStack() as stack:
+        files = [
+            stack.enter_context(creating(path, output.layout, writing.compress, threads))
+            for path, output in outputs.items()
+        ]
+
+        def store(number: int, finished: tuple[tuple[Array, ...], list[list[Summary]]]) -> None:
+            for file, block in zip(files, finished[0], strict=True):
+                file.write(block, *places[number][1:])
+            summaries.add(number, finished[1])
+
+        sizes = [chunk_bytes(array) for array in arrays]
+        work = Pass("Writing", resources, max(input_bytes, *sizes) + sum(sizes))
+        work.run(_with_summaries, arrays, store)
+        for file, bands in zip(files, summaries.total, strict=True):
+            file.tag_statistics(bands)
+
+
+def _with_summaries(*blocks: Array) -> tuple[tuple[Array, ...], list[list[Summary]]]:
+    return blocks, [[Summary.of(band) for band in block] for block in blocks]
+
+
+def _merge_summaries(
+    first: list[list[Summary]], second: list[list[Summary]]
+) -> list[list[Summary]]:
+    return [list(map(Summary.merge, *pair)) for pair in zip(first, second, strict=True)]
+
+
+def _three_dimensional(array: xr.DataArray) -> Bands:
+    if not isinstance(array, xr.DataArray):
+        raise InputError(f"write_raster needs a DataArray, not a {type(array).__name__}.")
+    spatial = spatial_dims(array)
+    others = [dim for dim in array.dims if dim not in spatial]
+    if len(spatial) < 2 or len(others) > 1:
+        raise InputError(
+            f"A GeoTIFF holds (band, y, x), and the array has {dict(array.sizes)}. "
+            "Select one step of the other dimensions with .isel()."
+        )
+    if not others:  # a band that was selected keeps its name
+        others = ["component" if "component" in array.coords else "band"]
+        array = array.expand_dims(others)
+    return Bands.of(array.transpose(*others, *spatial), others[0])
+
+
+def _fitted_to_tiles(pixels: da.Array) -> da.Array:
+    misfits = {
+        axis: round_up(max(chunks), TILE_STEP)
+        for axis, chunks in enumerate(pixels.chunks)
+        if axis and tile_side(chunks) is None
+    }
+    return pixels.rechunk(misfits)

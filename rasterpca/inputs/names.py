@@ -1,0 +1,38 @@
+"""Band names that tell every band of a stack apart."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import PurePath
+
+from rasterpca.io.source import Band
+
+
+def with_distinct_names(bands: list[Band]) -> list[Band]:
+    """Where names clash, put the file's name in front, else its folder's, else count."""
+    names = [band.variable.name for band in bands]
+    paths = [PurePath(str(band.raster)) for band in bands]
+    for prefixes in ([path.stem for path in paths], [path.parent.name for path in paths]):
+        owners: dict[str, set[str]] = {}
+        for name, prefix in zip(names, prefixes, strict=True):
+            owners.setdefault(name, set()).add(prefix)
+        names = [
+            f"{prefix}_{name}" if len(owners[name]) > 1 and prefix else name
+            for name, prefix in zip(names, prefixes, strict=True)
+        ]
+    return [
+        replace(band, variable=replace(band.variable, name=name))
+        for band, name in zip(bands, _numbered(names), strict=True)
+    ]
+
+
+def _numbered(names: list[str]) -> list[str]:
+    taken, seen, result = set(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        while seen[name] > 1 and f"{name}_{seen[name]}" in taken:
+            seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+        taken.add(result[-1])
+    return result

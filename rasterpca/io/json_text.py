@@ -1,0 +1,41 @@
+"""Strict JSON that people can read: a key, a record or a matrix row on each line."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def write_json(path: Path, document: Mapping[str, Any]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(json_pieces(document))
+        file.write("\n")
+
+
+def json_pieces(value: Any, indent: str = "\n") -> Iterator[str]:
+    """The text in pieces, as a matrix of 2,048 bands is too large to convert at once."""
+    inner = indent + "  "
+    if isinstance(value, Mapping) and value:
+        for number, (key, item) in enumerate(value.items()):
+            yield f"{',' if number else '{'}{inner}{_compact(key)}: "
+            yield from json_pieces(item, inner)
+        yield indent + "}"
+    elif _has_rows(value):
+        for number, row in enumerate(value):
+            yield f"{',' if number else '['}{inner}{_compact(row)}"
+        yield indent + "]"
+    else:
+        yield _compact(value)
+
+
+def _has_rows(value: Any) -> bool:
+    is_list = isinstance(value, list | np.ndarray) and len(value) > 0
+    return is_list and isinstance(value[0], dict | np.ndarray | str)
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, default=lambda numbers: numbers.tolist())

@@ -1,0 +1,142 @@
+"""Files that appear in a folder together and whole, or not at all.
+
+They are written in a hidden folder beside their destination, then swapped in by renaming.
+Its owner holds a lock, which tells the next run whether the folder's owner is still alive.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+from rasterpca.errors import OutputError
+from rasterpca.io.locations import shown
+
+PREFIX = ".rasterpca-"
+# GDAL would let these override the new file's grid, nodata, statistics and overviews.
+SIDECARS = (".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".msk.aux.xml")
+
+
+@contextmanager
+def staged(
+    folder: Path,
+    names: Sequence[str],
+    *,
+    overwrite: bool,
+    inputs: Iterable[str] = (),
+    stale: Sequence[str] = (),
+    bytes_needed: int = 0,
+) -> Iterator[Path]:
+    """Yield a folder in which to write `names`; on success, move them into `folder`.
+
+    `stale` files go at the same moment, unless they are among the `inputs`.
+    """
+    protected = {_identity(path) for path in inputs} - {None}
+    made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        clear_abandoned(folder)
+        _check_targets(folder, names, overwrite, protected)
+        _check_space(folder, bytes_needed)
+        stage = folder / f"{PREFIX}{uuid4().hex[:12]}"
+        with _owning(stage):
+            (stage / "new").mkdir(parents=True)
+            yield stage / "new"
+            _check_targets(folder, names, overwrite, protected)
+            unused = [name for name in stale if _identity(folder / name) not in protected]
+            leaving = [name + suffix for name in (*names, *unused) for suffix in ("", *SIDECARS)]
+            _swap(stage, [name for name in leaving if _identity(folder / name) not in protected])
+    except OSError as error:
+        raise OutputError(
+            f"Cannot write {names[0]} in {shown(folder)} ({error.strerror or error}). "
+            "Check that it is a writable folder with enough free space; nothing was changed."
+        ) from error
+    finally:
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()  # only succeeds if the job failed and left it empty
+
+
+def clear_abandoned(folder: Path) -> None:
+    """Undo and delete whatever killed runs left in `folder`."""
+    for stage in folder.glob(PREFIX + "[0-9a-f]" * 12):
+        with suppress(Timeout, PermissionError), _owning(stage):
+            pass
+
+
+@contextmanager
+def _owning(stage: Path) -> Iterator[None]:
+    lock = stage.with_name(f"{stage.name}.lock")
+    with FileLock(lock, timeout=0):
+        try:
+            yield
+        finally:
+            _undo_swap(stage)
+            shutil.rmtree(stage, ignore_errors=True)
+            with suppress(OSError):  # Windows deletes it on release instead
+                lock.unlink()
+
+
+def _swap(stage: Path, leaving: Sequence[str]) -> None:
+    """Replace the files. Until the journal is deleted, `_undo_swap` can take it all back."""
+    arriving = sorted(os.listdir(stage / "new"))
+    (stage / "old").mkdir()
+    (stage / "draft").write_text(json.dumps(arriving))
+    (stage / "draft").rename(stage / "journal")
+    for name in dict.fromkeys(leaving):
+        if (stage.parent / name).is_file() or (stage.parent / name).is_symlink():
+            (stage.parent / name).rename(stage / "old" / name)
+    for name in arriving:
+        (stage / "new" / name).replace(stage.parent / name)
+    (stage / "journal").unlink()
+
+
+def _undo_swap(stage: Path) -> None:
+    if not (stage / "journal").exists():
+        return
+    for name in json.loads((stage / "journal").read_text()):
+        if not (stage / "new" / name).exists() and (stage.parent / name).exists():
+            (stage.parent / name).rename(stage / "new" / name)
+    for path in (stage / "old").iterdir():
+        path.replace(stage.parent / path.name)
+    (stage / "journal").unlink()
+
+
+def _check_targets(
+    folder: Path, names: Sequence[str], overwrite: bool, protected: set[tuple[int, int] | None]
+) -> None:
+    existing = [folder / name for name in names if os.path.lexists(folder / name)]
+    for target in existing:
+        if _identity(target) in protected:
+            raise OutputError(f"{shown(target)} is an input of this job. Write somewhere else.")
+        if target.is_dir():
+            raise OutputError(f"{shown(target)} is a folder. Move it, or write somewhere else.")
+    if existing and not overwrite:
+        raise OutputError(
+            f"{shown(existing[0])} exists. Replace it with --overwrite, or write somewhere else."
+        )
+
+
+def _check_space(folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise OutputError(
+            f"The result needs {needed / 1e6:,.0f} MB and {shown(folder)} has {free / 1e6:,.0f} MB "
+            "free. Free some space, write to another disk, or keep fewer components with -k."
+        )
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    """The same for every name of a file: links, other spellings, other letter case."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino

@@ -1,0 +1,136 @@
+"""Writes a tiled GeoTIFF, chunk by chunk, and proves that it is whole."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from math import sqrt
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.windows import Window
+
+from rasterpca.core.model import Variable
+from rasterpca.core.strips import Array
+from rasterpca.core.summary import Summary
+from rasterpca.io.gdal import GDAL_ERRORS, Dataset, process_settings, root_cause
+from rasterpca.io.grid import Grid
+from rasterpca.io.tiling import Shape, round_up
+from rasterpca.options import Compression
+
+CLASSIC_TIFF_BYTES = 3_900_000_000  # under 4 GiB by more than compression can ever add
+# Float pixels hardly compress, so the fastest level loses almost nothing.
+CODECS = {
+    None: {},
+    "deflate": {"compress": "deflate", "zlevel": 1},
+    "zstd": {"compress": "zstd", "zstd_level": 1},
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All of a GeoTIFF but its pixels."""
+
+    grid: Grid
+    variables: Sequence[Variable]
+    dtype: str
+    tile: Shape
+    nodata: float | None = np.nan
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def bytes(self) -> int:
+        """The size of the pixels, uncompressed."""
+        rows, columns = map(round_up, (self.grid.height, self.grid.width), self.tile)
+        return len(self.variables) * rows * columns * np.dtype(self.dtype).itemsize
+
+
+class GeoTiff:
+    """Failures come out as OSError, for the caller to name the file that the user asked for."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+
+    def write(self, block: Array, rows: slice, columns: slice) -> None:
+        """The window must consist of whole tiles: GDAL drops errors in the others."""
+        self._dataset.write(block, window=Window.from_slices(rows, columns))
+
+    def tag_statistics(self, summaries: Sequence[Summary]) -> None:
+        for index, summary in enumerate(summaries, 1):
+            count = summary.moments.count
+            if count:
+                self._dataset.update_tags(
+                    index,
+                    STATISTICS_MINIMUM=summary.minimum,
+                    STATISTICS_MAXIMUM=summary.maximum,
+                    STATISTICS_MEAN=float(summary.moments.mean[0]),
+                    STATISTICS_STDDEV=sqrt(summary.moments.scatter[0, 0] / count),
+                    STATISTICS_VALID_PERCENT=100 * count / np.prod(self._dataset.shape),
+                )
+
+
+@contextmanager
+def creating(
+    path: Path, layout: Layout, compress: Compression | None, threads: int
+) -> Iterator[GeoTiff]:
+    profile = {
+        "driver": "GTiff",
+        "count": len(layout.variables),
+        "dtype": layout.dtype,
+        "nodata": layout.nodata,
+        "tiled": True,
+        "blockysize": layout.tile[0],
+        "blockxsize": layout.tile[1],
+        "interleave": "band",
+        "photometric": "minisblack",
+        "bigtiff": "yes" if layout.bytes > CLASSIC_TIFF_BYTES else "no",
+        "num_threads": threads,
+        # Otherwise tiles of pure nodata wait for the close, when no other work overlaps them.
+        "@write_empty_tiles_synchronously": True,
+        **CODECS[compress],
+        **layout.grid.profile,
+    }
+    try:
+        with process_settings, rasterio.Env(CHECK_DISK_FREE_SPACE=False):
+            with rasterio.open(path, "w", **profile) as dataset:
+                _describe(dataset, layout)
+                yield GeoTiff(dataset)
+                if compress:
+                    # GDAL's compression threads fail in silence, and closing would fill the
+                    # missing tiles with nodata.
+                    _check_tiles(dataset, None)
+                tags = [dataset.tags(index) for index in dataset.indexes]
+            # Closing reports no error, so look at what reached the disk.
+            with rasterio.open(path) as dataset:
+                _check_tiles(dataset, os.path.getsize(path))
+                if tags != [dataset.tags(index) for index in dataset.indexes]:
+                    raise OSError("its header was not stored")
+    except GDAL_ERRORS as error:
+        raise OSError(root_cause(error)) from None
+
+
+def _describe(dataset: Dataset, layout: Layout) -> None:
+    dataset.update_tags(**layout.tags)
+    for index, variable in enumerate(layout.variables, 1):
+        dataset.set_band_description(index, variable.name)
+        if variable.unit:
+            dataset.set_band_unit(index, variable.unit)
+        if variable.wavelength:
+            dataset.update_tags(
+                index, wavelength=variable.wavelength, wavelength_units="Nanometers"
+            )
+
+
+def _check_tiles(dataset: Dataset, file_size: int | None) -> None:
+    rows, columns = dataset.block_shapes[0]
+    shape = dataset.count, -(-dataset.height // rows), -(-dataset.width // columns)
+    for band, row, column in np.ndindex(shape):
+        offset, size = (
+            int(dataset.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", band + 1) or 0)
+            for item in ("OFFSET", "SIZE")
+        )
+        if not (offset and size) or (file_size is not None and offset + size > file_size):
+            raise OSError("some of its pixels were not stored")

@@ -1,0 +1,168 @@
+"""Options, as small frozen groups that check themselves. Imports nothing heavy."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args, get_type_hints
+
+from rasterpca.errors import OptionError
+
+Scaling = Literal["none", "whiten", "sqrt"]
+Compression = Literal["deflate", "zstd"]
+Progress = Callable[[str, int, int], None]
+
+MIB = 2**20
+DEFAULT_FOLDER = "pca_out"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How files become a cube.
+
+    nodata
+        The fill value of every band, in place of what the files declare; ``"none"`` for none.
+    """
+
+    nodata: float | str | None = None
+
+    def __post_init__(self) -> None:
+        _ = self.fills
+
+    @property
+    def fills(self) -> tuple[float, ...] | None:
+        """The fill values that the user imposed, or None to leave it to the files."""
+        if self.nodata is None:
+            return None
+        if str(self.nodata).lower() == "none":
+            return ()
+        try:
+            return (float(self.nodata),)
+        except ValueError:
+            raise OptionError(f"--nodata {self.nodata} is neither a number nor 'none'.") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """Which decomposition to make.
+
+    n_components
+        A count (3), or a share of the variance to reach (0.99 or ``"99%"``). None keeps all.
+    standardize
+        Decompose the correlation matrix, not the covariance matrix.
+    scaling
+        Leave the scores, divide them by the root of their eigenvalue (``"whiten"``), or
+        multiply them by it (``"sqrt"``).
+    """
+
+    n_components: int | float | str | None = None
+    standardize: bool = False
+    scaling: Scaling = "none"
+
+    def __post_init__(self) -> None:
+        check_choice("--scaling", self.scaling, Scaling)
+        parse_components(self.n_components)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing:
+    """How rasters are stored.
+
+    compress
+        ``"deflate"`` or ``"zstd"``. The default, none, is fastest and opens in every GIS.
+    overwrite
+        Replace an earlier result.
+    """
+
+    compress: Compression | None = None
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.compress is not None:
+            check_choice("--compress", self.compress, Compression)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    """What a job may use. None of these changes a result.
+
+    threads
+        Worker threads. By default dask's ``num_workers``, else one per core.
+    memory
+        A budget for the whole process: bytes, or a size such as ``"2GB"``.
+    progress
+        Called with a pass's name, the chunks done and the chunks in all.
+    """
+
+    threads: int | None = None
+    memory: int | str | None = None
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        if self.threads is not None and self.threads < 1:
+            raise OptionError(f"--threads {self.threads} is too few. Give 1 or more.")
+        if self.memory is not None and parse_size(self.memory) < 200 * MIB:
+            raise OptionError(
+                f"--memory {self.memory} is less than the program itself needs. "
+                "Give 200MiB or more, with its unit."
+            )
+
+
+@dataclass(frozen=True)
+class Options:
+    """Everything that a command takes beside its paths."""
+
+    reading: Reading
+    analysis: Analysis
+    writing: Writing
+    resources: Resources
+
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any]) -> Options:
+        return cls(*grouped(keywords, *get_type_hints(cls).values()))
+
+
+def grouped(keywords: dict[str, Any], *groups: type) -> list[Any]:
+    """Sort flat keyword arguments into one instance of each group."""
+    names = {group: [field.name for field in fields(group)] for group in groups}
+    known = [name for group in groups for name in names[group]]
+    if unknown := sorted(keywords.keys() - known):
+        raise OptionError(f"There is no option {unknown[0]!r}. Choose from {', '.join(known)}.")
+    return [
+        group(**{name: keywords[name] for name in names[group] if name in keywords})
+        for group in groups
+    ]
+
+
+def check_choice(option: str, value: object, choices: object) -> None:
+    if value not in get_args(choices):
+        raise OptionError(f"{option} {value} is not one of {', '.join(get_args(choices))}.")
+
+
+def parse_components(value: float | str | None) -> int | float | None:
+    """A count as an int, or a share of the variance as a float in (0, 1]."""
+    if value is None:
+        return None
+    text = str(value).strip()
+    if text.isdecimal():
+        if int(text) >= 1:
+            return int(text)
+    elif match := re.fullmatch(r"(\d*\.?\d+(?:e-\d+)?) ?(%?)", text):
+        share = float(match[1]) / (100 if match[2] else 1)
+        if share == 1 and not match[2]:
+            raise OptionError(
+                f"-k {value} is ambiguous. Give 1 for one component, or 100% for all the variance."
+            )
+        if 0 < share <= 1:
+            return share
+    raise OptionError(f"-k {value} is neither a count (3) nor a share of the variance (0.99, 99%).")
+
+
+def parse_size(size: int | str) -> int:
+    """Bytes in a size such as ``2GB``, ``2G`` or ``512MiB``."""
+    match = re.fullmatch(r"(\d*\.?\d+) ?(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    if not match:
+        raise OptionError(f"--memory {size} is not a size. Write it as 2GB or 512MiB.")
+    number, prefix, binary = match.groups()
+    return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))

@@ -1,0 +1,125 @@
+"""The commands as library calls: paths in, files and a result out."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from rasterpca.arrays import Bands
+from rasterpca.core.model import check_analysis, checked_components
+from rasterpca.cube import cube_of
+from rasterpca.errors import OptionError, OutputError
+from rasterpca.export import Output, write_outputs
+from rasterpca.inputs.plan import Inputs, plan
+from rasterpca.io.json_text import write_json
+from rasterpca.io.locations import PathLike, shown
+from rasterpca.io.model_file import write_model
+from rasterpca.io.staging import clear_abandoned, staged
+from rasterpca.options import DEFAULT_FOLDER, Options
+from rasterpca.pca import PCA, SCORE_TYPE, fit_model
+from rasterpca.report.spreadsheet import write_eigenvectors
+from rasterpca.report.values import Report, report_of
+from rasterpca.scheduling import chunk_bytes
+
+SCORES, RECONSTRUCTED, DENOISED = "pcs.tif", "reconstructed.tif", "denoised.tif"
+MODEL, REPORT, EIGENVECTORS = "model.json", "report.json", "eigenvectors.csv"
+RESULT_FILES = (SCORES, RECONSTRUCTED, DENOISED, MODEL, REPORT, EIGENVECTORS)
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished job. `report` is what report.json holds, with NumPy arrays for its numbers."""
+
+    pca: PCA
+    report: Report
+    folder: Path
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.folder / name for name in self.report["files"]]
+
+    @property
+    def notes(self) -> list[str]:
+        return self.report["notes"]
+
+    def __repr__(self) -> str:
+        return f"<Result in {self.folder}: {', '.join(self.report['files'])}>"
+
+
+def run(
+    inputs: Inputs, output: PathLike = DEFAULT_FOLDER, *, reconstruct: bool = False, **options: Any
+) -> Result:
+    """Fit a PCA and write its scores, model and report to the folder `output`.
+
+    `reconstruct` also writes the bands rebuilt from the kept components. `options` are those of
+    `Reading`, `Analysis`, `Writing` and `Resources` in `rasterpca.options`.
+    """
+    rasters = [SCORES, RECONSTRUCTED] if reconstruct else [SCORES]
+    return _job("run", inputs, Path(output), rasters, Options.from_keywords(options))
+
+
+def denoise_files(inputs: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) -> Result:
+    """Write the bands rebuilt from their top `n_components`. Options are as for `run`."""
+    chosen = Options.from_keywords(options)
+    if chosen.analysis.n_components is None:
+        raise OptionError("denoise needs -k: the components to keep, such as 3 or 99%.")
+    return _job("denoise", inputs, Path(output), [DENOISED], chosen)
+
+
+def _job(
+    command: str, inputs: Inputs, folder: Path, rasters: list[str], options: Options
+) -> Result:
+    names = [*rasters, MODEL, REPORT, EIGENVECTORS]
+    with cube_of(plan(inputs, options.reading), options.resources) as cube:
+        bands = Bands.of(cube)
+        check_analysis(bands.variables, options.analysis)
+        with staged(
+            folder,
+            names,
+            overwrite=options.writing.overwrite,
+            inputs=bands.files,
+            stale=_earlier_files(folder, command),
+            bytes_needed=_least_bytes(cube, rasters, options),
+        ) as stage:
+            pca = PCA.from_model(fit_model(bands, options.analysis, options.resources))
+            outputs = {
+                stage / name: Output.of(
+                    pca.transform(cube) if name == SCORES else pca.reconstruct(cube)
+                )
+                for name in rasters
+            }
+            write_outputs(outputs, options.writing, options.resources, chunk_bytes(bands.pixels))
+            report = report_of(command, pca.model, names, cube.attrs["notes"], rasters != [SCORES])
+            write_model(stage / MODEL, pca.model)
+            write_eigenvectors(stage / EIGENVECTORS, report)
+            write_json(stage / REPORT, report)
+    return Result(pca, report, folder)
+
+
+def _earlier_files(folder: Path, command: str) -> list[str]:
+    """The files of the result that this one would replace."""
+    try:
+        clear_abandoned(folder)
+        report = json.loads((folder / REPORT).read_bytes())
+        earlier, listed = report["command"], report["files"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []  # no result of ours, so nothing to clear away
+    if "rasterpca" in report and earlier != command:
+        raise OutputError(
+            f"{shown(folder)} holds a result of `rasterpca {earlier}`, whose model and report "
+            f"`{command}` would replace. Choose another folder with -o."
+        )
+    return [name for name in RESULT_FILES if name in listed]
+
+
+def _least_bytes(cube: xr.DataArray, rasters: list[str], options: Options) -> int:
+    """What the rasters will take at least. Only the fit can tell what a share of variance keeps."""
+    if options.writing.compress:
+        return 0
+    wanted = checked_components(options.analysis.n_components, len(cube))
+    scores = cube[: wanted if isinstance(wanted, int) else 1].astype(SCORE_TYPE)
+    return sum((scores if name == SCORES else cube).nbytes for name in rasters)

@@ -1,0 +1,31 @@
+"""eigenvectors.csv: a row for each component."""
+
+from __future__ import annotations
+
+import csv
+from pathlib import Path
+
+from rasterpca.core.model import component_names
+from rasterpca.report.values import Report
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_eigenvectors(path: Path, report: Report) -> None:
+    rows = zip(
+        component_names(len(report["bands"])),
+        report["eigenvalues"].tolist(),
+        report["explained_variance_ratio"].tolist(),
+        report["eigenvectors"],
+        strict=True,
+    )
+    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        writer = csv.writer(file)
+        names = map(_as_text, report["bands"])
+        writer.writerow(["component", "eigenvalue", "explained_variance_ratio", *names])
+        writer.writerows([*figures, *loadings.tolist()] for *figures, loadings in rows)
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would run a band named =1+1."""
+    return f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name

@@ -1,0 +1,87 @@
+"""The report as tables for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from rich import box
+from rich.cells import cell_len
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from rasterpca.core.model import component_names
+from rasterpca.report.values import Report
+
+MOST_ROWS = 24
+LOADING_WIDTH = 9
+
+
+def tables(report: Report, width: int) -> Iterator[RenderableType]:
+    bands, kept = report["bands"], report["n_components"]
+    matrix = "correlation" if report["standardize"] else "covariance"
+    yield Text(f"{len(bands)} bands, {report['n_pixels']:,} pixels, {matrix} matrix\n")
+    yield _variance(report)
+    share = report["explained_variance_ratio"][:kept].sum()
+    yield Text(f"\nKept {kept} of {len(bands)} components: {share:.2%} of the variance.\n")
+    yield _loadings(report, width)
+    if "reconstruction_rmse" in report:
+        yield Text()
+        yield _errors(report)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> Table:
+    """Cells are plain text: a band named [red] is not markup."""
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for number, heading in enumerate(headings):
+        is_text = number < text_columns
+        justify = "left" if is_text else "right"
+        result.add_column(heading, justify=justify, no_wrap=not is_text, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        result.add_row(*(Text(printable(cell)) for cell in row))
+    return result
+
+
+def printable(text: str) -> str:
+    """Control characters in a name must not reach the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _variance(report: Report) -> Table:
+    values, shares = report["eigenvalues"], report["explained_variance_ratio"]
+    columns = component_names(len(values)), values, shares, np.cumsum(shares)
+    rows = [
+        (name, f"{value:.7g}", f"{share:.2%}", f"{total:.2%}")
+        for name, value, share, total in zip(*columns, strict=True)
+    ]
+    if len(rows) > MOST_ROWS:
+        rows[MOST_ROWS // 2 :] = [(f"{len(rows) - MOST_ROWS // 2} more", "", "", "")]
+    return table(("Component", "Eigenvalue", "Variance", "Cumulative"), rows)
+
+
+def _loadings(report: Report, width: int) -> Table:
+    room = width - min(max(map(cell_len, [*report["bands"], "Loadings"])), width // 2)
+    count = min(len(report["bands"]), max(1, room // LOADING_WIDTH))
+    result = _by_band(report, "Loadings", component_names(count), report["eigenvectors"], "z.4f")
+    if count < len(report["bands"]):
+        result.caption, result.caption_justify = "eigenvectors.csv has them all.", "left"
+    return result
+
+
+def _errors(report: Report) -> Table:
+    columns = [report["reconstruction_rmse"], report["std"]]
+    return _by_band(report, "Rebuilt band", ["RMS error", "Band's deviation"], columns, ".4g")
+
+
+def _by_band(
+    report: Report, title: str, headings: list[str], columns: Sequence[Sequence[float]], spec: str
+) -> Table:
+    """A row for each band, or for evenly spaced bands when there are many."""
+    bands = report["bands"]
+    step = -(-len(bands) // MOST_ROWS)
+    rows = (
+        (bands[band], *(format(column[band], spec) for column in columns[: len(headings)]))
+        for band in range(0, len(bands), step)
+    )
+    return table((title if step == 1 else f"{title} (1 band in {step})", *headings), rows)

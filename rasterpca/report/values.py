@@ -1,0 +1,37 @@
+"""The contents of report.json, from which every other view of a result is made."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from rasterpca import __version__
+from rasterpca.core.model import Model
+
+Report = dict[str, Any]
+
+
+def report_of(
+    command: str, model: Model, files: Sequence[str], notes: Sequence[str], rebuilt: bool
+) -> Report:
+    """`rebuilt` says that the result includes bands rebuilt from the kept components."""
+    report: Report = {
+        "rasterpca": __version__,
+        "command": command,
+        "files": list(files),
+        "notes": list(notes),
+        "bands": model.names,
+        "n_pixels": model.moments.count,
+        "n_components": model.n_components,
+        "standardize": model.analysis.standardize,
+        "scaling": model.analysis.scaling,
+        "mean": model.moments.mean,
+        "std": model.moments.deviation,
+        "eigenvalues": model.eigenvalues,
+        "explained_variance_ratio": model.variance_ratio,
+        "eigenvectors": model.eigenvectors,
+        "band_correlations": model.band_correlations,
+    }
+    if rebuilt:
+        report["reconstruction_rmse"] = model.reconstruction_error(model.n_components)
+    return report

@@ -1,0 +1,112 @@
+"""Runs a dask graph as a bounded stream of finished chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.core import flatten
+from dask.local import get_async
+from dask.optimization import fuse
+from dask.system import CPU_COUNT
+
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.options import MIB, Resources, parse_size
+
+PROGRAM_BYTES = 170 * MIB  # Python, its libraries and GDAL's own cache
+DEFAULT_BUDGET = 448 * MIB
+BUDGET_PER_FURTHER_THREAD = 48 * MIB
+WAITING_CHUNKS = 2  # queued beyond one per thread, so that no thread idles during a write
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Threads, and the bytes left for pixels once the program is loaded."""
+
+    threads: int
+    pixel_bytes: int
+
+    @classmethod
+    def of(cls, resources: Resources) -> Budget:
+        threads = resources.threads or dask.config.get("num_workers", None) or CPU_COUNT
+        default = DEFAULT_BUDGET + BUDGET_PER_FURTHER_THREAD * max(threads - 2, 0)
+        return cls(threads, parse_size(resources.memory or default) - PROGRAM_BYTES)
+
+    def chunks_in_flight(self, bytes_each: int) -> int:
+        return max(1, min(self.threads + WAITING_CHUNKS, self.pixel_bytes // bytes_each))
+
+    def spare_bytes(self, bytes_each: int) -> int:
+        """What the chunks in flight leave for a cache."""
+        return max(0, self.pixel_bytes - self.chunks_in_flight(bytes_each) * bytes_each)
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One sweep over the chunks. `chunk_bytes` is the memory that one chunk's work takes."""
+
+    name: str
+    resources: Resources
+    chunk_bytes: int
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        arrays: Sequence[da.Array],
+        consume: Callable[[int, Any], None],
+    ) -> None:
+        """Call `function` on matching chunks of `arrays`, in worker threads.
+
+        Each result goes to `consume` in this thread, with the chunk's number in row-major order.
+        Work stops while `consume` lags, so memory is bounded at any size.
+        """
+        graph, numbers = _numbered_tasks(function, arrays)
+        budget = Budget.of(self.resources)
+        in_flight = budget.chunks_in_flight(self.chunk_bytes)
+        done = 0
+
+        def finished(key: str, box: list[Any], *_: object) -> None:
+            nonlocal done
+            if key in numbers:
+                consume(numbers[key], box.pop())
+                done += 1
+                if self.resources.progress:
+                    self.resources.progress(self.name, done, len(numbers))
+
+        pool = ThreadPoolExecutor(min(budget.threads, in_flight), "rasterpca")
+        with one_blas_thread:
+            try:
+                callbacks = [(None, None, None, finished, None)]
+                get_async(pool.submit, in_flight, graph, list(numbers), callbacks=callbacks)
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+
+def chunk_bytes(array: da.Array) -> int:
+    return int(np.prod(array.chunksize)) * array.itemsize
+
+
+def _numbered_tasks(
+    function: Callable[..., Any], arrays: Sequence[da.Array]
+) -> tuple[dict[Any, Any], dict[str, int]]:
+    """A graph with one fused task per chunk, and each such task's number."""
+    tasks = da.map_blocks(partial(_boxed, function), *arrays, meta=np.empty(0, object))
+    (tasks,) = dask.optimize(tasks)
+    keys = list(flatten(tasks.__dask_keys__()))
+    # dask starts independent tasks in falling order of their keys. These names make that the
+    # order of the pixels in the files, which disks, caches and JPEG decoders all need.
+    numbers = {f"chunk-{len(keys) - number:012}": number for number in range(len(keys))}
+    graph = dict(tasks.__dask_graph__()) | {
+        name: (list, keys[number]) for name, number in numbers.items()
+    }
+    return fuse(graph, list(numbers), rename_keys=False)[0], numbers
+
+
+def _boxed(function: Callable[..., Any], *blocks: Any) -> list[Any]:
+    """dask keeps every result until the end. It keeps only the box once we have emptied it."""
+    return [function(*blocks)]

@@ -1,0 +1,165 @@
+"""Time rasterpca beside its peers, whole process, on synthetic scenes. For Linux and macOS.
+
+    python scripts/benchmark.py [WORKLOAD...] [--tools rasterpca,dask] [--repeat 3] [--data DIR]
+
+Every tool's scores are first checked against plain NumPy. One that is wrong is not timed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.windows import Window
+from workloads import WORKLOADS, Workload
+
+Commands = list[list[object]]
+Tool = Callable[[list[Path], int, Path], Commands]
+
+# Some hosts set these for old builds of OpenBLAS. They slow NumPy, for every tool alike.
+ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+}
+
+
+def ours(files: list[Path], k: int, output: Path, options: tuple[str, ...] = ()) -> Commands:
+    command = Path(sysconfig.get_path("scripts"), "rasterpca")
+    return [[command, "run", *files, "-k", k, "-o", output.parent, *options]]
+
+
+def script(name: str, files: list[Path], k: int, output: Path) -> Commands:
+    return [[sys.executable, Path(__file__).with_name("peers.py"), name, k, output, *files]]
+
+
+def orfeo(files: list[Path], k: int, output: Path) -> Commands:
+    stack = output.with_suffix(".vrt") if len(files) > 1 else files[0]
+    pca = ["otbcli_DimensionalityReduction", "-in", stack, "-out", output, "float", "-nbcomp", k]
+    pca += ["-method", "pca", "-method.pca.whiten", "false", "-bv", 0]
+    return [["gdalbuildvrt", "-separate", stack, *files], pca] if len(files) > 1 else [pca]
+
+
+TOOLS: dict[str, Tool] = {
+    "rasterpca": ours,
+    "rasterpca-2GB": partial(ours, options=("--memory", "2GB")),
+    **{name: partial(script, name) for name in ("dask", "numpy", "sklearn")},
+    **({"orfeo": orfeo} if shutil.which("otbcli_DimensionalityReduction") else {}),
+}
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    mebibytes: float
+
+
+def measure(commands: Commands, output: Path) -> Timing:
+    """Wall time, and the peak resident memory of the largest process."""
+    shutil.rmtree(output.parent, ignore_errors=True)
+    output.parent.mkdir()
+    start, peak = time.perf_counter(), 0
+    for command in commands:
+        words = [str(word) for word in command]
+        with subprocess.Popen(words, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"Failed: {' '.join(words)}")
+        peak = max(peak, usage.ru_maxrss)
+    return Timing(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 1024))
+
+
+def read_rows(files: list[Path], top: int, count: int) -> np.ndarray:
+    parts = []
+    for path in files:
+        with rasterio.open(path) as dataset:
+            parts.append(dataset.read(window=Window(0, top, dataset.width, count)))
+    rows = np.concatenate(parts).astype("float64")
+    return rows.reshape(len(rows), -1)
+
+
+def expected_scores(workload: Workload, files: list[Path]) -> tuple[np.ndarray, np.ndarray]:
+    """Up to four components along the middle row, by plain NumPy, and which pixels are valid."""
+    count, total, products = 0, 0.0, 0.0
+    for top in range(0, workload.height, 256):
+        pixels = read_rows(files, top, 256)
+        pixels = pixels[:, pixels.all(axis=0)]
+        count, total = count + pixels.shape[1], total + pixels.sum(axis=1)
+        products = products + pixels @ pixels.T
+    mean = total / count
+    vectors = np.linalg.eigh(products / count - np.outer(mean, mean))[1].T[::-1][:4]
+    row = read_rows(files, workload.height // 2, 1)
+    valid = row.all(axis=0)
+    return vectors @ (row[:, valid] - mean[:, None]), valid
+
+
+def is_right(output: Path, workload: Workload, expected: np.ndarray, valid: np.ndarray) -> bool:
+    """Tools differ in the sign of a component, and Orfeo does not subtract the mean."""
+    found = read_rows([output], workload.height // 2, 1)[: len(expected), valid]
+    found, expected = (rows - rows.mean(axis=1, keepdims=True) for rows in (found, expected))
+    found *= np.sign((found * expected).sum(axis=1, keepdims=True))
+    return bool((abs(found - expected).max(axis=1) < 1e-3 * expected.std(axis=1)).all())
+
+
+def compare(workload: Workload, tools: list[str], repeat: int, data: Path) -> dict[str, Timing]:
+    # A child starts with its parent's peak memory on record, so do the heavy work elsewhere.
+    with ProcessPoolExecutor(1) as elsewhere:
+        files = elsewhere.submit(workload.files, data).result()
+        expected = elsewhere.submit(expected_scores, workload, files).result()
+    output = data / "output" / "pcs.tif"
+    commands = {name: TOOLS[name](files, workload.components, output) for name in tools}
+    timings: dict[str, list[Timing]] = {}
+    for name in tools:
+        measure(commands[name], output)
+        with ProcessPoolExecutor(1) as elsewhere:
+            if elsewhere.submit(is_right, output, workload, *expected).result():
+                timings[name] = []
+            else:
+                print(f"{name} gives wrong scores on {workload.name}", file=sys.stderr)
+    for _ in range(repeat):
+        for name, runs in timings.items():
+            runs.append(measure(commands[name], output))
+    shutil.rmtree(output.parent)
+    return {
+        name: Timing(min(run.seconds for run in runs), max(run.mebibytes for run in runs))
+        for name, runs in timings.items()
+    }
+
+
+def cell(name: str, timings: dict[str, Timing]) -> str:
+    if name not in timings:
+        return "wrong"
+    text = f"{timings[name].seconds:.2f} s, {timings[name].mebibytes:,.0f} MiB"
+    if name.startswith("rasterpca") or "rasterpca" not in timings:
+        return text
+    return f"{text} ({timings[name].seconds / timings['rasterpca'].seconds:.1f}x)"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("workloads", nargs="*", help=f"some of: {', '.join(WORKLOADS)}")
+    parser.add_argument("--tools", default=",".join(TOOLS), help="default: %(default)s")
+    parser.add_argument("--repeat", type=int, default=3, help="timed runs of each tool")
+    parser.add_argument("--data", type=Path, default=Path("benchmark_data"), help="scratch folder")
+    arguments = parser.parse_args()
+    tools = arguments.tools.split(",")
+    print(f"| Workload | {' | '.join(tools)} |\n|---|{'---|' * len(tools)}")
+    for name in arguments.workloads or WORKLOADS:
+        timings = compare(WORKLOADS[name], tools, arguments.repeat, arguments.data)
+        print(f"| {name} | {' | '.join(cell(tool, timings) for tool in tools)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
