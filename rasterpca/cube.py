@@ -11,8 +11,8 @@ from rasterpca.arrays import band_coordinates
 from rasterpca.chunked import lazy_array
 from rasterpca.inputs.plan import Inputs, plan
 from rasterpca.io.coordinates import coordinates_of
-from rasterpca.io.locations import is_local
 from rasterpca.io.reader import Reader
+from rasterpca.io.scratch import Scratch
 from rasterpca.io.source import Stack
 from rasterpca.io.tiling import chunk_shape
 from rasterpca.options import Reading, Resources, grouped
@@ -33,17 +33,17 @@ def open_bands(inputs: Inputs, **options: Any) -> xr.DataArray:
     return cube_of(plan(inputs, reading), resources)
 
 
-def cube_of(stack: Stack, resources: Resources) -> xr.DataArray:
+def cube_of(stack: Stack, resources: Resources, scratch: Scratch | None = None) -> xr.DataArray:
     grid, count = stack.grid, len(stack.bands)
     pixel_bytes = count * np.dtype(stack.dtype).itemsize
     chunk = chunk_shape((grid.height, grid.width), stack.bands[0].raster.block, pixel_bytes)
     spare = Budget.of(resources).spare_bytes(CHUNK_FOOTPRINT * pixel_bytes * chunk[0] * chunk[1])
-    reader = Reader(stack, chunk, spare)
+    reader = Reader(stack, chunk, spare, scratch)
     cube = xr.DataArray(
         lazy_array(reader, (count, grid.height, grid.width), (count, *chunk), stack.dtype),
         dims=("band", "y", "x"),
         coords={
-            **band_coordinates("band", [band.variable for band in stack.bands]),
+            **band_coordinates("band", stack.variables),
             "source": ("band", [str(band) for band in stack.bands]),
             "stored_dtype": ("band", [band.dtype for band in stack.bands]),
             "stored_scale": ("band", [band.scale for band in stack.bands]),
@@ -53,7 +53,7 @@ def cube_of(stack: Stack, resources: Resources) -> xr.DataArray:
         },
         attrs={
             "notes": list(stack.notes),
-            "files": [file for raster in stack.rasters for file in raster.files if is_local(file)],
+            "files": stack.files,
         },
     )
     cube.name = "bands"

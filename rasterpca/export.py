@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import xarray as xr
 
 from rasterpca.arrays import Bands
 from rasterpca.chunked import InOrder, regions
+from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
 from rasterpca.errors import InputError
@@ -27,19 +29,27 @@ from rasterpca.scheduling import Budget, Pass, chunk_bytes
 
 @dataclass(frozen=True)
 class Output:
-    """A raster that is ready to write: each chunk fills whole tiles."""
+    """A raster that is ready to write: each chunk fills whole tiles.
+
+    `moments` are those of each band where they are known, which saves measuring them.
+    """
 
     pixels: da.Array
     layout: Layout
     inputs: list[str]
+    moments: list[Moments] | None
 
     @classmethod
-    def of(cls, array: xr.DataArray) -> Output:
+    def of(cls, array: xr.DataArray, moments: list[Moments] | None = None) -> Output:
         bands = _three_dimensional(array)
         pixels = _fitted_to_tiles(bands.pixels.astype(bands.dtype))
         rows, columns = (tile_side(chunks) or TILE_STEP for chunks in pixels.chunks[1:])
         layout = Layout(grid_of(bands.labelled), bands.variables, bands.dtype, (rows, columns))
-        return cls(pixels, layout, bands.files)
+        return cls(pixels, layout, bands.files, moments)
+
+    def completed(self, summaries: list[Summary]) -> list[Summary]:
+        pairs = zip(summaries, self.moments or [], strict=False)
+        return [replace(summary, moments=known) for summary, known in pairs] or summaries
 
 
 def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
@@ -82,13 +92,19 @@ def write_outputs(
 
         sizes = [chunk_bytes(array) for array in arrays]
         work = Pass("Writing", resources, max(input_bytes, *sizes) + sum(sizes))
-        work.run(_with_summaries, arrays, store)
-        for file, bands in zip(files, summaries.total, strict=True):
-            file.tag_statistics(bands)
+        known = [output.moments is not None for output in outputs.values()]
+        work.run(partial(_with_summaries, known), arrays, store)
+        for file, output, bands in zip(files, outputs.values(), summaries.total, strict=True):
+            file.tag_statistics(output.completed(bands))
 
 
-def _with_summaries(*blocks: Array) -> tuple[tuple[Array, ...], list[list[Summary]]]:
-    return blocks, [[Summary.of(band) for band in block] for block in blocks]
+def _with_summaries(
+    known: list[bool], *blocks: Array
+) -> tuple[tuple[Array, ...], list[list[Summary]]]:
+    return blocks, [
+        [Summary.of(band, range_only=range_only) for band in block]
+        for block, range_only in zip(blocks, known, strict=True)
+    ]
 
 
 def _merge_summaries(

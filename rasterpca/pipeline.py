@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from rasterpca.arrays import Bands
@@ -18,6 +19,8 @@ from rasterpca.inputs.plan import Inputs, plan
 from rasterpca.io.json_text import write_json
 from rasterpca.io.locations import PathLike, shown
 from rasterpca.io.model_file import write_model
+from rasterpca.io.scratch import Scratch
+from rasterpca.io.source import Stack
 from rasterpca.io.staging import clear_abandoned, staged
 from rasterpca.options import DEFAULT_FOLDER, Options
 from rasterpca.pca import PCA, SCORE_TYPE, fit_model
@@ -74,30 +77,38 @@ def _job(
     command: str, inputs: Inputs, folder: Path, rasters: list[str], options: Options
 ) -> Result:
     names = [*rasters, MODEL, REPORT, EIGENVECTORS]
-    with cube_of(plan(inputs, options.reading), options.resources) as cube:
-        bands = Bands.of(cube)
-        check_analysis(bands.variables, options.analysis)
-        with staged(
+    stack = plan(inputs, options.reading)
+    check_analysis(stack.variables, options.analysis)
+    least, most = _output_bytes(stack, rasters, options)
+    with (
+        staged(
             folder,
             names,
             overwrite=options.writing.overwrite,
-            inputs=bands.files,
+            inputs=stack.files,
             stale=_earlier_files(folder, command),
-            bytes_needed=_least_bytes(cube, rasters, options),
-        ) as stage:
-            pca = PCA.from_model(fit_model(bands, options.analysis, options.resources))
-            outputs = {
-                stage / name: Output.of(
-                    pca.transform(cube) if name == SCORES else pca.reconstruct(cube)
-                )
-                for name in rasters
-            }
-            write_outputs(outputs, options.writing, options.resources, chunk_bytes(bands.pixels))
-            report = report_of(command, pca.model, names, cube.attrs["notes"], rasters != [SCORES])
-            write_model(stage / MODEL, pca.model)
-            write_eigenvectors(stage / EIGENVECTORS, report)
-            write_json(stage / REPORT, report)
+            bytes_needed=least,
+        ) as stage,
+        cube_of(stack, options.resources, Scratch.beside_output(stage, most)) as cube,
+    ):
+        bands = Bands.of(cube)
+        pca = PCA.from_model(fit_model(bands, options.analysis, options.resources))
+        outputs = {stage / name: _output(name, pca, cube) for name in rasters}
+        write_outputs(outputs, options.writing, options.resources, chunk_bytes(bands.pixels))
+        report = report_of(command, pca.model, names, stack.notes, rasters != [SCORES])
+        write_model(stage / MODEL, pca.model)
+        write_eigenvectors(stage / EIGENVECTORS, report)
+        write_json(stage / REPORT, report)
     return Result(pca, report, folder)
+
+
+def _output(name: str, pca: PCA, cube: xr.DataArray) -> Output:
+    model = pca.model
+    if name == SCORES:
+        array, affine = pca.transform(cube), model.projection(model.n_components)
+    else:
+        array, affine = pca.reconstruct(cube), model.reconstruction(model.n_components)
+    return Output.of(array, affine.output_moments(model.moments))
 
 
 def _earlier_files(folder: Path, command: str) -> list[str]:
@@ -116,10 +127,16 @@ def _earlier_files(folder: Path, command: str) -> list[str]:
     return [name for name in RESULT_FILES if name in listed]
 
 
-def _least_bytes(cube: xr.DataArray, rasters: list[str], options: Options) -> int:
-    """What the rasters will take at least. Only the fit can tell what a share of variance keeps."""
-    if options.writing.compress:
-        return 0
-    wanted = checked_components(options.analysis.n_components, len(cube))
-    scores = cube[: wanted if isinstance(wanted, int) else 1].astype(SCORE_TYPE)
-    return sum((scores if name == SCORES else cube).nbytes for name in rasters)
+def _output_bytes(stack: Stack, rasters: list[str], options: Options) -> tuple[int, int]:
+    """The least and the most that the rasters can take. Only the fit tells what a share keeps."""
+    count = len(stack.bands)
+    wanted = checked_components(options.analysis.n_components, count)
+
+    def size(components: int) -> int:
+        scores = components * np.dtype(SCORE_TYPE).itemsize
+        bands = count * np.dtype(stack.dtype).itemsize
+        per_pixel = sum(scores if name == SCORES else bands for name in rasters)
+        return per_pixel * stack.grid.height * stack.grid.width
+
+    least, most = (size(wanted),) * 2 if isinstance(wanted, int) else (size(1), size(count))
+    return 0 if options.writing.compress else least, most

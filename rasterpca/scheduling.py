@@ -78,6 +78,9 @@ class Pass:
                 if self.resources.progress:
                     self.resources.progress(self.name, done, len(numbers))
 
+        # Once it has freed a block this large, glibc reuses smaller ones. Otherwise every chunk
+        # would be fresh memory from the kernel, and page faults a tenth of the run.
+        np.empty(31 * MIB, np.uint8)
         pool = ThreadPoolExecutor(min(budget.threads, in_flight), "rasterpca")
         with one_blas_thread:
             try:

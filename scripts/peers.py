@@ -23,7 +23,9 @@ def dask_script(paths: list[str], k: int, output: str) -> np.ndarray:
     with rasterio.open(paths[0]) as first:
         side = 2048 if first.count == 1 else 256
         chunks = {"band": -1, "y": side, "x": side if first.profile["tiled"] else -1}
-    files = [rioxarray.open_rasterio(path, chunks=chunks, masked=True, lock=False) for path in paths]
+    files = [
+        rioxarray.open_rasterio(path, chunks=chunks, masked=True, lock=False) for path in paths
+    ]
     cube = xr.concat(files, "band").chunk(band=-1)
 
     def sums(block: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:

@@ -11,11 +11,8 @@ from rasterpca.cli.commands import app
 def main() -> None:
     # We use one BLAS thread; starting the others would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects that live for ever. Searching them for cycles is a tenth of a
-    # small job, during the run and again at exit.
-    gc.set_threshold(200_000)
+    # Imports make many objects that live for ever, and searching them for cycles is a fifth of
+    # a small job. `perform` starts the collector again once they are done.
+    gc.disable()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        app(prog_name="rasterpca")
-    finally:
-        gc.freeze()
+    app(prog_name="rasterpca")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ PIPE_WIDTH = 120
 
 def perform(job: Callable[..., Result], *, as_json: bool, quiet: bool, **options: Any) -> None:
     """Call `job` with the options that were given, and print its result."""
+    gc.freeze()
+    gc.enable()
     given = {name: value for name, value in options.items() if value is not None}
     with _errors_in_one_line(), _progress_bar(quiet) as progress:
         result = job(progress=progress, **given)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array, strip_buffer, strips
 
 
@@ -24,6 +25,14 @@ class AffineMap:
         with one_blas_thread:
             offset = after.matrix @ (self.offset - after.centre) + after.offset
             return AffineMap(after.matrix @ self.matrix, self.centre, offset)
+
+    def output_moments(self, moments: Moments) -> list[Moments]:
+        """The moments of each output, for input pixels that have these."""
+        with one_blas_thread:
+            means = self.matrix @ (moments.mean - self.centre) + self.offset
+            scatters = np.vecdot(self.matrix @ moments.scatter, self.matrix).clip(0)
+        pairs = zip(means[:, None], scatters[:, None, None], strict=True)
+        return [Moments(moments.count, mean, scatter) for mean, scatter in pairs]
 
     def apply(self, block: Array, dtype: DTypeLike) -> Array:
         """Map a (band, ...) block in float64. A pixel that lacks any band comes out NaN."""

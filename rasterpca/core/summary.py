@@ -17,13 +17,13 @@ class Summary:
     moments: Moments
 
     @classmethod
-    def of(cls, band: Array, use: Array | None = None) -> Summary:
-        """Summarise the pixels of one band that are not NaN and, if given, in `use`."""
-        values = band.reshape(-1) if use is None else band[use]
-        minimum = float(np.fmin.reduce(values, initial=np.nan))
+    def of(cls, band: Array, *, range_only: bool = False) -> Summary:
+        """Summarise the pixels of one band that are not NaN."""
+        minimum = float(np.fmin.reduce(band, axis=None, initial=np.nan))
         if np.isnan(minimum):
             return cls(np.inf, -np.inf, Moments.empty(1))
-        return cls(minimum, float(np.fmax.reduce(values)), Moments.of(values[None]))
+        moments = Moments.empty(1) if range_only else Moments.of(band[None])
+        return cls(minimum, float(np.fmax.reduce(band, axis=None)), moments)
 
     def merge(self, other: Summary) -> Summary:
         return Summary(

@@ -46,11 +46,17 @@ process_settings = SharedSetting(_process_settings)
 
 
 @contextmanager
+def environment(**options: Any) -> Iterator[None]:
+    """GDAL's settings for this thread."""
+    with process_settings, rasterio.Env(**SETTINGS, **options):
+        yield
+
+
+@contextmanager
 def reading(path: str) -> Iterator[None]:
-    """GDAL's settings for reading `path`, with any failure as an InputError that names it."""
+    """Turn GDAL's failures into an InputError that names `path`."""
     try:
-        with process_settings, rasterio.Env(**SETTINGS):
-            yield
+        yield
     except GDAL_ERRORS as error:
         raise InputError(_unreadable(path, root_cause(error))) from None
 
@@ -58,7 +64,7 @@ def reading(path: str) -> Iterator[None]:
 @contextmanager
 def opened(path: str) -> Iterator[Dataset]:
     """A dataset whose header was read in full."""
-    with reading(path), _warnings_logged() as logged, rasterio.open(path) as dataset:
+    with environment(), reading(path), _warnings_logged() as logged, rasterio.open(path) as dataset:
         # libtiff only warns when the end of a file, with its nodata or CRS, is cut off.
         for message in logged:
             if "IO error during reading" in message:

@@ -9,6 +9,8 @@ from itertools import groupby
 import numpy as np
 
 from rasterpca.core.strips import Array
+from rasterpca.io.gdal import environment
+from rasterpca.io.scratch import Scratch
 from rasterpca.io.source import Band, Flags, Planes, Stack, holds
 from rasterpca.io.stored import Store, Window, empty_like_stored, window_shape
 from rasterpca.io.tiling import Shape
@@ -26,8 +28,11 @@ class Run:
     offset: Array
 
     def decode(self, stored: Array, out: Array) -> None:
-        out[...] = stored
         invalid = holds(stored, self.fills) if self.fills else None
+        if invalid is not None and invalid.all():
+            out[...] = np.nan
+            return
+        out[...] = stored
         with np.errstate(over="ignore"):
             if (self.scale != 1).any():
                 out *= self.scale
@@ -39,13 +44,15 @@ class Run:
 
 
 class Reader:
-    def __init__(self, stack: Stack, chunk: Shape, spare_bytes: int) -> None:
+    def __init__(
+        self, stack: Stack, chunk: Shape, spare_bytes: int, scratch: Scratch | None
+    ) -> None:
         self._count = len(stack.bands)
         self._dtype = stack.dtype
         self._runs = _runs(stack.bands, self._dtype)
         masks = [planes for run in self._runs for mask in run.masks for planes in mask.planes]
         spans = dict.fromkeys([*(run.planes for run in self._runs), *masks], chunk)
-        self.store = Store.planned(spans, spare_bytes)
+        self.store = Store(spans, spare_bytes, scratch)
 
     def __call__(self, region: tuple[slice, ...]) -> Array:
         window = region[1], region[2]
@@ -54,10 +61,11 @@ class Reader:
         else:
             block = np.empty((self._count, *window_shape(window)), self._dtype)
         flagged = cache(partial(self._flagged, window=window))
-        for run in self._runs:
-            run.decode(self.store.read(run.planes, window), block[run.position])
-            for mask in run.masks:
-                blank(block[run.position], flagged(mask))
+        with environment():
+            for run in self._runs:
+                run.decode(self.store.read(run.planes, window), block[run.position])
+                for mask in run.masks:
+                    blank(block[run.position], flagged(mask))
         return block
 
     def _flagged(self, flags: Flags, window: Window) -> Array:
@@ -66,11 +74,7 @@ class Reader:
 
 
 def blank(values: Array, invalid: Array | None) -> None:
-    if invalid is None or not invalid.any():
-        return
-    if invalid.all():
-        values[...] = np.nan
-    else:
+    if invalid is not None and invalid.any():
         np.copyto(values, np.nan, where=invalid)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from rasterpca.core.model import Variable
 from rasterpca.core.strips import Array
 from rasterpca.io.grid import Grid
-from rasterpca.io.locations import shown
+from rasterpca.io.locations import is_local, shown
 from rasterpca.io.tiling import Shape
 
 HUGE = 1e30  # no measurement is this large
@@ -87,6 +87,15 @@ class Stack:
     @property
     def dtype(self) -> str:
         return "float32" if all(band.fits_float32 for band in self.bands) else "float64"
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return tuple(band.variable for band in self.bands)
+
+    @property
+    def files(self) -> list[str]:
+        """The local files that are read, sidecars included."""
+        return [file for raster in self.rasters for file in raster.files if is_local(file)]
 
     @property
     def rasters(self) -> list[Raster]:

@@ -36,7 +36,8 @@ def staged(
 ) -> Iterator[Path]:
     """Yield a folder in which to write `names`; on success, move them into `folder`.
 
-    `stale` files go at the same moment, unless they are among the `inputs`.
+    Anything else written there is deleted. `stale` files go when the new ones arrive, unless
+    they are among the `inputs`.
     """
     protected = {_identity(path) for path in inputs} - {None}
     made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
@@ -52,7 +53,8 @@ def staged(
             _check_targets(folder, names, overwrite, protected)
             unused = [name for name in stale if _identity(folder / name) not in protected]
             leaving = [name + suffix for name in (*names, *unused) for suffix in ("", *SIDECARS)]
-            _swap(stage, [name for name in leaving if _identity(folder / name) not in protected])
+            leaving = [name for name in leaving if _identity(folder / name) not in protected]
+            _swap(stage, names, leaving)
     except OSError as error:
         raise OutputError(
             f"Cannot write {names[0]} in {shown(folder)} ({error.strerror or error}). "
@@ -84,9 +86,8 @@ def _owning(stage: Path) -> Iterator[None]:
                 lock.unlink()
 
 
-def _swap(stage: Path, leaving: Sequence[str]) -> None:
+def _swap(stage: Path, arriving: Sequence[str], leaving: Sequence[str]) -> None:
     """Replace the files. Until the journal is deleted, `_undo_swap` can take it all back."""
-    arriving = sorted(os.listdir(stage / "new"))
     (stage / "old").mkdir()
     (stage / "draft").write_text(json.dumps(arriving))
     (stage / "draft").rename(stage / "journal")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from uuid import uuid4
@@ -14,6 +15,7 @@ from rasterio.windows import Window as RasterioWindow
 from rasterpca.core.strips import Array
 from rasterpca.io import pools
 from rasterpca.io.gdal import reading
+from rasterpca.io.scratch import Scratch
 from rasterpca.io.source import Planes
 from rasterpca.io.tiling import Shape, round_up
 
@@ -23,37 +25,41 @@ Window = tuple[slice, slice]
 INTERLEAVED_BANDS = 32
 
 
-class Store:
-    """Serves windows of planes. Those in `cells` go through the cache, a cell at a time.
+@dataclass(frozen=True)
+class Cells:
+    """How planes that are costly to read are kept: in rectangles of whole blocks."""
 
-    A cell is a rectangle of whole blocks. `capacity` is the cache's size in bytes.
+    name: str
+    shape: Shape
+    in_memory: bool
+    scratch_rows: int  # cells that start above this row are also kept in the scratch folder
+
+
+class Store:
+    """Serves windows of planes, for sweeps in which a chunk needs `spans[planes]` stored pixels.
+
+    If all that is costly to read fits in `spare_bytes`, it stays in memory for the next sweep.
+    Otherwise memory holds the blocks that neighbouring chunks share, and `scratch` the rest.
     """
 
-    def __init__(self, cells: dict[Planes, Shape] | None = None, capacity: int = 0) -> None:
-        self._cells = cells or {}
-        self._capacity = capacity
+    def __init__(
+        self, spans: dict[Planes, Shape], spare_bytes: int = 0, scratch: Scratch | None = None
+    ) -> None:
+        shapes = {one: _cell(one, span) for one, span in spans.items() if one.raster.costly}
+        everything = sum(_bytes(planes, _size(planes)) for planes in shapes)
+        if everything <= spare_bytes:
+            in_memory, self._capacity, share_on_disk = shapes, everything, 0.0
+        else:
+            in_memory = {one: shape for one, shape in shapes.items() if _cuts(one, spans[one])}
+            self._capacity = _room_for_neighbours(in_memory, spare_bytes)
+            share_on_disk = scratch.capacity / everything if scratch else 0.0
+        self._cells = {
+            planes: Cells(str(n), shape, planes in in_memory, int(share_on_disk * _size(planes)[0]))
+            for n, (planes, shape) in enumerate(shapes.items())
+        }
+        self._scratch = scratch
         self._owner = uuid4().hex
         weakref.finalize(self, pools.release, self._owner)
-
-    @classmethod
-    def planned(cls, spans: dict[Planes, Shape], spare_bytes: int) -> Store:
-        """A store for a sweep in which each chunk needs about `spans[planes]` stored pixels.
-
-        If all that is costly to read fits in `spare_bytes`, it is kept for the next sweep.
-        Otherwise only the blocks that neighbouring chunks share are.
-        """
-        cells = {planes: _cell(planes, span) for planes, span in spans.items()}
-        cells = {planes: cell for planes, cell in cells.items() if planes.raster.costly}
-        everything = sum(_bytes(planes, _size(planes)) for planes in cells)
-        if everything <= spare_bytes:
-            return cls(cells, everything)
-        shared = {planes: cell for planes, cell in cells.items() if _cuts(planes, spans[planes])}
-        one_cell = sum(_bytes(planes, cell) for planes, cell in shared.items())
-        two_rows = sum(
-            _bytes(planes, (2 * cell[0], _size(planes)[1] + cell[1]))
-            for planes, cell in shared.items()
-        )
-        return cls(shared, max(one_cell, min(two_rows, spare_bytes)))
 
     def close(self) -> None:
         """Let go of files and cached blocks. A later read takes them up again."""
@@ -62,35 +68,46 @@ class Store:
     def read(self, planes: Planes, window: Window) -> Array:
         """A (plane, row, column) array that the caller must not change."""
         if planes not in self._cells:
-            return self._read_file(planes, window)
-        pieces = list(product(*map(_pieces, window, self._cells[planes], _size(planes))))
+            return self._read_file(planes, window, empty_like_stored(planes, window))
+        pieces = [
+            tuple(zip(*piece, strict=True))
+            for piece in product(*map(_pieces, window, self._cells[planes].shape, _size(planes)))
+        ]
         if len(pieces) == 1:
-            ((cell, inside, _),) = (zip(*piece, strict=True) for piece in pieces)
-            return self._read_cell(planes, cell)[:, *inside]
-        result = empty_like_stored(planes, window, planes.dtype)
-        for piece in pieces:
-            cell, inside, target = zip(*piece, strict=True)
-            result[:, *target] = self._read_cell(planes, cell)[:, *inside]
+            cell, inside, _ = pieces[0]
+            return self._cached_cell(planes, cell)[:, *inside]
+        result = empty_like_stored(planes, window)
+        for cell, inside, target in pieces:
+            result[:, *target] = self._cached_cell(planes, cell)[:, *inside]
         return result
 
-    def _read_cell(self, planes: Planes, cell: Window) -> Array:
-        name = planes.raster.path, planes.indexes, planes.are_masks, cell[0].start, cell[1].start
-        load = partial(self._read_file, planes, cell)
+    def _cached_cell(self, planes: Planes, cell: Window) -> Array:
+        cells = self._cells[planes]
+        name = f"{cells.name}-{cell[0].start}-{cell[1].start}"
+
+        def load() -> Array:
+            out, read = empty_like_stored(planes, cell), partial(self._read_file, planes, cell)
+            if self._scratch and cell[0].start < cells.scratch_rows:
+                self._scratch.fill(f"{self._owner}-{name}", out, read, keep=cells.in_memory)
+                return out
+            return read(out)
+
+        if not cells.in_memory:
+            return load()
         size = _bytes(planes, window_shape(cell))
         return pools.blocks.get(self._owner, name, load, size, self._capacity)
 
-    def _read_file(self, planes: Planes, window: Window) -> Array:
+    def _read_file(self, planes: Planes, window: Window, out: Array) -> Array:
         raster = planes.raster
         with reading(raster.path), pools.datasets.borrow(self._owner, raster) as dataset:
             read = dataset.read_masks if planes.are_masks else dataset.read
-            out = empty_like_stored(planes, window, planes.dtype)
             read(planes.indexes, out=out, window=RasterioWindow.from_slices(*window))
         return out
 
 
-def empty_like_stored(planes: Planes, window: Window, dtype: str) -> Array:
+def empty_like_stored(planes: Planes, window: Window, dtype: str | None = None) -> Array:
     """An unfilled (plane, row, column) array, laid out in memory as the file is."""
-    count, shape = len(planes.indexes), window_shape(window)
+    count, shape, dtype = len(planes.indexes), window_shape(window), dtype or planes.dtype
     if planes.raster.pixel_interleaved and count >= INTERLEAVED_BANDS:
         return np.empty((*shape, count), dtype).transpose(2, 0, 1)
     return np.empty((count, *shape), dtype)
@@ -118,6 +135,16 @@ def _cuts(planes: Planes, span: Shape) -> bool:
     """Whether the edge between two chunks runs through a block."""
     sides = zip(span, planes.raster.block, _size(planes), strict=True)
     return any(side % block and side < whole for side, block, whole in sides)
+
+
+def _room_for_neighbours(shapes: dict[Planes, Shape], spare_bytes: int) -> int:
+    """Two rows of cells if there is room, and never less than one cell of everything."""
+    one_cell = sum(_bytes(planes, shape) for planes, shape in shapes.items())
+    two_rows = sum(
+        _bytes(planes, (2 * rows, _size(planes)[1] + columns))
+        for planes, (rows, columns) in shapes.items()
+    )
+    return max(one_cell, min(two_rows, spare_bytes))
 
 
 def _pieces(wanted: slice, cell: int, whole: int) -> Iterator[tuple[slice, slice, slice]]:

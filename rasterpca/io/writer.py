@@ -16,7 +16,7 @@ from rasterio.windows import Window
 from rasterpca.core.model import Variable
 from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
-from rasterpca.io.gdal import GDAL_ERRORS, Dataset, process_settings, root_cause
+from rasterpca.io.gdal import GDAL_ERRORS, Dataset, environment, root_cause
 from rasterpca.io.grid import Grid
 from rasterpca.io.tiling import Shape, round_up
 from rasterpca.options import Compression
@@ -68,7 +68,6 @@ class GeoTiff:
                     STATISTICS_MAXIMUM=summary.maximum,
                     STATISTICS_MEAN=float(summary.moments.mean[0]),
                     STATISTICS_STDDEV=sqrt(summary.moments.scatter[0, 0] / count),
-                    STATISTICS_VALID_PERCENT=100 * count / np.prod(self._dataset.shape),
                 )
 
 
@@ -94,7 +93,7 @@ def creating(
         **layout.grid.profile,
     }
     try:
-        with process_settings, rasterio.Env(CHECK_DISK_FREE_SPACE=False):
+        with environment(CHECK_DISK_FREE_SPACE=False):
             with rasterio.open(path, "w", **profile) as dataset:
                 _describe(dataset, layout)
                 yield GeoTiff(dataset)

@@ -6,6 +6,7 @@ import csv
 from pathlib import Path
 
 from rasterpca.core.model import component_names
+from rasterpca.io.json_text import numbers_text
 from rasterpca.report.values import Report
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -23,7 +24,8 @@ def write_eigenvectors(path: Path, report: Report) -> None:
         writer = csv.writer(file)
         names = map(_as_text, report["bands"])
         writer.writerow(["component", "eigenvalue", "explained_variance_ratio", *names])
-        writer.writerows([*figures, *loadings.tolist()] for *figures, loadings in rows)
+        for *figures, loadings in rows:
+            writer.writerow([*figures, *numbers_text(loadings).split(",")])
 
 
 def _as_text(name: str) -> str:
