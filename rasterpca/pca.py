@@ -155,7 +155,7 @@ class NotFittedError(ModelError, AttributeError):
 
 
 def fit_model(bands: Bands, analysis: Analysis, resources: Resources) -> Model:
-    check_analysis(bands.variables, analysis)
+    check_analysis(bands.sources, analysis)
     moments = moments_of(bands.pixels, resources)
     if moments.count < 2:
         raise too_few_pixels(bands.pixels, bands.sources, resources)

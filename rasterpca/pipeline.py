@@ -78,7 +78,7 @@ def _job(
 ) -> Result:
     names = [*rasters, MODEL, REPORT, EIGENVECTORS]
     stack = plan(inputs, options.reading)
-    check_analysis(stack.variables, options.analysis)
+    check_analysis(stack.bands, options.analysis)
     least, most = _output_bytes(stack, rasters, options)
     with (
         staged(

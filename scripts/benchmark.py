@@ -36,9 +36,9 @@ ENVIRONMENT = {
 }
 
 
-def ours(files: list[Path], k: int, output: Path, options: tuple[str, ...] = ()) -> Commands:
+def ours(files: list[Path], k: int, output: Path) -> Commands:
     command = Path(sysconfig.get_path("scripts"), "rasterpca")
-    return [[command, "run", *files, "-k", k, "-o", output.parent, *options]]
+    return [[command, "run", *files, "-k", k, "-o", output.parent]]
 
 
 def script(name: str, files: list[Path], k: int, output: Path) -> Commands:
@@ -54,7 +54,6 @@ def orfeo(files: list[Path], k: int, output: Path) -> Commands:
 
 TOOLS: dict[str, Tool] = {
     "rasterpca": ours,
-    "rasterpca-2GB": partial(ours, options=("--memory", "2GB")),
     **{name: partial(script, name) for name in ("dask", "numpy", "sklearn")},
     **({"orfeo": orfeo} if shutil.which("otbcli_DimensionalityReduction") else {}),
 }
@@ -142,7 +141,7 @@ def cell(name: str, timings: dict[str, Timing]) -> str:
     if name not in timings:
         return "wrong"
     text = f"{timings[name].seconds:.2f} s, {timings[name].mebibytes:,.0f} MiB"
-    if name.startswith("rasterpca") or "rasterpca" not in timings:
+    if name == "rasterpca" or "rasterpca" not in timings:
         return text
     return f"{text} ({timings[name].seconds / timings['rasterpca'].seconds:.1f}x)"
 

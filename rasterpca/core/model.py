@@ -115,12 +115,12 @@ class Model:
         return {"none": ones, "whiten": _ratio(ones, root), "sqrt": root}[self.analysis.scaling]
 
 
-def check_analysis(variables: tuple[Variable, ...], analysis: Analysis) -> None:
-    """Refuse, before any pixel is read, what could not be fitted."""
-    if len(variables) < 2:
-        raise InputError(f"PCA needs two or more bands, and there is only {variables[0].name}.")
-    check_band_count(len(variables))
-    checked_components(analysis.n_components, len(variables))
+def check_analysis(bands: Sequence[object], analysis: Analysis) -> None:
+    """Refuse, before any pixel is read, what could not be fitted. Errors quote the `bands`."""
+    if len(bands) < 2:
+        raise InputError(f"PCA needs two or more bands, and there is only {bands[0]}. Add more.")
+    check_band_count(len(bands))
+    checked_components(analysis.n_components, len(bands))
 
 
 def check_band_count(count: int) -> None:

@@ -11,12 +11,13 @@ from rasterio.enums import Interleaving, MaskFlags
 
 from rasterpca.core.model import Variable, check_band_count
 from rasterpca.errors import InputError
-from rasterpca.io.gdal import Dataset, opened
+from rasterpca.io.gdal import Dataset, are_stored, block_counts, opened
 from rasterpca.io.grid import Grid
 from rasterpca.io.locations import is_local, shown
 from rasterpca.io.source import Band, Flags, Planes, Raster
 
 RAW_DRIVERS = {"ENVI", "EHdr", "GTiff"}
+MOST_BLOCKS_TO_CHECK = 5000
 
 
 def describe(path: str) -> list[Band]:
@@ -87,8 +88,16 @@ def _raster(dataset: Dataset, path: str) -> Raster:
         dataset.block_shapes[0],
         pixel_interleaved=dataset.count > 1 and dataset.interleaving == Interleaving.pixel,
         costly=not is_raw,
+        direct=is_raw and dataset.driver == "GTiff" and _is_seen_whole(dataset, path),
         files=tuple(dataset.files),
     )
+
+
+def _is_seen_whole(dataset: Dataset, path: str) -> bool:
+    """GDAL's direct reading is three times as fast, but reads past a truncated file's end."""
+    counts = block_counts(dataset)
+    is_quick = math.prod(counts) <= MOST_BLOCKS_TO_CHECK
+    return is_quick and are_stored(dataset, np.ndindex(counts), os.path.getsize(path))
 
 
 def _default_name(raster: Raster, index: int) -> str:

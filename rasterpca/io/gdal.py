@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import logging
+import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from threading import get_ident
 from typing import Any
 
 import rasterio
 from rasterio._err import CPLE_BaseError
+from rasterio.enums import Interleaving
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
@@ -24,9 +26,9 @@ GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 
 BLOCK_CACHE_BYTES = 16 * MIB
 SETTINGS = {
-    "GTIFF_DIRECT_IO": True,
-    # Otherwise a truncated JPEG reads as grey.
+    # Without these, the missing end of a truncated JPEG or PNG reads as made-up pixels.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
 }
 
 
@@ -70,6 +72,25 @@ def opened(path: str) -> Iterator[Dataset]:
             if "IO error during reading" in message:
                 raise InputError(_unreadable(path, message))
         yield dataset
+
+
+def block_counts(dataset: Dataset) -> tuple[int, int, int]:
+    """How many planes, rows and columns of blocks a GeoTIFF has."""
+    rows, columns = dataset.block_shapes[0]
+    planes = 1 if dataset.interleaving == Interleaving.pixel else dataset.count
+    return planes, -(-dataset.height // rows), -(-dataset.width // columns)
+
+
+def are_stored(
+    dataset: Dataset, blocks: Iterable[tuple[int, ...]], file_size: float = math.inf
+) -> bool:
+    """Whether each (plane, row, column) block of a GeoTIFF has a place inside the file."""
+    for plane, row, column in blocks:
+        offset = dataset.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", plane + 1)
+        size = dataset.get_tag_item(f"BLOCK_SIZE_{column}_{row}", "TIFF", plane + 1)
+        if not (offset and size and int(size)) or int(offset) + int(size) > file_size:
+            return False
+    return True
 
 
 def root_cause(error: BaseException) -> str:

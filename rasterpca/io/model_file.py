@@ -64,7 +64,7 @@ def _check_format(document: Any, path: Path) -> None:
 def _model(document: dict[str, Any]) -> Model:
     variables = tuple(Variable(**band) for band in document["bands"])
     analysis = Analysis(**document["settings"])
-    check_analysis(variables, analysis)
+    check_analysis([variable.name for variable in variables] or ["none"], analysis)
     if document["dtype"] not in ("float32", "float64"):
         raise ValueError(f"'dtype' is {document['dtype']}")
     if document["n_pixels"] < 2:

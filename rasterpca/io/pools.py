@@ -35,7 +35,7 @@ class DatasetPool:
             entry = next((entry for entry in reversed(self._idle) if entry[0] == key), None)
             if entry:
                 self._idle.remove(entry)
-        dataset = entry[1] if entry else rasterio.open(raster.path, driver=raster.driver)
+        dataset = entry[1] if entry else _open(raster)
         try:
             yield dataset
         except BaseException:
@@ -91,6 +91,11 @@ class BlockCache:
     def _drop(self, key: tuple[str, Hashable]) -> None:
         with self._lock:
             self._bytes -= self._entries.pop(key, (0, None))[0]
+
+
+def _open(raster: Raster) -> Dataset:
+    with rasterio.Env(GTIFF_DIRECT_IO=raster.direct):
+        return rasterio.open(raster.path, driver=raster.driver)
 
 
 datasets = DatasetPool()

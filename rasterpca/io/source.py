@@ -17,7 +17,11 @@ HUGE = 1e30  # no measurement is this large
 
 @dataclass(frozen=True, eq=False)
 class Raster:
-    """One GDAL dataset. `costly` says that its blocks must be decoded or fetched to be read."""
+    """One GDAL dataset.
+
+    `costly` says that its blocks must be decoded or fetched to be read, and `direct` that GDAL
+    may copy pixels straight from the file.
+    """
 
     path: str = field(repr=False)
     driver: str
@@ -26,6 +30,7 @@ class Raster:
     block: Shape
     pixel_interleaved: bool
     costly: bool
+    direct: bool
     files: tuple[str, ...] = field(repr=False)
 
     def __str__(self) -> str:

@@ -18,11 +18,13 @@ from rasterpca.io.gdal import reading
 from rasterpca.io.scratch import Scratch
 from rasterpca.io.source import Planes
 from rasterpca.io.tiling import Shape, round_up
+from rasterpca.options import MIB
 
 Window = tuple[slice, slice]
 
 # With fewer bands, NumPy's inner loops over one pixel are too short to pay for the saved transpose.
 INTERLEAVED_BANDS = 32
+LARGE_CACHE_BYTES = 128 * MIB
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Cells:
 class Store:
     """Serves windows of planes, for sweeps in which a chunk needs `spans[planes]` stored pixels.
 
-    If all that is costly to read fits in `spare_bytes`, it stays in memory for the next sweep.
-    Otherwise memory holds the blocks that neighbouring chunks share, and `scratch` the rest.
+    What is costly to read is kept for the next sweep: in memory if it fits in `spare_bytes`, else
+    in `scratch`. Memory then holds only the blocks that neighbouring chunks share.
     """
 
     def __init__(
@@ -47,7 +49,9 @@ class Store:
     ) -> None:
         shapes = {one: _cell(one, span) for one, span in spans.items() if one.raster.costly}
         everything = sum(_bytes(planes, _size(planes)) for planes in shapes)
-        if everything <= spare_bytes:
+        # Scratch files hand their pages on to the output, which beats taking much fresh memory.
+        prefers_scratch = scratch and LARGE_CACHE_BYTES < everything <= scratch.capacity
+        if everything <= spare_bytes and not prefers_scratch:
             in_memory, self._capacity, share_on_disk = shapes, everything, 0.0
         else:
             in_memory = {one: shape for one, shape in shapes.items() if _cuts(one, spans[one])}

@@ -8,7 +8,7 @@ from rasterpca.options import MIB
 
 TILE_STEP = 16  # a TIFF tile's sides are multiples of this
 LARGEST_TILE = 256
-CHUNK_BYTES = 8 * MIB
+CHUNK_BYTES = 12 * MIB
 LARGEST_CHUNK_BYTES = 48 * MIB
 
 Shape = tuple[int, int]
@@ -21,18 +21,26 @@ def chunk_shape(size: Shape, block: Shape, pixel_bytes: int) -> Shape:
         for side, whole in zip(block, size, strict=True)
     )
     is_striped = columns >= size[1]
-    limit = CHUNK_BYTES if is_striped and rows > TILE_STEP else LARGEST_CHUNK_BYTES
-    while rows * columns * pixel_bytes > (limit if rows > TILE_STEP else LARGEST_CHUNK_BYTES):
-        # Split so that the chunks that share a block follow one another.
-        if columns == TILE_STEP or (is_striped and rows > TILE_STEP):
-            rows = round_up(rows // 2, TILE_STEP)
-        else:
-            columns = round_up(columns // 2, TILE_STEP)
-    while columns < size[1] and 2 * rows * columns * pixel_bytes <= CHUNK_BYTES:
-        columns *= 2
-    while rows < size[0] and 2 * rows * min(columns, size[1]) * pixel_bytes <= CHUNK_BYTES:
-        rows *= 2
-    return rows, columns
+    # Split so that the chunks that share a block follow one another.
+    while is_striped and rows > TILE_STEP and rows * columns * pixel_bytes > CHUNK_BYTES:
+        rows = _halved(rows)
+    while rows * columns * pixel_bytes > LARGEST_CHUNK_BYTES:
+        rows, columns = (
+            (rows, _halved(columns)) if columns > TILE_STEP else (_halved(rows), columns)
+        )
+    columns = _grown(columns, CHUNK_BYTES // (rows * pixel_bytes))
+    return _grown(rows, CHUNK_BYTES // (min(columns, size[1]) * pixel_bytes)), columns
+
+
+def _halved(side: int) -> int:
+    return round_up(side // 2, TILE_STEP)
+
+
+def _grown(side: int, limit: int) -> int:
+    """A multiple of `side` up to `limit`, and one that large output tiles divide."""
+    while side < LARGEST_TILE and 2 * side <= limit:
+        side *= 2
+    return side * max(1, limit // side)
 
 
 def tile_side(chunks: tuple[int, ...]) -> int | None:

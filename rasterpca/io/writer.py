@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import product
 from math import sqrt
 from pathlib import Path
 
@@ -16,7 +16,14 @@ from rasterio.windows import Window
 from rasterpca.core.model import Variable
 from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
-from rasterpca.io.gdal import GDAL_ERRORS, Dataset, environment, root_cause
+from rasterpca.io.gdal import (
+    GDAL_ERRORS,
+    Dataset,
+    are_stored,
+    block_counts,
+    environment,
+    root_cause,
+)
 from rasterpca.io.grid import Grid
 from rasterpca.io.tiling import Shape, round_up
 from rasterpca.options import Compression
@@ -53,10 +60,24 @@ class GeoTiff:
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
+        self._unconfirmed: Iterable[tuple[int, ...]] = ()
 
     def write(self, block: Array, rows: slice, columns: slice) -> None:
         """The window must consist of whole tiles: GDAL drops errors in the others."""
         self._dataset.write(block, window=Window.from_slices(rows, columns))
+        self.confirm()
+        if self._dataset.compression:
+            sides = zip((rows, columns), self._dataset.block_shapes[0], strict=True)
+            tiles = [range(along.start // side, -(-along.stop // side)) for along, side in sides]
+            self._unconfirmed = product(range(len(block)), *tiles)
+
+    def confirm(self) -> None:
+        """GDAL's compression threads fail in silence, and closing makes their tiles nodata.
+
+        Asking waits for those threads, so `write` asks about the chunk before.
+        """
+        if not are_stored(self._dataset, self._unconfirmed):
+            raise OSError("some of its pixels were not stored")
 
     def tag_statistics(self, summaries: Sequence[Summary]) -> None:
         for index, summary in enumerate(summaries, 1):
@@ -96,17 +117,17 @@ def creating(
         with environment(CHECK_DISK_FREE_SPACE=False):
             with rasterio.open(path, "w", **profile) as dataset:
                 _describe(dataset, layout)
-                yield GeoTiff(dataset)
-                if compress:
-                    # GDAL's compression threads fail in silence, and closing would fill the
-                    # missing tiles with nodata.
-                    _check_tiles(dataset, None)
+                file = GeoTiff(dataset)
+                yield file
+                file.confirm()
                 tags = [dataset.tags(index) for index in dataset.indexes]
             # Closing reports no error, so look at what reached the disk.
             with rasterio.open(path) as dataset:
-                _check_tiles(dataset, os.path.getsize(path))
-                if tags != [dataset.tags(index) for index in dataset.indexes]:
-                    raise OSError("its header was not stored")
+                is_whole = are_stored(
+                    dataset, np.ndindex(block_counts(dataset)), path.stat().st_size
+                )
+                if not is_whole or tags != [dataset.tags(index) for index in dataset.indexes]:
+                    raise OSError("its end was not stored")
     except GDAL_ERRORS as error:
         raise OSError(root_cause(error)) from None
 
@@ -121,15 +142,3 @@ def _describe(dataset: Dataset, layout: Layout) -> None:
             dataset.update_tags(
                 index, wavelength=variable.wavelength, wavelength_units="Nanometers"
             )
-
-
-def _check_tiles(dataset: Dataset, file_size: int | None) -> None:
-    rows, columns = dataset.block_shapes[0]
-    shape = dataset.count, -(-dataset.height // rows), -(-dataset.width // columns)
-    for band, row, column in np.ndindex(shape):
-        offset, size = (
-            int(dataset.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", band + 1) or 0)
-            for item in ("OFFSET", "SIZE")
-        )
-        if not (offset and size) or (file_size is not None and offset + size > file_size):
-            raise OSError("some of its pixels were not stored")
