@@ -122,6 +122,23 @@ def test_full_disk_keeps_the_earlier_result(options, missing_bytes):
 
 
 @posix_only
+@pytest.mark.parametrize("compress", [None, "deflate", "zstd"])
+def test_disk_that_is_full_for_a_moment(compress, tmp_path):
+    write("scene.tif", correlated(3, 2000, 300).astype("uint16"))
+    code = f"""
+import resource, rasterpca, rasterpca.io.tiling
+rasterpca.io.tiling.CHUNK_BYTES = 500_000
+def squeeze(name, done, total):
+    limit = 1000 if (name, done) == ("Writing", 5) else resource.RLIM_INFINITY
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+rasterpca.run("scene.tif", compress={compress!r}, threads=2, progress=squeeze)
+"""
+    result = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True)
+    assert "OutputError: Cannot write pcs.tif" in result.stderr
+    assert names(tmp_path) == {"scene.tif"}
+
+
+@posix_only
 @pytest.mark.parametrize(("number", "status"), [("signal.SIGINT", 130), ("signal.SIGTERM", 143)])
 @pytest.mark.parametrize(
     "moment", [("rasterpca.io.writer.GeoTiff.write", 1), ("pathlib.Path.replace", 3)]

@@ -13,7 +13,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 Inputs = Annotated[
     list[str],
-    Argument(metavar="INPUT...", help="Single-band or multi-band rasters, stacked in this order."),
+    Argument(metavar="INPUT", help="Single-band or multi-band rasters, stacked in this order."),
 ]
 
 

@@ -58,15 +58,16 @@ class Layout:
 class GeoTiff:
     """Failures come out as OSError, for the caller to name the file that the user asked for."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, compressed: bool) -> None:
         self._dataset = dataset
+        self._compressed = compressed
         self._unconfirmed: Iterable[tuple[int, ...]] = ()
 
     def write(self, block: Array, rows: slice, columns: slice) -> None:
         """The window must consist of whole tiles: GDAL drops errors in the others."""
         self._dataset.write(block, window=Window.from_slices(rows, columns))
         self.confirm()
-        if self._dataset.compression:
+        if self._compressed:
             sides = zip((rows, columns), self._dataset.block_shapes[0], strict=True)
             tiles = [range(along.start // side, -(-along.stop // side)) for along, side in sides]
             self._unconfirmed = product(range(len(block)), *tiles)
@@ -117,7 +118,7 @@ def creating(
         with environment(CHECK_DISK_FREE_SPACE=False):
             with rasterio.open(path, "w", **profile) as dataset:
                 _describe(dataset, layout)
-                file = GeoTiff(dataset)
+                file = GeoTiff(dataset, bool(compress))
                 yield file
                 file.confirm()
                 tags = [dataset.tags(index) for index in dataset.indexes]

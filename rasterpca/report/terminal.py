@@ -63,10 +63,7 @@ def _variance(report: Report) -> Table:
 def _loadings(report: Report, width: int) -> Table:
     room = width - min(max(map(cell_len, [*report["bands"], "Loadings"])), width // 2)
     count = min(len(report["bands"]), max(1, room // LOADING_WIDTH))
-    result = _by_band(report, "Loadings", component_names(count), report["eigenvectors"], "z.4f")
-    if count < len(report["bands"]):
-        result.caption, result.caption_justify = "eigenvectors.csv has them all.", "left"
-    return result
+    return _by_band(report, "Loadings", component_names(count), report["eigenvectors"], "z.4f")
 
 
 def _errors(report: Report) -> Table:
@@ -84,4 +81,7 @@ def _by_band(
         (bands[band], *(format(column[band], spec) for column in columns[: len(headings)]))
         for band in range(0, len(bands), step)
     )
-    return table((title if step == 1 else f"{title} (1 band in {step})", *headings), rows)
+    result = table((title, *headings), rows)
+    if step > 1 or len(headings) < len(columns):
+        result.caption, result.caption_justify = "A selection: report.json has them all.", "left"
+    return result
