@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from rasterpca.cube import open_bands
     from rasterpca.export import write_raster
     from rasterpca.pca import PCA, load_model
-    from rasterpca.pipeline import Result, denoise_files, run
+    from rasterpca.pipeline import Result, denoise_files, info, run
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "RasterPCAError",
     "Result",
     "denoise_files",
+    "info",
     "load_model",
     "open_bands",
     "run",
@@ -32,6 +33,7 @@ _MODULE_OF = {
     "PCA": "pca",
     "Result": "pipeline",
     "denoise_files": "pipeline",
+    "info": "pipeline",
     "load_model": "pca",
     "open_bands": "cube",
     "run": "pipeline",

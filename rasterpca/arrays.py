@@ -20,6 +20,9 @@ from rasterpca.io.tiling import CHUNK_BYTES
 
 Data = xr.DataArray | xr.Dataset | Array | da.Array
 
+# Optional boolean coordinates: the pixels that a fit may use, and those under cloud or shadow.
+FIT, CLOUD = "fit", "cloud"
+
 
 @dataclass(frozen=True)
 class Bands:
@@ -59,6 +62,15 @@ class Bands:
             Variable(str(name), role or None, _number(wavelength), unit or None)
             for name, role, wavelength, unit in zip(names, *facts, strict=True)
         )
+
+    @property
+    def with_fit_mask(self) -> list[da.Array]:
+        """The pixels and, if only some may be fitted, a mask of one band in the same chunks."""
+        if FIT not in self.labelled.coords:
+            return [self.pixels]
+        sizes = dict(self.labelled.sizes) | {self.labelled.dims[0]: 1}
+        mask = da.asarray(self.labelled[FIT].variable.set_dims(sizes).data)
+        return [self.pixels, mask.rechunk((1, *self.pixels.chunks[1:]))]
 
     @property
     def component_numbers(self) -> list[int]:

@@ -91,10 +91,12 @@ def reduced(
     return parts.total
 
 
-def moments_of(bands: da.Array, resources: Resources) -> Moments:
+def moments_of(arrays: list[da.Array], resources: Resources) -> Moments:
+    """`arrays` are the bands and, optionally, a mask of the pixels to use."""
+    bands = arrays[0]
     matrices = 3 * 8 * len(bands) ** 2
     work = Pass("Measuring", resources, chunk_bytes(bands) * 3 // 2 + matrices)
-    return reduced(work, Moments.of, Moments.merge, [bands])
+    return reduced(work, Moments.of, Moments.merge, arrays)
 
 
 def too_few_pixels(bands: da.Array, labels: list[str], resources: Resources) -> InputError:

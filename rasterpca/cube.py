@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from rasterpca.arrays import band_coordinates
-from rasterpca.chunked import lazy_array
-from rasterpca.inputs.plan import Inputs, plan
+from rasterpca.arrays import CLOUD, FIT, band_coordinates
+from rasterpca.chunked import Region, lazy_array
+from rasterpca.core.strips import Array
+from rasterpca.inputs.expand import Inputs
+from rasterpca.inputs.plan import plan
 from rasterpca.io.coordinates import coordinates_of
-from rasterpca.io.reader import Reader
+from rasterpca.io.reader import Reader, chunk_for
 from rasterpca.io.scratch import Scratch
-from rasterpca.io.source import Stack
-from rasterpca.io.tiling import chunk_shape
+from rasterpca.io.source import Exclusion, Stack
+from rasterpca.io.window import Window
 from rasterpca.options import Reading, Resources, grouped
 from rasterpca.scheduling import Budget
 
@@ -23,39 +27,56 @@ CHUNK_FOOTPRINT = 3
 
 
 def open_bands(inputs: Inputs, **options: Any) -> xr.DataArray:
-    """Stack rasters, in the order given, into a lazy (band, y, x) cube.
+    """Stack rasters or products, in the order given, into a lazy (band, y, x) cube.
 
     Values are physical, and invalid pixels are NaN. `options` are those of
     `rasterpca.options.Reading`, and `memory`, which bounds the cache of decoded blocks.
     Each decision about the input is a line in ``attrs["notes"]``. `close()` frees the files.
     """
     reading, resources = grouped(options, Reading, Resources)
-    return cube_of(plan(inputs, reading), resources)
+    return cube_of(reader_for(plan(inputs, reading).checked(), resources))
 
 
-def cube_of(stack: Stack, resources: Resources, scratch: Scratch | None = None) -> xr.DataArray:
-    grid, count = stack.grid, len(stack.bands)
-    pixel_bytes = count * np.dtype(stack.dtype).itemsize
-    chunk = chunk_shape((grid.height, grid.width), stack.bands[0].raster.block, pixel_bytes)
-    spare = Budget.of(resources).spare_bytes(CHUNK_FOOTPRINT * pixel_bytes * chunk[0] * chunk[1])
-    reader = Reader(stack, chunk, spare, scratch)
+def reader_for(stack: Stack, resources: Resources, scratch: Scratch | None = None) -> Reader:
+    chunk = chunk_for(stack)
+    rows, columns = map(min, chunk, stack.grid.shape)
+    size = len(stack.bands) * rows * columns * np.dtype(stack.dtype).itemsize
+    return Reader(stack, chunk, Budget.of(resources).spare_bytes(CHUNK_FOOTPRINT * size), scratch)
+
+
+def cube_of(reader: Reader) -> xr.DataArray:
+    stack = reader.stack
+    bands, shape = stack.bands, stack.grid.shape
+
+    def marked(exclusions: tuple[Exclusion, ...]) -> Any:
+        read = partial(_by_window, partial(reader.marked, exclusions))
+        return lazy_array(read, shape, reader.chunk, bool)
+
+    masks = {}
+    if stack.clouds:
+        masks[CLOUD] = marked(stack.clouds)
+    if stack.clouds or stack.unfitted:
+        masks[FIT] = ~(marked(stack.unfitted) | masks.get(CLOUD, False))
+    read = partial(_by_window, reader.bands)
     cube = xr.DataArray(
-        lazy_array(reader, (count, grid.height, grid.width), (count, *chunk), stack.dtype),
+        lazy_array(read, (len(bands), *shape), (len(bands), *reader.chunk), stack.dtype),
         dims=("band", "y", "x"),
         coords={
             **band_coordinates("band", stack.variables),
-            "source": ("band", [str(band) for band in stack.bands]),
-            "stored_dtype": ("band", [band.dtype for band in stack.bands]),
-            "stored_scale": ("band", [band.scale for band in stack.bands]),
-            "stored_offset": ("band", [band.offset for band in stack.bands]),
-            "stored_fill": ("band", [(*band.fills, np.nan)[0] for band in stack.bands]),
-            **coordinates_of(grid),
+            "source": ("band", [str(band) for band in bands]),
+            "stored_dtype": ("band", [band.dtype for band in bands]),
+            "stored_scale": ("band", [band.scale for band in bands]),
+            "stored_offset": ("band", [band.offset for band in bands]),
+            "stored_fill": ("band", [(*band.fills, np.nan)[0] for band in bands]),
+            **coordinates_of(stack.grid),
+            **{name: (("y", "x"), mask) for name, mask in masks.items()},
         },
-        attrs={
-            "notes": list(stack.notes),
-            "files": stack.files,
-        },
+        attrs={"notes": list(stack.notes), "files": stack.files},
     )
     cube.name = "bands"
     cube.set_close(reader.store.close)
     return cube
+
+
+def _by_window(read: Callable[[Window], Array], region: Region) -> Array:
+    return read(Window.of(*region[-2:]))

@@ -19,11 +19,11 @@ from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
 from rasterpca.errors import InputError
 from rasterpca.io.coordinates import grid_of, spatial_dims
-from rasterpca.io.locations import PathLike
 from rasterpca.io.staging import staged
-from rasterpca.io.tiling import TILE_STEP, round_up, tile_side
+from rasterpca.io.tiling import TILE_STEP, tile_side
+from rasterpca.io.window import round_up
 from rasterpca.io.writer import Layout, creating
-from rasterpca.options import Resources, Writing, grouped
+from rasterpca.options import PathLike, Resources, Writing, grouped
 from rasterpca.scheduling import Budget, Pass, chunk_bytes
 
 
@@ -32,9 +32,11 @@ class Output:
     """A raster that is ready to write: each chunk fills whole tiles.
 
     `moments` are those of each band where they are known, which saves measuring them.
+    Statistics come from the `fitted` pixels, if only some are.
     """
 
     pixels: da.Array
+    fitted: da.Array | None
     layout: Layout
     inputs: list[str]
     moments: list[Moments] | None
@@ -42,10 +44,12 @@ class Output:
     @classmethod
     def of(cls, array: xr.DataArray, moments: list[Moments] | None = None) -> Output:
         bands = _three_dimensional(array)
-        pixels = _fitted_to_tiles(bands.pixels.astype(bands.dtype))
+        pixels, *fitted = map(_fitted_to_tiles, bands.with_fit_mask)
         rows, columns = (tile_side(chunks) or TILE_STEP for chunks in pixels.chunks[1:])
         layout = Layout(grid_of(bands.labelled), bands.variables, bands.dtype, (rows, columns))
-        return cls(pixels, layout, bands.files, moments)
+        return cls(
+            pixels.astype(bands.dtype), next(iter(fitted), None), layout, bands.files, moments
+        )
 
     def completed(self, summaries: list[Summary]) -> list[Summary]:
         pairs = zip(summaries, self.moments or [], strict=False)
@@ -74,7 +78,7 @@ def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
 def write_outputs(
     outputs: Mapping[Path, Output], writing: Writing, resources: Resources, input_bytes: int = 0
 ) -> None:
-    """Write rasters with the same chunks in one pass, so that their input is read once."""
+    """Write rasters made from one cube in one pass, so that their input is read once."""
     arrays = [output.pixels for output in outputs.values()]
     places = regions(arrays[0])
     threads = Budget.of(resources).threads
@@ -93,16 +97,20 @@ def write_outputs(
         sizes = [chunk_bytes(array) for array in arrays]
         work = Pass("Writing", resources, max(input_bytes, *sizes) + sum(sizes))
         known = [output.moments is not None for output in outputs.values()]
-        work.run(partial(_with_summaries, known), arrays, store)
+        fitted = next(iter(outputs.values())).fitted
+        masks = [] if fitted is None else [fitted]
+        work.run(partial(_with_summaries, known), arrays + masks, store)
         for file, output, bands in zip(files, outputs.values(), summaries.total, strict=True):
             file.tag_statistics(output.completed(bands))
 
 
 def _with_summaries(
-    known: list[bool], *blocks: Array
+    known: list[bool], *arrays: Array
 ) -> tuple[tuple[Array, ...], list[list[Summary]]]:
+    blocks, masks = arrays[: len(known)], arrays[len(known) :]
+    fitted = masks[0][0] if masks else ...
     return blocks, [
-        [Summary.of(band, range_only=range_only) for band in block]
+        [Summary.of(band[fitted], range_only=range_only) for band in block]
         for block, range_only in zip(blocks, known, strict=True)
     ]
 

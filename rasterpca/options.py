@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args, get_type_hints
 
@@ -11,6 +13,9 @@ from rasterpca.errors import OptionError
 
 Scaling = Literal["none", "whiten", "sqrt"]
 Compression = Literal["deflate", "zstd"]
+Clouds = Literal["mask", "score", "fit"]
+Resampling = Literal["nearest", "bilinear", "cubic", "lanczos", "average", "mode"]
+PathLike = str | os.PathLike[str]
 Progress = Callable[[str, int, int], None]
 
 MIB = 2**20
@@ -21,14 +26,44 @@ DEFAULT_FOLDER = "pca_out"
 class Reading:
     """How files become a cube.
 
+    bands
+        Which bands, in which order: numbers, ranges, names or roles (``"2-5"``, ``"red,nir"``).
     nodata
-        The fill value of every band, in place of what the files declare; ``"none"`` for none.
+        The fill value of every band, in place of what is declared or found; ``"none"`` for none.
+    mask, fit_mask, invert_mask
+        A raster (non-zero keeps) or polygons. The first limits the fit and the output, the
+        second the fit alone.
+    clouds
+        A product's clouds and shadows are nodata (``"mask"``), left out of the fit alone
+        (``"score"``), or used like any other pixel (``"fit"``).
+    bounds, resolution, resampling
+        The output grid, in its own CRS: (west, south, east, north), and the pixel size.
     """
 
+    bands: str | Sequence[str | int] | None = None
     nodata: float | str | None = None
+    mask: PathLike | None = None
+    fit_mask: PathLike | None = None
+    invert_mask: bool = False
+    clouds: Clouds = "mask"
+    bounds: Sequence[float] | None = None
+    resolution: float | None = None
+    resampling: Resampling | None = None
 
     def __post_init__(self) -> None:
         _ = self.fills
+        check_choice("--clouds", self.clouds, Clouds)
+        if self.resampling is not None:
+            check_choice("--resampling", self.resampling, Resampling)
+        if self.invert_mask and not (self.mask or self.fit_mask):
+            raise OptionError("--invert-mask needs --mask or --fit-mask.")
+        if self.resolution is not None and not 0 < self.resolution < math.inf:
+            raise OptionError(f"--resolution {self.resolution:g} is not a positive pixel size.")
+        if self.bounds is not None and not _is_box(self.bounds):
+            given = " ".join(f"{edge:.10g}" for edge in self.bounds)
+            raise OptionError(
+                f"--bounds {given} is not west, south, east and north, in that order."
+            )
 
     @property
     def fills(self) -> tuple[float, ...] | None:
@@ -133,6 +168,11 @@ def grouped(keywords: dict[str, Any], *groups: type) -> list[Any]:
         group(**{name: keywords[name] for name in names[group] if name in keywords})
         for group in groups
     ]
+
+
+def _is_box(edges: Sequence[float]) -> bool:
+    is_finite = len(edges) == 4 and all(map(math.isfinite, edges))
+    return is_finite and edges[0] < edges[2] and edges[1] < edges[3]
 
 
 def check_choice(option: str, value: object, choices: object) -> None:

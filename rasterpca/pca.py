@@ -6,16 +6,15 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, Self
 
-from rasterpca.arrays import Bands, Data, band_coordinates
+from rasterpca.arrays import FIT, Bands, Data, band_coordinates
 from rasterpca.chunked import mapped, moments_of, too_few_pixels
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.model import Model, check_analysis
+from rasterpca.core.model import Model, check_analysis, check_units
 from rasterpca.core.strips import Array
-from rasterpca.errors import ModelError
-from rasterpca.io.locations import PathLike
+from rasterpca.errors import InputError, ModelError
 from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.staging import staged
-from rasterpca.options import Analysis, Resources, Scaling
+from rasterpca.options import Analysis, PathLike, Resources, Scaling
 
 SCORE_TYPE = "float32"
 
@@ -156,8 +155,11 @@ class NotFittedError(ModelError, AttributeError):
 
 def fit_model(bands: Bands, analysis: Analysis, resources: Resources) -> Model:
     check_analysis(bands.sources, analysis)
-    moments = moments_of(bands.pixels, resources)
+    check_units(bands.variables, analysis)
+    moments = moments_of(bands.with_fit_mask, resources)
     if moments.count < 2:
+        if FIT in bands.labelled.coords and moments_of([bands.pixels], resources).count >= 2:
+            raise InputError("The fit mask and the clouds leave under two valid pixels to fit.")
         raise too_few_pixels(bands.pixels, bands.sources, resources)
     return Model.fit(bands.variables, bands.dtype, analysis, moments)
 

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from rasterpca.arrays import Bands
-from rasterpca.core.model import check_analysis, checked_components
-from rasterpca.cube import cube_of
-from rasterpca.errors import OptionError, OutputError
+from rasterpca.arrays import CLOUD, Bands
+from rasterpca.core.model import check_analysis, check_units, checked_components
+from rasterpca.cube import cube_of, reader_for
+from rasterpca.errors import InputError, OptionError, OutputError
 from rasterpca.export import Output, write_outputs
-from rasterpca.inputs.plan import Inputs, plan
+from rasterpca.inputs.expand import Inputs
+from rasterpca.inputs.fill import presumed_fill_notes
+from rasterpca.inputs.plan import plan
 from rasterpca.io.json_text import write_json
-from rasterpca.io.locations import PathLike, shown
+from rasterpca.io.locations import shown
 from rasterpca.io.model_file import write_model
 from rasterpca.io.scratch import Scratch
 from rasterpca.io.source import Stack
 from rasterpca.io.staging import clear_abandoned, staged
-from rasterpca.options import DEFAULT_FOLDER, Options
+from rasterpca.options import DEFAULT_FOLDER, Options, PathLike
 from rasterpca.pca import PCA, SCORE_TYPE, fit_model
+from rasterpca.report.inventory import inventory_of
 from rasterpca.report.spreadsheet import write_eigenvectors
 from rasterpca.report.values import Report, report_of
 from rasterpca.scheduling import chunk_bytes
@@ -70,32 +73,48 @@ def denoise_files(inputs: Inputs, output: PathLike = DEFAULT_FOLDER, **options: 
     chosen = Options.from_keywords(options)
     if chosen.analysis.n_components is None:
         raise OptionError("denoise needs -k: the components to keep, such as 3 or 99%.")
+    if chosen.reading.clouds == "mask":  # clouds are copied unchanged, so they must be read
+        chosen = replace(chosen, reading=replace(chosen.reading, clouds="score"))
     return _job("denoise", inputs, Path(output), [DENOISED], chosen)
+
+
+def info(inputs: Inputs, **options: Any) -> Report:
+    """What `run` would read and write, with no pass over the scene. Options are as for `run`."""
+    chosen = Options.from_keywords(options)
+    planned = plan(inputs, chosen.reading)
+    stack = planned.checked()
+    try:
+        check_units(stack.variables, chosen.analysis)
+    except InputError as error:
+        stack = replace(stack, notes=(*stack.notes, str(error)))
+    return inventory_of(stack, planned.choices, _output_bytes(stack, [SCORES], chosen)[1])
 
 
 def _job(
     command: str, inputs: Inputs, folder: Path, rasters: list[str], options: Options
 ) -> Result:
     names = [*rasters, MODEL, REPORT, EIGENVECTORS]
-    stack = plan(inputs, options.reading)
-    check_analysis(stack.bands, options.analysis)
-    least, most = _output_bytes(stack, rasters, options)
-    with (
-        staged(
-            folder,
-            names,
-            overwrite=options.writing.overwrite,
-            inputs=stack.files,
-            stale=_earlier_files(folder, command),
-            bytes_needed=least,
-        ) as stage,
-        cube_of(stack, options.resources, Scratch.beside_output(stage, most)) as cube,
-    ):
-        bands = Bands.of(cube)
-        pca = PCA.from_model(fit_model(bands, options.analysis, options.resources))
-        outputs = {stage / name: _output(name, pca, cube) for name in rasters}
-        write_outputs(outputs, options.writing, options.resources, chunk_bytes(bands.pixels))
-        report = report_of(command, pca.model, names, stack.notes, rasters != [SCORES])
+    planned = plan(inputs, options.reading)
+    check_analysis(planned.stack.bands, options.analysis)
+    least, most = _output_bytes(planned.stack, rasters, options)
+    with staged(
+        folder,
+        names,
+        overwrite=options.writing.overwrite,
+        inputs=planned.stack.files,
+        stale=_earlier_files(folder, command),
+        bytes_needed=least,
+    ) as stage:
+        reader = reader_for(
+            planned.checked(), options.resources, Scratch.beside_output(stage, most)
+        )
+        with cube_of(reader) as cube:
+            bands = Bands.of(cube)
+            pca = PCA.from_model(fit_model(bands, options.analysis, options.resources))
+            outputs = {stage / name: _output(name, pca, cube) for name in rasters}
+            write_outputs(outputs, options.writing, options.resources, chunk_bytes(bands.pixels))
+        notes = [*reader.stack.notes, *presumed_fill_notes(reader.presumed_found)]
+        report = report_of(command, pca.model, names, notes, rasters != [SCORES])
         write_model(stage / MODEL, pca.model)
         write_eigenvectors(stage / EIGENVECTORS, report)
         write_json(stage / REPORT, report)
@@ -108,6 +127,8 @@ def _output(name: str, pca: PCA, cube: xr.DataArray) -> Output:
         array, affine = pca.transform(cube), model.projection(model.n_components)
     else:
         array, affine = pca.reconstruct(cube), model.reconstruction(model.n_components)
+    if name == DENOISED and CLOUD in cube.coords:
+        array = array.where(~cube[CLOUD].variable, cube.variable)
     return Output.of(array, affine.output_moments(model.moments))
 
 

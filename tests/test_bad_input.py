@@ -62,7 +62,7 @@ def test_too_many_components(scene):
 
 def test_too_many_bands():
     write("deep.tif", np.ones((2049, 1, 1), "uint8"))
-    assert "2,049 bands are past the limit of 2,048" in refusal("deep.tif")
+    assert "deep.tif has 2,049 bands, past the limit of 2,048" in refusal("deep.tif")
 
 
 def test_no_valid_pixel():

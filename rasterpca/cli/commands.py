@@ -1,5 +1,6 @@
 """The commands."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -45,7 +46,7 @@ def run(
     """
     from rasterpca.cli.console import perform
 
-    perform(lambda **given: rasterpca.run(inputs, reconstruct=reconstruct, **given), **options)
+    perform(partial(rasterpca.run, inputs, reconstruct=reconstruct), **options)
 
 
 @app.command()
@@ -57,4 +58,13 @@ def denoise(inputs: Inputs, **options: Any) -> None:
     """
     from rasterpca.cli.console import perform
 
-    perform(lambda **given: rasterpca.denoise_files(inputs, **given), **options)
+    perform(partial(rasterpca.denoise_files, inputs), **options)
+
+
+@app.command()
+@takes(READING, ANALYSIS[:2], PRINTING[:1])
+def info(inputs: Inputs, **options: Any) -> None:
+    """Show what would be read: bands, grid, fill, units and the output's size."""
+    from rasterpca.cli.console import perform
+
+    perform(partial(rasterpca.info, inputs), **options)

@@ -16,28 +16,37 @@ from rasterpca.errors import OptionError, RasterPCAError
 from rasterpca.io.json_text import json_pieces
 from rasterpca.options import Progress
 from rasterpca.pipeline import Result
-from rasterpca.report.terminal import printable, tables
+from rasterpca.report.terminal import inventory_tables, printable, result_tables
+from rasterpca.report.values import Report
 
 PIPE_WIDTH = 120
 
 
-def perform(job: Callable[..., Result], *, as_json: bool, quiet: bool, **options: Any) -> None:
+def perform(
+    job: Callable[..., Result | Report], *, as_json: bool, quiet: bool = False, **options: Any
+) -> None:
     """Call `job` with the options that were given, and print its result."""
     gc.freeze()
     gc.enable()
     given = {name: value for name, value in options.items() if value is not None}
     with _errors_in_one_line(), _progress_bar(quiet) as progress:
         result = job(progress=progress, **given)
-    if not quiet:
+    report = result.report if isinstance(result, Result) else result
+    # The notes are half of what `info` has to show, so there they are part of the result.
+    if not quiet and isinstance(result, Result):
         for note in result.notes:
             typer.echo(f"Note: {printable(note)}", err=True)
     if as_json:
-        sys.stdout.writelines([*json_pieces(result.report), "\n"])
+        sys.stdout.writelines(json_pieces(report))
+        sys.stdout.write("\n")
     elif not quiet:
         console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
-        console.print(*tables(result.report, console.width), sep="\n")
-        wrote = f"Wrote {', '.join(result.report['files'])} in {result.folder}"
-        console.print(Text(f"\n{printable(wrote)}"), soft_wrap=True)
+        if isinstance(result, Result):
+            parts = result_tables(report, result.folder, console.width)
+        else:
+            parts = inventory_tables(report)
+        for part in parts:
+            console.print(part, soft_wrap=isinstance(part, Text))
 
 
 @contextmanager

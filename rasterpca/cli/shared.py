@@ -3,17 +3,20 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from typer import Argument, Option
 
-from rasterpca.options import DEFAULT_FOLDER
+from rasterpca.options import DEFAULT_FOLDER, Resampling
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 Inputs = Annotated[
     list[str],
-    Argument(metavar="INPUT", help="Single-band or multi-band rasters, stacked in this order."),
+    Argument(
+        metavar="INPUT",
+        help="Rasters, URLs or products (folder, archive, metadata), stacked in this order.",
+    ),
 ]
 
 
@@ -47,7 +50,32 @@ ANALYSIS = (
         "Divide (whiten) or multiply (sqrt) scores by the root of their eigenvalue.",
     ),
 )
-READING = (_value("nodata", "VALUE|none", "The fill value, in place of what the files declare."),)
+READING = (
+    _value(
+        "bands", "LIST", "Choose and order bands: numbers, ranges, names or roles (2-5; red,nir)."
+    ),
+    _value("nodata", "VALUE|none", "The fill value, in place of what is declared or found."),
+    _value("mask", "FILE", "Use only these pixels: a raster (non-zero keeps) or polygons."),
+    _value("fit_mask", "FILE", "Fit on these pixels alone, and still score the others."),
+    _switch("invert_mask", "Use the pixels that the masks leave out."),
+    _value(
+        "clouds",
+        "mask|score|fit",
+        "A product's clouds are nodata (the default), only left out of the fit, or used.",
+    ),
+    _value(
+        "bounds",
+        "W S E N",
+        "The output's extent, in its CRS.",
+        kind=tuple[float, float, float, float],
+    ),
+    _value("resolution", "SIZE", "The output's pixel size. By default, the finest.", kind=float),
+    _value(
+        "resampling",
+        "METHOD",
+        f"{', '.join(get_args(Resampling))}. By default bilinear up and average down.",
+    ),
+)
 WRITING = (
     _option(
         "output", Path, DEFAULT_FOLDER, "-o", "--output", metavar="DIR", help="Where to write."
@@ -57,7 +85,7 @@ WRITING = (
 )
 RESOURCES = (
     _value("threads", "N", "Worker threads. By default, one per core.", kind=int),
-    _value("memory", "SIZE", "Memory budget, such as 2GB. More can save decoding twice."),
+    _value("memory", "SIZE", "Memory budget, such as 2GB. By default 448MiB on two cores."),
 )
 PRINTING = (
     _switch("as_json", "Print the report as JSON.", "--json"),

@@ -123,9 +123,17 @@ def check_analysis(bands: Sequence[object], analysis: Analysis) -> None:
     checked_components(analysis.n_components, len(bands))
 
 
-def check_band_count(count: int) -> None:
+def check_units(variables: Sequence[Variable], analysis: Analysis) -> None:
+    """A covariance of kelvin and reflectance would only say which has the larger numbers."""
+    first_in = {one.unit: one.name for one in reversed(variables) if one.unit}
+    if len(first_in) > 1 and not analysis.standardize:
+        listed = ", ".join(f"{name} is in {unit}" for unit, name in first_in.items())
+        raise InputError(f"The bands' units differ: {listed}. Add --standardize, or use --bands.")
+
+
+def check_band_count(count: int, holder: str = "The input") -> None:
     if count > MAX_BANDS:
-        raise InputError(f"{count:,} bands are past the limit of {MAX_BANDS:,}. Choose fewer.")
+        raise InputError(f"{holder} has {count:,} bands, past the limit of {MAX_BANDS:,}.")
 
 
 def checked_components(components: float | str | None, bands: int) -> int | float:

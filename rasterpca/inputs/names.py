@@ -6,14 +6,18 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import PurePath
 
+from rasterpca.io.locations import stem_of
 from rasterpca.io.source import Band
 
 
 def with_distinct_names(bands: list[Band]) -> list[Band]:
-    """Where names clash, put the file's name in front, else its folder's, else count."""
-    names = [band.variable.name for band in bands]
-    paths = [PurePath(str(band.raster)) for band in bands]
-    for prefixes in ([path.stem for path in paths], [path.parent.name for path in paths]):
+    """Where names clash, put the date, the file's name or its folder's in front; else count."""
+    names = [band.name for band in bands]
+    for prefixes in (
+        [band.qualifier for band in bands],
+        [stem_of(band.raster.path) for band in bands],
+        [PurePath(str(band.raster)).parent.name for band in bands],
+    ):
         owners: dict[str, set[str]] = {}
         for name, prefix in zip(names, prefixes, strict=True):
             owners.setdefault(name, set()).add(prefix)

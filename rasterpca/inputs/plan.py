@@ -2,35 +2,85 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rasterpca.core.model import check_band_count
-from rasterpca.errors import InputError, OptionError
+from rasterpca.errors import InputError
+from rasterpca.inputs.empty import without_empty_bands
+from rasterpca.inputs.expand import Inputs, expand
+from rasterpca.inputs.grids import output_grid
+from rasterpca.inputs.masks import user_mask, with_quality
 from rasterpca.inputs.names import with_distinct_names
-from rasterpca.io.describe import describe
-from rasterpca.io.locations import PathLike, anchored
-from rasterpca.io.source import Stack
-from rasterpca.options import Reading
+from rasterpca.inputs.notes import Notes
+from rasterpca.inputs.opening import Offer, open_loose, open_product
+from rasterpca.inputs.selection import Choice
+from rasterpca.io.locations import anchored
+from rasterpca.io.source import Band, Exclusion, Stack
+from rasterpca.options import PathLike, Reading
+from rasterpca.products.product import Product
 
-Inputs = PathLike | Iterable[PathLike]
+
+@dataclass(frozen=True)
+class Plan:
+    """`stack` may still hold empty bands: finding them can take a pass, so `checked` does it."""
+
+    stack: Stack
+    choices: list[Choice]
+
+    def checked(self) -> Stack:
+        notes = list(self.stack.notes)
+        return replace(without_empty_bands(self.stack, notes), notes=tuple(notes))
 
 
-def plan(inputs: Inputs, reading: Reading) -> Stack:
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    if not paths:
-        raise OptionError("No input was given. Name one raster or more.")
-    check_band_count(len(paths))
-    bands = [band for path in paths for band in describe(anchored(path))]
-    check_band_count(len(bands))
-    if reading.fills is not None:
-        bands = [replace(band, fills=reading.fills) for band in bands]
-    first = bands[0].raster
-    for raster in dict.fromkeys(band.raster for band in bands):
-        if not raster.grid.matches(first.grid):
-            raise InputError(
-                f"{raster} ({raster.grid}) is not on the grid of {first} ({first.grid}). "
-                "Resample one to the other."
-            )
-    return Stack(tuple(with_distinct_names(bands)), first.grid)
+def plan(inputs: Inputs, reading: Reading) -> Plan:
+    notes: Notes = []
+    items = expand(inputs, notes)
+    offers = _offers(items, reading, notes)
+    offered = [band for offer in offers for band in offer.bands]
+    if not offered:
+        raise InputError("Every band is flagged as bad, or is an alpha band. Choose others.")
+    check_band_count(len(offered))
+    grid = output_grid(offered, reading, notes)
+
+    bands: list[Band] = []
+    clouds: list[Exclusion] = []
+    for offer in offers:
+        masked, unfitted = offer.bands, None
+        if offer.product:
+            masked, unfitted = with_quality(masked, offer.product, reading.clouds, grid, notes)
+        bands += masked
+        clouds += [unfitted] if unfitted else []
+
+    def mask(path: PathLike | None, limits: str) -> tuple[Exclusion, ...]:
+        return (
+            (user_mask(path, reading.invert_mask, limits, bands[0], grid, notes),) if path else ()
+        )
+
+    documents = [item.metadata for item in items if isinstance(item, Product)]
+    stack = Stack(
+        tuple(with_distinct_names(bands)),
+        grid,
+        reading.resampling,
+        excluded=mask(reading.mask, "the fit and the output"),
+        unfitted=mask(reading.fit_mask, "the fit"),
+        clouds=tuple(clouds),
+        other_files=(*documents, *map(anchored, filter(None, (reading.mask, reading.fit_mask)))),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+    return Plan(stack, list(dict.fromkeys(one for offer in offers for one in offer.choices)))
+
+
+def _offers(items: list[Product | str], reading: Reading, notes: Notes) -> list[Offer]:
+    """Loose files are opened together. Beside a product they are taken whole, in their place."""
+    paths = [item for item in items if isinstance(item, str)]
+    if len(paths) == len(items):
+        return [open_loose(paths, reading, notes)]
+    loose = open_loose(paths, replace(reading, bands=None), notes).bands if paths else []
+    return [
+        open_product(item, reading, notes)
+        if isinstance(item, Product)
+        else Offer(
+            list({band.index: band for band in loose if band.raster.path == item}.values()), []
+        )
+        for item in items
+    ]

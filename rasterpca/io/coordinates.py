@@ -24,7 +24,7 @@ def coordinates_of(grid: Grid) -> dict[Hashable, Any]:
     axes = _axes(grid)
     attributes = {"GeoTransform": " ".join(map(repr, grid.transform.to_gdal()))}
     if grid.crs:
-        attributes["crs_wkt"] = attributes[GRID_MAPPING] = grid.crs.to_wkt()
+        attributes["crs_wkt"] = attributes[GRID_MAPPING] = grid.crs
     if grid.gcps:
         attributes["gcps"] = json.dumps(_gcps_as_geojson(grid.gcps))
     if grid.rpcs:
@@ -70,7 +70,7 @@ def _stored_grid(array: xr.DataArray) -> Grid:
         0,
         0,
         Affine.from_gdal(*map(float, numbers)),
-        CRS.from_user_input(crs) if crs else None,
+        CRS.from_user_input(crs).to_wkt() if crs else None,
         _gcps_from_geojson(attributes["gcps"]) if "gcps" in attributes else (),
         json.loads(attributes["rpcs"]) if "rpcs" in attributes else None,
     )

@@ -4,56 +4,85 @@ from __future__ import annotations
 
 import math
 import os
-from pathlib import PurePath
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
-from rasterio.enums import Interleaving, MaskFlags
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 
-from rasterpca.core.model import Variable, check_band_count
+from rasterpca.core.model import check_band_count
 from rasterpca.errors import InputError
-from rasterpca.io.gdal import Dataset, are_stored, block_counts, opened
+from rasterpca.io.band_tags import band_tags
+from rasterpca.io.gdal import Dataset, are_stored, block_counts, inspect
 from rasterpca.io.grid import Grid
 from rasterpca.io.locations import is_local, shown
 from rasterpca.io.source import Band, Flags, Planes, Raster
+from rasterpca.io.window import Shape
 
 RAW_DRIVERS = {"ENVI", "EHdr", "GTiff"}
 MOST_BLOCKS_TO_CHECK = 5000
+# A NODATA_VALUES tag: only pixels that match it in all bands are fill.
+JOINT_NODATA = {MaskFlags.nodata, MaskFlags.per_dataset}
 
 
-def describe(path: str) -> list[Band]:
-    with opened(path) as dataset:
-        _check(dataset, path)
-        raster = _raster(dataset, path)
-        # Each of these properties asks GDAL about every band, so read them once.
-        columns = zip(
-            dataset.indexes,
-            dataset.dtypes,
-            dataset.descriptions,
-            dataset.nodatavals,
-            dataset.mask_flag_enums,
-            dataset.scales,
-            dataset.offsets,
-            strict=True,
-        )
-        return [
+@dataclass(frozen=True)
+class Header:
+    """`bands` are all of a raster's, and `alphas` the indexes of those that are tagged alpha."""
+
+    bands: list[Band]
+    alphas: list[int]
+    is_palette: bool
+
+
+def describe(path: str, fills: tuple[float, ...] | None = None) -> Header:
+    """`fills`, if given, stand in for the nodata that the raster declares."""
+    return inspect(path, lambda dataset: _header(dataset, path, fills))
+
+
+def _header(dataset: Dataset, path: str, fills: tuple[float, ...] | None) -> Header:
+    _check(dataset, path)
+    raster = _raster(dataset, path)
+    # Each of these properties asks GDAL about every band, so read them once.
+    columns = zip(
+        dataset.dtypes,
+        dataset.nodatavals,
+        map(set, dataset.mask_flag_enums),
+        band_tags(dataset, path),
+        strict=True,
+    )
+    bands = []
+    for index, (dtype, nodata, flags, tags) in enumerate(columns, 1):
+        masks = () if flags == JOINT_NODATA and fills is not None else _masks(raster, index, flags)
+        bands.append(
             Band(
                 raster,
                 index,
                 dtype,
-                Variable(description or _default_name(raster, index)),
-                _declared_fills(nodata, flags),
-                _stored_masks(raster, index, flags),
-                scale,
-                offset,
+                tags.variable,
+                _declared_fills(nodata, flags) if fills is None else fills,
+                masks,
+                tags.scale,
+                tags.offset,
+                declares_fill=bool(masks) or nodata is not None or fills is not None,
+                flagged_bad=tags.flagged_bad,
             )
-            for index, dtype, description, nodata, flags, scale, offset in columns
-        ]
+        )
+    colours = dataset.colorinterp
+    alphas = [index for index, colour in enumerate(colours, 1) if colour == ColorInterp.alpha]
+    return Header(bands, alphas, ColorInterp.palette in colours)
 
 
 def _check(dataset: Dataset, path: str) -> None:
     if dataset.count == 0:
-        raise InputError(f"{shown(path)} has no bands.")
-    check_band_count(dataset.count)
+        parts = dataset.subdatasets if dataset.driver in ("netCDF", "HDF5") else ()
+        names = [name.rpartition(":")[2].lstrip("/") for name in parts]
+        if not names:
+            raise InputError(f"{shown(path)} has no bands.")
+        raise InputError(
+            f"{shown(path)} holds several variables: {', '.join(names)}. "
+            f"Name each one that you want, as in {shown(path)}:{names[0]}"
+        )
+    check_band_count(dataset.count, shown(path))
     if any(dtype.startswith("complex") for dtype in dataset.dtypes):
         raise InputError(
             f"{shown(path)} holds complex numbers ({dataset.dtypes[0]}). "
@@ -85,7 +114,7 @@ def _raster(dataset: Dataset, path: str) -> Raster:
         dataset.driver,
         Grid.of(dataset),
         dataset.count,
-        dataset.block_shapes[0],
+        _block(dataset),
         pixel_interleaved=dataset.count > 1 and dataset.interleaving == Interleaving.pixel,
         costly=not is_raw,
         direct=is_raw and dataset.driver == "GTiff" and _is_seen_whole(dataset, path),
@@ -100,19 +129,22 @@ def _is_seen_whole(dataset: Dataset, path: str) -> bool:
     return is_quick and are_stored(dataset, np.ndindex(counts), os.path.getsize(path))
 
 
-def _default_name(raster: Raster, index: int) -> str:
-    stem = PurePath(str(raster)).stem
-    return stem if raster.count == 1 else f"{stem}_{index}"
+def _block(dataset: Dataset) -> Shape:
+    """A VRT's own blocks are nominal: what must be decoded are those of its sources."""
+    if dataset.driver == "VRT" and len(dataset.files) > 1:
+        with suppress(InputError):
+            rows, columns = inspect(dataset.files[1], lambda source: source.block_shapes[0])
+            return min(rows, dataset.height), min(columns, dataset.width)
+    return dataset.block_shapes[0]
 
 
-def _declared_fills(nodata: float | None, flags: list[MaskFlags]) -> tuple[float, ...]:
-    # With a NODATA_VALUES tag, only pixels that match in all bands are fill: GDAL's mask has that.
-    is_joint = MaskFlags.nodata in flags and MaskFlags.per_dataset in flags
-    return () if nodata is None or not math.isfinite(nodata) or is_joint else (nodata,)
+def _declared_fills(nodata: float | None, flags: set[MaskFlags]) -> tuple[float, ...]:
+    return () if nodata is None or not math.isfinite(nodata) or flags == JOINT_NODATA else (nodata,)
 
 
-def _stored_masks(raster: Raster, index: int, flags: list[MaskFlags]) -> tuple[Flags, ...]:
-    if set(flags) in ({MaskFlags.all_valid}, {MaskFlags.nodata}):
+def _masks(raster: Raster, index: int, flags: set[MaskFlags]) -> tuple[Flags, ...]:
+    """GDAL's mask, unless it only restates the nodata value or an alpha band."""
+    if flags in ({MaskFlags.all_valid}, {MaskFlags.nodata}) or MaskFlags.alpha in flags:
         return ()
     owner = 1 if MaskFlags.per_dataset in flags else index
     return (Flags((Planes(raster, (owner,), "uint8", are_masks=True),), (0.0,)),)

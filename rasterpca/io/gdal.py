@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import logging
 import math
+import os
+import re
+import threading
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from threading import get_ident
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import rasterio
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import Interleaving
 from rasterio.env import get_gdal_config, set_gdal_config
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError, RasterioIOError
 
 from rasterpca.core.shared import SharedSetting
 from rasterpca.errors import InputError
-from rasterpca.io.locations import is_local, shown, without_secrets
+from rasterpca.io.locations import is_local, is_url, shown, without_secrets
+from rasterpca.io.retry import TIMEOUT_SECONDS, with_retries
 from rasterpca.options import MIB
 
+T = TypeVar("T")
 Dataset = Any
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 
@@ -29,6 +33,13 @@ SETTINGS = {
     # Without these, the missing end of a truncated JPEG or PNG reads as made-up pixels.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+    "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,  # or a file appears beside each .tar.gz
+}
+# Used unless the user has set them.
+NETWORK_SETTINGS: dict[str, object] = {
+    "GDAL_HTTP_CONNECTTIMEOUT": TIMEOUT_SECONDS,
+    "GDAL_HTTP_LOW_SPEED_TIME": TIMEOUT_SECONDS,
+    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
 }
 
 
@@ -54,24 +65,49 @@ def environment(**options: Any) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def reading(path: str) -> Iterator[None]:
-    """Turn GDAL's failures into an InputError that names `path`."""
+def reading(path: str, attempt: Callable[[], T]) -> T:
+    """Call `attempt`, again if a network fails, and turn GDAL's failure into an InputError."""
     try:
-        yield
+        return _over_network(path, attempt) if is_url(path) else attempt()
     except GDAL_ERRORS as error:
         raise InputError(_unreadable(path, root_cause(error))) from None
 
 
-@contextmanager
-def opened(path: str) -> Iterator[Dataset]:
-    """A dataset whose header was read in full."""
-    with environment(), reading(path), _warnings_logged() as logged, rasterio.open(path) as dataset:
-        # libtiff only warns when the end of a file, with its nodata or CRS, is cut off.
-        for message in logged:
-            if "IO error during reading" in message:
-                raise InputError(_unreadable(path, message))
-        yield dataset
+def inspect(path: str, look: Callable[[Dataset], T]) -> T:
+    """What `look` finds in a dataset whose header was read in full."""
+
+    def attempt() -> T:
+        with _logged() as messages, rasterio.open(path) as dataset:
+            # libtiff only warns when the end of a file, with its nodata or CRS, is cut off.
+            for message in messages:
+                if "IO error during reading" in message:
+                    raise RasterioIOError(message)
+            return look(dataset)
+
+    with environment():
+        return reading(path, attempt)
+
+
+def _over_network(path: str, attempt: Callable[[], T]) -> T:
+    options = {name: value for name, value in NETWORK_SETTINGS.items() if not get_gdal_config(name)}
+    if shown(path).lower().endswith((".tif", ".tiff", ".jp2")):
+        options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"  # each absent sidecar costs a request
+
+    def guarded() -> T:
+        with rasterio.Env(**options), _logged(hidden=True):
+            try:
+                return attempt()
+            except GDAL_ERRORS:
+                # GDAL remembers failures and half-received ranges, until it closes a file so.
+                with rasterio.Env(CPL_VSIL_CURL_NON_CACHED="/vsi"), suppress(*GDAL_ERRORS):
+                    rasterio.open(path).close()
+                raise
+
+    return with_retries(guarded, GDAL_ERRORS, lambda error: not _is_refusal(root_cause(error)))
+
+
+def _is_refusal(cause: str) -> bool:
+    return bool(re.search(r"HTTP (response|error) code\D*40[134]", cause))
 
 
 def block_counts(dataset: Dataset) -> tuple[int, int, int]:
@@ -101,30 +137,40 @@ def root_cause(error: BaseException) -> str:
 
 
 def _unreadable(path: str, cause: str) -> str:
-    if is_local(path) and "No such file" in cause and path in cause:
+    if is_url(path):
+        remedy = "Check the address, and that its credentials have not expired."
+    elif is_local(path) and not os.path.exists(path):
         return f"{shown(path)} does not exist. Check the path."
-    if "not recognized as" in cause:
+    elif "not recognized as" in cause:
         return f"{shown(path)} is not a raster in a format that GDAL reads."
-    return (
-        f"{shown(path)} cannot be read ({without_secrets(cause, path)}). "
-        "If it is cut short or damaged, fetch it again."
-    )
+    else:
+        remedy = "If it is cut short or damaged, fetch it again."
+    return f"{shown(path)} cannot be read ({without_secrets(cause, path)}). {remedy}"
+
+
+class _ThreadLog(threading.local):
+    """Sees what rasterio logs in a thread that asks, and can keep it from the program's log."""
+
+    messages: list[str] | None = None
+    hidden = False
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if self.messages is not None and record.levelno >= logging.WARNING:
+            self.messages.append(record.getMessage())
+        return not self.hidden
+
+
+_thread_log = _ThreadLog()
+for _module in ("", "._base", "._env", "._err", "._io", ".env"):
+    logging.getLogger(f"rasterio{_module}").addFilter(_thread_log)
 
 
 @contextmanager
-def _warnings_logged() -> Iterator[list[str]]:
-    """GDAL's warnings in this thread."""
-    messages: list[str] = []
-    thread = get_ident()
-
-    def collect(record: logging.LogRecord) -> bool:
-        if record.thread == thread:
-            messages.append(record.getMessage())
-        return True
-
-    logger = logging.getLogger("rasterio._env")
-    logger.addFilter(collect)
+def _logged(hidden: bool = False) -> Iterator[list[str]]:
+    """GDAL's warnings in this thread. They are `hidden` where they could quote a signed URL."""
+    before = _thread_log.messages, _thread_log.hidden
+    _thread_log.messages, _thread_log.hidden = [], hidden or before[1]
     try:
-        yield messages
+        yield _thread_log.messages
     finally:
-        logger.removeFilter(collect)
+        _thread_log.messages, _thread_log.hidden = before

@@ -12,29 +12,34 @@ from rasterio.crs import CRS
 from rasterio.rpc import RPC
 
 from rasterpca.io.gdal import Dataset
+from rasterpca.io.window import Shape, Window
 
 ROUNDING = 1e-3  # of a pixel: grids that differ by less are the same grid
 
 
 @dataclass(frozen=True)
 class Grid:
-    """`gcps` are (row, column, x, y, z) in `crs`. `rpcs` are the fields of rasterio's RPC."""
+    """`crs` is WKT, which threads can share. `gcps` are (row, column, x, y, z) in that CRS.
+
+    `rpcs` are the fields of rasterio's RPC.
+    """
 
     height: int
     width: int
     transform: Affine = field(default_factory=Affine.identity)
-    crs: CRS | None = None
+    crs: str | None = None
     gcps: tuple[tuple[float, ...], ...] = ()
-    rpcs: dict[str, Any] | None = None
+    rpcs: dict[str, Any] | None = field(default=None, hash=False)
 
     @classmethod
     def of(cls, dataset: Dataset) -> Grid:
         points, points_crs = dataset.gcps if dataset.transform == Affine.identity() else ((), None)
+        crs = points_crs if points else dataset.crs
         return cls(
             dataset.height,
             dataset.width,
             dataset.transform,
-            (points_crs if points else dataset.crs) or None,
+            crs.to_wkt() if crs else None,
             tuple((point.row, point.col, point.x, point.y, point.z or 0.0) for point in points),
             dataset.rpcs.to_dict() if dataset.rpcs else None,
         )
@@ -45,8 +50,8 @@ class Grid:
         return {
             "height": self.height,
             "width": self.width,
-            "crs": self.crs or (CRS() if self.gcps else None),
-            "transform": None if self.transform == Affine.identity() else self.transform,
+            "crs": CRS.from_wkt(self.crs) if self.crs else CRS() if self.gcps else None,
+            "transform": self.transform if self.is_on_map else None,
             "gcps": [GroundControlPoint(*point) for point in self.gcps] or None,
             "rpcs": RPC(**self.rpcs) if self.rpcs else None,
         }
@@ -61,20 +66,32 @@ class Grid:
         return hypot(self.transform.a, self.transform.d), hypot(self.transform.b, self.transform.e)
 
     @property
-    def corners(self) -> list[tuple[float, float]]:
-        """In pixels, as (column, row), going round."""
-        return [(0, 0), (self.width, 0), (self.width, self.height), (0, self.height)]
+    def shape(self) -> Shape:
+        return self.height, self.width
 
-    def matches(self, other: Grid) -> bool:
-        to_other = ~other.transform @ self.transform
-        return (
-            (self.height, self.width, self.gcps) == (other.height, other.width, other.gcps)
-            and self.crs == other.crs
-            and all(
-                hypot(x - (to_other @ (x, y))[0], y - (to_other @ (x, y))[1]) < ROUNDING
-                for x, y in self.corners
-            )
-        )
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.height, self.width)
+
+    @property
+    def is_on_map(self) -> bool:
+        """Whether a geotransform places it, as opposed to control points or nothing."""
+        return self.transform != Affine.identity()
+
+    @property
+    def is_on_earth(self) -> bool:
+        crs = CRS.from_wkt(self.crs) if self.crs else None
+        return crs is not None and (crs.is_geographic or crs.is_projected)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """West, south, east, north."""
+        corners = [self.transform @ (x, y) for x in (0, self.width) for y in (0, self.height)]
+        xs, ys = zip(*corners, strict=True)
+        return min(xs), min(ys), max(xs), max(ys)
+
+    def cut(self, window: Window) -> Grid:
+        return self.through(Affine.translation(window.left, window.top), *window.shape)
 
     def through(self, pixels: Affine, height: int, width: int) -> Grid:
         """The grid whose pixel positions `pixels` maps to this one's: a cut, a flip, a step."""
@@ -87,22 +104,24 @@ class Grid:
             "samp_scale": self.rpcs["samp_scale"] / pixels.a,
             "line_scale": self.rpcs["line_scale"] / pixels.e,
         }
-        placed_by_points = (gcps or rpcs) and self.transform == Affine.identity()
+        placed_by_points = (gcps or rpcs) and not self.is_on_map
         transform = self.transform if placed_by_points else self.transform @ pixels
         return Grid(height, width, transform, self.crs, gcps, rpcs)
 
     def __str__(self) -> str:
         size = f"{self.width} x {self.height} pixels"
-        if self.transform == Affine.identity():
-            return f"{size}, {'placed by control points' if self.gcps else 'not georeferenced'}"
+        if not self.is_on_map:
+            placed = "GCPs" if self.gcps else "RPCs" if self.rpcs else None
+            return f"{size}, placed by {placed}" if placed else f"{size}, not georeferenced"
         across, down = (f"{side:.6g}" for side in self.pixel_size)
         pixel = across if across == down else f"{across} x {down}"
         origin = f"({self.transform.c:.10g}, {self.transform.f:.10g})"
         return f"{size} of {pixel} from {origin} in {crs_name(self.crs)}"
 
 
-def crs_name(crs: CRS | None) -> str:
+def crs_name(crs: str | None) -> str:
     if crs is None:
         return "no CRS"
-    authority = crs.to_authority()
-    return ":".join(authority) if authority else crs.to_wkt().split('"')[1]
+    parsed = CRS.from_user_input(crs)
+    authority = parsed.to_authority()
+    return ":".join(authority) if authority else parsed.to_wkt().split('"')[1]

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
-PathLike = str | os.PathLike[str]
+from rasterpca.options import PathLike
 
-_URL = re.compile(r"[a-z][a-z0-9+]+://|/vsicurl\?", re.IGNORECASE)
+_URL = re.compile(
+    r"\b(https?|ftp|s3|gs|az|oss)://|/vsi(curl|s3|gs|az|adls|oss|swift)", re.IGNORECASE
+)
 _GDAL_NAME = re.compile(r"/vsi|[A-Za-z][A-Za-z0-9_]+:")
 _USER_AND_PASSWORD = re.compile(r"(?<=://)([^/?#\s]*)@")
 _QUERY = re.compile(r"[?#]([^\s\"'}]*)")
@@ -38,11 +40,18 @@ def shown(path: PathLike) -> str:
     return name.removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
 
 
+def stem_of(path: str) -> str:
+    """A file's name without its folder and suffix; for a subdataset, its own name."""
+    name = PurePath(shown(path)).name
+    return name.rpartition(":")[2] if '":' in path else PurePath(name).stem
+
+
 def without_secrets(text: str, path: str) -> str:
     """GDAL quotes a URL whole or by its last part, so remove each secret wherever it stands."""
     if not is_url(path):
         return text.replace(path, shown(path))
     for secret in (*_QUERY.findall(path), *_USER_AND_PASSWORD.findall(path)):
-        for spelling in filter(None, (secret, unquote(secret))):
+        tail = secret.rpartition("/")[2]
+        for spelling in filter(None, (secret, unquote(secret), tail)):
             text = re.sub(rf"[?#]?{re.escape(spelling)}@?", "", text)
     return text

@@ -2,96 +2,252 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial, reduce
 from itertools import groupby
 
 import numpy as np
 
 from rasterpca.core.strips import Array
 from rasterpca.io.gdal import environment
+from rasterpca.io.grid import Grid
+from rasterpca.io.matching import flagged, occurrences
+from rasterpca.io.resample import Placement, placement
 from rasterpca.io.scratch import Scratch
-from rasterpca.io.source import Band, Flags, Planes, Stack, holds
-from rasterpca.io.stored import Store, Window, empty_like_stored, window_shape
-from rasterpca.io.tiling import Shape
+from rasterpca.io.shapes import Shapes
+from rasterpca.io.source import Band, Exclusion, Flags, Planes, Stack, planes_of
+from rasterpca.io.stored import Need, Store, empty_like_stored
+from rasterpca.io.tiling import LARGEST_TILE, chunk_shape
+from rasterpca.io.window import NOWHERE, Shape, Window
+
+MOST_VALUES_TO_SHRINK = 4_000_000  # a window that needs more source pixels is done in halves
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Neighbouring bands of the cube that are read and masked together."""
+    """Neighbouring bands of the cube that are read and masked together. `first` is one of them.
 
+    A value is (stored + shift) * scale, which loses fewer digits than adding an offset last.
+    """
+
+    first: Band
     planes: Planes
     position: slice
-    fills: tuple[float, ...]
-    masks: tuple[Flags, ...]
     scale: Array
-    offset: Array
+    shift: Array
 
-    def decode(self, stored: Array, out: Array) -> None:
-        invalid = holds(stored, self.fills) if self.fills else None
+
+class Reader:
+    """`presumed_found` gathers the presumed fill values that were met, and in which paths."""
+
+    def __init__(
+        self, stack: Stack, chunk: Shape, spare_bytes: int = 0, scratch: Scratch | None = None
+    ) -> None:
+        self.stack, self.chunk = stack, chunk
+        self._dtype = stack.dtype
+        self._runs = list(_runs(stack.bands, self._dtype))
+        self.store = Store(self._needs(), spare_bytes, scratch)
+        self.presumed_found: dict[float, set[str]] = {}
+
+    def bands(self, window: Window) -> Array:
+        if len(self._runs) == 1:
+            block = empty_like_stored(self._runs[0].planes, window, self._dtype)
+        else:
+            block = np.empty((len(self.stack.bands), *window.shape), self._dtype)
+        with environment():
+            visit = Visit(self.store)
+            excluded = visit.excluded(self.stack.excluded, self.stack.grid, window)
+            part = window if excluded is None else _around_the_rest(excluded, window)
+            for run in self._in_turn(window) if part.area else ():
+                place = self._placement(run)
+                out = block[run.position, *part.within(window)]
+                _read_placed(place, partial(self._decode, visit, run), part, out)
+        _blank(block, excluded)
+        return block
+
+    def marked(self, exclusions: tuple[Exclusion, ...], window: Window) -> Array:
+        with environment():
+            found = Visit(self.store).excluded(exclusions, self.stack.grid, window)
+        return np.zeros(window.shape, bool) if found is None else found
+
+    def _placement(self, run: Run) -> Placement:
+        return placement(run.first.raster.grid, self.stack.grid, self.stack.resampling)
+
+    def _in_turn(self, window: Window) -> list[Run]:
+        """Neighbouring chunks start at different files, or one would wait on the other's blocks."""
+        start = window.left // self.chunk[1] % 2 * len(self._runs) // 2
+        return self._runs[start:] + self._runs[:start]
+
+    def _decode(self, visit: Visit, run: Run, window: Window, out: Array) -> None:
+        band = run.first
+        marks = [visit.flagged(mask, band.raster.grid, window) for mask in band.masks]
+        stored = visit.read(run.planes, window)
+        infinities = (-np.inf, np.inf) if stored.dtype.kind == "f" else ()
+        fills = occurrences(stored, (*band.fills, *band.presumed_fills, *infinities))
+        for value in fills.keys() & band.presumed_fills:
+            self.presumed_found.setdefault(value, set()).add(band.raster.path)
+        invalid = _any([*fills.values(), *marks])
         if invalid is not None and invalid.all():
             out[...] = np.nan
             return
         out[...] = stored
         with np.errstate(over="ignore"):
-            if (self.scale != 1).any():
-                out *= self.scale
-            if self.offset.any():
-                out += self.offset
-        blank(out, invalid)
-        if stored.dtype.kind == "f":
-            blank(out, np.isinf(out))
+            if run.shift.any():
+                out += run.shift
+            if (run.scale != 1).any():
+                out *= run.scale
+        _blank(out, invalid)
+
+    def _needs(self) -> dict[Planes, Need]:
+        stack, needs = self.stack, {}
+        whole = stack.grid.window
+        for exclusion in stack.excluded:
+            whole = whole.clipped(_around_the_shapes(exclusion) or whole)
+        is_cut = [side < size for side, size in zip(self.chunk, stack.grid.shape, strict=True)]
+
+        def add(planes: Planes, places: list[Placement], read_twice: bool = False) -> None:
+            window, shared = whole, read_twice or planes in needs
+            for place in places:
+                window = place.source_window(window)
+            shifts = [place.shift for place in places]
+            for axis, block in enumerate(planes.raster.block):
+                offset = sum(shift[axis] for shift in shifts if shift)
+                is_split = None in shifts or offset % block > 0 or self.chunk[axis] % block > 0
+                shared |= is_cut[axis] and is_split
+            rows = self.chunk[0] * window.shape[0] // max(1, whole.shape[0]) + 1
+            needs[planes] = Need(window, rows, shared)
+
+        masks = {}
+        for run in self._runs:
+            add(run.planes, [self._placement(run)])
+            masks[run.first.masks, run.first.raster.grid] = self._placement(run)
+        own = set(needs)
+        for (flag_sets, grid), place in masks.items():
+            for planes in {one for flags in flag_sets for one in flags.planes} - own:
+                add(planes, [place, placement(planes.raster.grid, grid, "nearest")])
+        for exclusion in (*stack.excluded, *stack.unfitted, *stack.clouds):
+            for planes in {one for flags in exclusion.flags for one in flags.planes}:
+                place = placement(planes.raster.grid, stack.grid, "nearest")
+                add(planes, [place], read_twice=exclusion in stack.clouds)
+        return needs
 
 
-class Reader:
-    def __init__(
-        self, stack: Stack, chunk: Shape, spare_bytes: int, scratch: Scratch | None
-    ) -> None:
-        self._count = len(stack.bands)
-        self._dtype = stack.dtype
-        self._runs = _runs(stack.bands, self._dtype)
-        masks = [planes for run in self._runs for mask in run.masks for planes in mask.planes]
-        spans = dict.fromkeys([*(run.planes for run in self._runs), *masks], chunk)
-        self.store = Store(spans, spare_bytes, scratch)
-
-    def __call__(self, region: tuple[slice, ...]) -> Array:
-        window = region[1], region[2]
-        if len(self._runs) == 1:
-            block = empty_like_stored(self._runs[0].planes, window, self._dtype)
-        else:
-            block = np.empty((self._count, *window_shape(window)), self._dtype)
-        flagged = cache(partial(self._flagged, window=window))
-        with environment():
-            for run in self._runs:
-                run.decode(self.store.read(run.planes, window), block[run.position])
-                for mask in run.masks:
-                    blank(block[run.position], flagged(mask))
-        return block
-
-    def _flagged(self, flags: Flags, window: Window) -> Array:
-        tests = [flags.test(self.store.read(planes, window)) for planes in flags.planes]
-        return np.logical_and.reduce(tests)
+def chunk_for(stack: Stack) -> Shape:
+    """Chunks follow the blocks of the first band that needs no resampling."""
+    rasters = dict.fromkeys(band.raster for band in stack.bands)
+    places = {raster: placement(raster.grid, stack.grid, stack.resampling) for raster in rasters}
+    block = next((one.block for one, place in places.items() if place.keeps_pixels), None)
+    first, place = next(iter(places.items()))
+    # Where many source pixels make one, smaller chunks keep every thread busy.
+    density = max(1, place.source_window(stack.grid.window).area // stack.grid.window.area)
+    pixel_bytes = len(stack.bands) * np.dtype(stack.dtype).itemsize * density
+    is_striped = first.block[1] >= first.grid.width
+    fallback = (1, stack.grid.width) if is_striped else (LARGEST_TILE, LARGEST_TILE)
+    return chunk_shape(stack.grid.shape, block or fallback, pixel_bytes)
 
 
-def blank(values: Array, invalid: Array | None) -> None:
+class Visit:
+    """The reading of one chunk, in which planes and masks that bands share are read once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._mask_planes: dict[tuple[Planes, Window], Array] = {}
+        self._flagged: dict[tuple[Flags, Grid, Window], Array] = {}
+
+    def read(self, planes: Planes, window: Window) -> Array:
+        known = self._mask_planes.get((planes, window))
+        return self._store.read(planes, window) if known is None else known
+
+    def excluded(
+        self, exclusions: tuple[Exclusion, ...], grid: Grid, window: Window
+    ) -> Array | None:
+        def marks(part: Flags | Shapes) -> Array:
+            if isinstance(part, Shapes):
+                return part.outside(window)
+            return self.flagged(part, grid, window)
+
+        return _any(
+            [reduce(np.logical_or, map(marks, one.parts)) ^ one.inverted for one in exclusions]
+        )
+
+    def flagged(self, flags: Flags, grid: Grid, window: Window) -> Array:
+        key = flags, grid, window
+        if key not in self._flagged:
+            tests = (self._placed_flags(flags, planes, grid, window) for planes in flags.planes)
+            self._flagged[key] = reduce(np.logical_and, tests)
+        return self._flagged[key]
+
+    def _placed_flags(self, flags: Flags, planes: Planes, grid: Grid, window: Window) -> Array:
+        place = placement(planes.raster.grid, grid, "nearest")
+        if held := _same_pixels(place, window):
+            self._mask_planes[planes, held] = self.read(planes, held)
+            return flagged(self._mask_planes[planes, held], flags)
+
+        def load(held: Window, out: Array) -> None:
+            out[0] = flagged(self.read(planes, held), flags)
+
+        marks = np.empty((1, *window.shape), np.float32)
+        _read_placed(place, load, window, marks)
+        return marks[0] != 0
+
+
+def _read_placed(
+    place: Placement, load: Callable[[Window, Array], None], window: Window, out: Array
+) -> None:
+    """Fill `out`, a window of the target grid, from `load`, which fills windows of the source."""
+    if held := _same_pixels(place, window):
+        load(held, out)
+        return
+    held = place.source_window(window)
+    if not held.area:
+        out[...] = np.nan
+    elif window.area > 1 and held.area > max(2 * window.area, MOST_VALUES_TO_SHRINK // len(out)):
+        for half in window.halves():
+            _read_placed(place, load, half, out[:, *half.within(window)])
+    else:
+        values = np.empty((len(out), *held.shape), out.dtype)
+        load(held, values)
+        place.resample(values, held, window, out)
+
+
+def _same_pixels(place: Placement, window: Window) -> Window | None:
+    """The source's window, if it holds just the target's pixels."""
+    held = place.source_window(window) if place.shift else None
+    return held if held and held.shape == window.shape else None
+
+
+def _any(marks: list[Array]) -> Array | None:
+    return reduce(np.logical_or, marks) if marks else None
+
+
+def _blank(values: Array, invalid: Array | None) -> None:
     if invalid is not None and invalid.any():
         np.copyto(values, np.nan, where=invalid)
 
 
-def _runs(bands: tuple[Band, ...], dtype: str) -> list[Run]:
-    runs: list[Run] = []
-    alike = groupby(bands, lambda band: (band.raster, band.dtype, band.fills, band.masks))
-    for (raster, stored_type, fills, masks), group in alike:
+def _around_the_rest(excluded: Array, window: Window) -> Window:
+    rows, columns = (np.flatnonzero(~excluded.all(axis)).tolist() for axis in (1, 0))
+    if not rows:
+        return NOWHERE
+    top, left = window.top, window.left
+    return Window(top + rows[0], left + columns[0], top + rows[-1] + 1, left + columns[-1] + 1)
+
+
+def _around_the_shapes(exclusion: Exclusion) -> Window | None:
+    first = exclusion.parts[0]
+    return first.window if isinstance(first, Shapes) and not exclusion.inverted else None
+
+
+def _runs(bands: tuple[Band, ...], dtype: str) -> Iterator[Run]:
+    start = 0
+    for _, group in groupby(bands, lambda band: (band.raster, band.dtype, band.fills, band.masks)):
         members = list(group)
-        start = runs[-1].position.stop if runs else 0
-        runs.append(
-            Run(
-                Planes(raster, tuple(band.index for band in members), stored_type),
-                slice(start, start + len(members)),
-                fills,
-                masks,
-                np.array([band.scale for band in members], dtype)[:, None, None],
-                np.array([band.offset for band in members], dtype)[:, None, None],
-            )
+        yield Run(
+            members[0],
+            planes_of(members)[0],
+            slice(start, start + len(members)),
+            np.array([band.scale for band in members], dtype)[:, None, None],
+            np.array([band.offset / band.scale for band in members], dtype)[:, None, None],
         )
-    return runs
+        start += len(members)

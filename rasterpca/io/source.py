@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from rasterpca.core.model import Variable
-from rasterpca.core.strips import Array
 from rasterpca.io.grid import Grid
 from rasterpca.io.locations import is_local, shown
-from rasterpca.io.tiling import Shape
-
-HUGE = 1e30  # no measurement is this large
+from rasterpca.io.shapes import Shapes
+from rasterpca.io.window import Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +48,36 @@ class Planes:
 
 @dataclass(frozen=True)
 class Flags:
-    """The pixels at which every one of these planes holds one of `values`."""
+    """The pixels at which every plane holds one of `values` or has one of `bits` set.
+
+    Pixels beyond the planes' extent count too.
+    """
 
     planes: tuple[Planes, ...]
-    values: tuple[float, ...]
+    values: tuple[float, ...] = ()
+    bits: int = 0
 
-    def test(self, stored: Array) -> Array:
-        return np.logical_and.reduce(holds(stored, self.values))
+
+@dataclass(frozen=True)
+class Exclusion:
+    """The pixels that some flags mark or that lie outside some shapes; or all the others."""
+
+    parts: tuple[Flags | Shapes, ...]
+    inverted: bool = False
+
+    @property
+    def flags(self) -> list[Flags]:
+        return [part for part in self.parts if isinstance(part, Flags)]
 
 
 @dataclass(frozen=True)
 class Band:
-    """One variable: stored * scale + offset, or NaN where it holds a fill or a mask is set."""
+    """One variable: stored * scale + offset, or NaN where it holds a fill or a mask is set.
+
+    `declares_fill` says that the file, the product or the user has settled what is fill.
+    `presumed_fills` are fill like `fills`, but nobody has seen them yet.
+    `qualifier` tells it from a band of the same name in another product.
+    """
 
     raster: Raster
     index: int
@@ -70,6 +87,18 @@ class Band:
     masks: tuple[Flags, ...] = ()
     scale: float = 1.0
     offset: float = 0.0
+    declares_fill: bool = False
+    presumed_fills: tuple[float, ...] = ()
+    flagged_bad: bool = False
+    qualifier: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.variable.name
+
+    @property
+    def planes(self) -> Planes:
+        return Planes(self.raster, (self.index,), self.dtype)
 
     @property
     def fits_float32(self) -> bool:
@@ -83,10 +112,19 @@ class Band:
 
 @dataclass(frozen=True)
 class Stack:
-    """Bands on an output grid, and a line for each decision that was made about them."""
+    """Bands on an output grid, and a line for each decision that was made about them.
+
+    `excluded` pixels are NaN in every band. `unfitted` and `clouds` keep their values and stay
+    out of the fit. `other_files` were read to make this description.
+    """
 
     bands: tuple[Band, ...]
     grid: Grid
+    resampling: str | None = None
+    excluded: tuple[Exclusion, ...] = ()
+    unfitted: tuple[Exclusion, ...] = ()
+    clouds: tuple[Exclusion, ...] = ()
+    other_files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
@@ -100,25 +138,19 @@ class Stack:
     @property
     def files(self) -> list[str]:
         """The local files that are read, sidecars included."""
-        return [file for raster in self.rasters for file in raster.files if is_local(file)]
+        files = [file for raster in dict.fromkeys(self._rasters()) for file in raster.files]
+        return [file for file in (*files, *self.other_files) if is_local(file)]
 
-    @property
-    def rasters(self) -> list[Raster]:
-        masks = (planes for band in self.bands for mask in band.masks for planes in mask.planes)
-        rasters = [band.raster for band in self.bands] + [planes.raster for planes in masks]
-        return list(dict.fromkeys(rasters))
-
-
-def holds(stored: Array, values: tuple[float, ...]) -> Array:
-    """Where `stored` is one of `values`, allowing for the rounding of float nodata tags."""
-    found = [_is_value(stored, value) for value in values]
-    return np.logical_or.reduce(found) if len(found) > 1 else found[0]
+    def _rasters(self) -> Iterator[Raster]:
+        masks = {mask for band in self.bands for mask in band.masks}
+        masks.update(flags for one in (*self.excluded, *self.unfitted) for flags in one.flags)
+        yield from (band.raster for band in self.bands)
+        yield from (planes.raster for mask in masks for planes in mask.planes)
 
 
-def _is_value(stored: Array, value: float) -> Array:
-    if stored.dtype.kind != "f":
-        return stored == (int(value) if value.is_integer() else value)
-    if abs(value) > HUGE:  # a type's extreme, which tags give to as few as two digits
-        return stored >= HUGE if value > 0 else stored <= -HUGE
-    slack = abs(value) * 2 * float(np.finfo(np.float32).eps)
-    return (stored >= value - slack) & (stored <= value + slack)
+def planes_of(bands: Sequence[Band]) -> tuple[Planes, ...]:
+    """The fewest reads that give these bands, each raster's in order."""
+    indexes: dict[tuple[Raster, str], list[int]] = {}
+    for band in bands:
+        indexes.setdefault((band.raster, band.dtype), []).append(band.index)
+    return tuple(Planes(raster, tuple(some), dtype) for (raster, dtype), some in indexes.items())

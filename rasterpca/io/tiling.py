@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from math import gcd, lcm
 
+from rasterpca.io.window import Shape, round_up
 from rasterpca.options import MIB
 
 TILE_STEP = 16  # a TIFF tile's sides are multiples of this
 LARGEST_TILE = 256
 CHUNK_BYTES = 12 * MIB
 LARGEST_CHUNK_BYTES = 48 * MIB
-
-Shape = tuple[int, int]
 
 
 def chunk_shape(size: Shape, block: Shape, pixel_bytes: int) -> Shape:
@@ -24,7 +23,7 @@ def chunk_shape(size: Shape, block: Shape, pixel_bytes: int) -> Shape:
     # Split so that the chunks that share a block follow one another.
     while is_striped and rows > TILE_STEP and rows * columns * pixel_bytes > CHUNK_BYTES:
         rows = _halved(rows)
-    while rows * columns * pixel_bytes > LARGEST_CHUNK_BYTES:
+    while max(rows, columns) > TILE_STEP and rows * columns * pixel_bytes > LARGEST_CHUNK_BYTES:
         rows, columns = (
             (rows, _halved(columns)) if columns > TILE_STEP else (_halved(rows), columns)
         )
@@ -49,7 +48,3 @@ def tile_side(chunks: tuple[int, ...]) -> int | None:
         return min(round_up(chunks[0], TILE_STEP), LARGEST_TILE)
     common = gcd(*chunks[:-1])
     return next((side for side in range(LARGEST_TILE, 0, -TILE_STEP) if common % side == 0), None)
-
-
-def round_up(value: int, step: int) -> int:
-    return -(-value // step) * step

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.windows import Window
 
 from rasterpca.core.model import Variable
 from rasterpca.core.strips import Array
@@ -25,7 +24,7 @@ from rasterpca.io.gdal import (
     root_cause,
 )
 from rasterpca.io.grid import Grid
-from rasterpca.io.tiling import Shape, round_up
+from rasterpca.io.window import Shape, round_up
 from rasterpca.options import Compression
 
 CLASSIC_TIFF_BYTES = 3_900_000_000  # under 4 GiB by more than compression can ever add
@@ -65,7 +64,7 @@ class GeoTiff:
 
     def write(self, block: Array, rows: slice, columns: slice) -> None:
         """The window must consist of whole tiles: GDAL drops errors in the others."""
-        self._dataset.write(block, window=Window.from_slices(rows, columns))
+        self._dataset.write(block, window=((rows.start, rows.stop), (columns.start, columns.stop)))
         self.confirm()
         if self._compressed:
             sides = zip((rows, columns), self._dataset.block_shapes[0], strict=True)

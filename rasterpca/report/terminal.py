@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePath
 
 import numpy as np
 from rich import box
 from rich.cells import cell_len
 from rich.console import RenderableType
+from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
@@ -18,7 +20,7 @@ MOST_ROWS = 24
 LOADING_WIDTH = 9
 
 
-def tables(report: Report, width: int) -> Iterator[RenderableType]:
+def result_tables(report: Report, folder: Path, width: int) -> Iterator[RenderableType]:
     bands, kept = report["bands"], report["n_components"]
     matrix = "correlation" if report["standardize"] else "covariance"
     yield Text(f"{len(bands)} bands, {report['n_pixels']:,} pixels, {matrix} matrix\n")
@@ -29,6 +31,31 @@ def tables(report: Report, width: int) -> Iterator[RenderableType]:
     if "reconstruction_rmse" in report:
         yield Text()
         yield _errors(report)
+    yield Text("\n" + printable(f"Wrote {', '.join(report['files'])} in {folder}"))
+
+
+def inventory_tables(inventory: Report) -> Iterator[RenderableType]:
+    rows = [
+        (
+            band["name"],
+            PurePath(band["source"]).name,
+            band["dtype"],
+            ", ".join([*(f"{fill:.6g}" for fill in band["fill"]), *["mask"] * band["masked"]]),
+            band["unit"] or "",
+            f"{band['scale']:.6g}",
+            f"{band['offset']:.6g}",
+            f"{band['wavelength']:.6g}" if band["wavelength"] else "",
+        )
+        for band in inventory["details"]
+    ]
+    yield table(("Band", "File", "Type", "Fill", "Unit", "Scale", "Offset", "nm"), _ends(rows), 5)
+    yield Text("\n" + printable(f"Grid: {inventory['grid']}"))
+    yield Text(f"Output: about {decimal(inventory['output_bytes'])}, uncompressed")
+    for note in inventory["notes"]:
+        yield Text(printable(f"Note: {note}"))
+    yield Text("\n--bands accepts:")
+    for (names,) in _ends([(names,) for names in inventory["band_choices"]]):
+        yield Text(printable(f"  {names}"))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> Table:
@@ -55,9 +82,15 @@ def _variance(report: Report) -> Table:
         (name, f"{value:.7g}", f"{share:.2%}", f"{total:.2%}")
         for name, value, share, total in zip(*columns, strict=True)
     ]
-    if len(rows) > MOST_ROWS:
-        rows[MOST_ROWS // 2 :] = [(f"{len(rows) - MOST_ROWS // 2} more", "", "", "")]
-    return table(("Component", "Eigenvalue", "Variance", "Cumulative"), rows)
+    return table(("Component", "Eigenvalue", "Variance", "Cumulative"), _ends(rows))
+
+
+def _ends(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+    """The first rows and the last one, if there are too many to read."""
+    if len(rows) <= MOST_ROWS:
+        return rows
+    shown = MOST_ROWS // 2
+    return [*rows[:shown], [f"({len(rows) - shown - 1} more)"], rows[-1]]
 
 
 def _loadings(report: Report, width: int) -> Table:

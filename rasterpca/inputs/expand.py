@@ -1,0 +1,137 @@
+"""From what the user typed to products and loose rasters."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from rasterpca.errors import InputError, OptionError
+from rasterpca.inputs.notes import Notes, file_names, quoted
+from rasterpca.io.locations import anchored, is_local, shown
+from rasterpca.options import PathLike
+from rasterpca.products import landsat
+from rasterpca.products.container import Folder, is_archive
+from rasterpca.products.finding import product_at, products_in
+from rasterpca.products.product import Product
+from rasterpca.products.quality import ancillary_among, is_layer, quality_kind
+
+Inputs = PathLike | Iterable[PathLike]
+
+SIDECAR = re.compile(r"\.(aux\.xml|aux|ovr|msk|hdr|tfw|j2w|jgw|pgw|wld|prj|qml|sta|enp)$", re.I)
+VARIABLE = re.compile(r"(.+\.(?:(nc4?|cdf)|h5|hdf5|he5)):(.+)", re.IGNORECASE)
+ENVI_SUFFIXES = ("", ".dat", ".img", ".bsq", ".bil", ".bip", ".raw", ".bin", ".envi")
+NOT_BANDS = (".txt", ".xml", ".json", ".jpeg", ".jpg", ".md5")
+
+
+def expand(inputs: Inputs, notes: Notes) -> list[Product | str]:
+    typed = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    if not typed:
+        raise OptionError("No input was given. Name one raster or more.")
+    paths = _without_sidecars([path for name in typed for path in _matches(os.fspath(name))])
+    items = [item if isinstance(item, Product) else _item(item) for item in _gathered(paths, notes)]
+    _suggest_products([item for item in items if isinstance(item, str)], notes)
+    return items
+
+
+def _matches(name: str) -> list[str]:
+    """A name that exists is never a pattern, whatever brackets it has."""
+    if (match := VARIABLE.fullmatch(name)) and os.path.isfile(file := anchored(match[1])):
+        variable = match[3].lstrip("/")
+        return [f'NETCDF:"{file}":{match[3]}' if match[2] else f'HDF5:"{file}"://{variable}']
+    path = anchored(name)
+    if not is_local(path) or os.path.exists(path) or not re.search(r"[*?[]", name):
+        return [path]
+    pattern = os.path.expanduser(name)
+    found = glob.glob(pattern) or glob.glob(pattern.replace("[", "[[]"))
+    if not found:
+        raise InputError(f"No file matches {name}. Check the path.")
+    return [anchored(path) for path in sorted(found)]
+
+
+def _without_sidecars(paths: list[str]) -> list[str]:
+    """A glob such as * also finds the headers and overviews of the rasters that it finds."""
+    rasters = [path for path in paths if not SIDECAR.search(path)]
+    owners = {*rasters, *(os.path.splitext(path)[0] for path in rasters)}
+    return [one for one in paths if not (SIDECAR.search(one) and SIDECAR.sub("", one) in owners)]
+
+
+def _gathered(paths: list[str], notes: Notes) -> list[Product | str]:
+    """Loose files that include a product's QA layer become that product, at the first's place."""
+    items: list[Product | str] = list(paths)
+    marks = [
+        path for path in paths if is_local(path) and (quality_kind(path) or is_layer(path, "BQA"))
+    ]
+    for folder in dict.fromkeys(map(os.path.dirname, marks)):
+        beside = [path for path in paths if os.path.dirname(path) == folder]
+        products = products_in(Folder(folder))
+        for product in products:
+            given = _files_of(product, beside, is_alone=len(products) == 1)
+            if set(given) & set(marks) and (chosen := _limited(product, given)):
+                notes.append(
+                    f"{file_names(given)} include a QA layer, so they are read as a product."
+                )
+                items[items.index(given[0])] = chosen
+                items = [item for item in items if item not in given]
+    return items
+
+
+def _files_of(product: Product, paths: list[str], is_alone: bool) -> list[str]:
+    """The product's own files, and the other layers and documents that came with it."""
+    prefix = re.sub(r"[_.]?MTL\.\w+$", "", product.metadata, flags=re.IGNORECASE)
+    extras = {*ancillary_among(paths), *(one for one in paths if one.lower().endswith(NOT_BANDS))}
+    return [
+        path
+        for path in paths
+        if path in product.paths or (path in extras and (is_alone or path.startswith(prefix)))
+    ]
+
+
+def _limited(product: Product, given: list[str]) -> Product | None:
+    """The product with only the bands given: in its own order if that is all of them."""
+    layers = [layer for layer in product.layers if layer.path in given]
+    if any(layer.band.default and layer not in layers for layer in product.layers):
+        layers.sort(key=lambda layer: given.index(layer.path))
+    return replace(product, layers=tuple(layers)) if layers else None
+
+
+def _item(path: str) -> Product | str:
+    if product := product_at(path):
+        return product
+    if is_archive(path) or (os.path.isdir(path) and not path.lower().endswith(".zarr")):
+        inside = f"/vsi{'zip' if path.lower().endswith('.zip') else 'tar'}/{shown(path)}/NAME.tif"
+        example = inside if is_archive(path) else os.path.join(shown(path), "*.tif")
+        raise InputError(
+            f"{shown(path)} holds no Landsat, Sentinel-2, HLS or STAC product. "
+            f"Name its rasters, as in {example}"
+        )
+    return _envi_data(path) if path.lower().endswith(".hdr") and os.path.isfile(path) else path
+
+
+def _envi_data(header: str) -> str:
+    base = Path(header).with_suffix("")
+    names = {f"{base.name}{suffix}".lower() for suffix in ENVI_SUFFIXES}
+    found = [
+        str(one) for one in base.parent.iterdir() if one.name.lower() in names and one.is_file()
+    ]
+    if len(found) != 1:
+        raise InputError(
+            f"{shown(header)} has {len(found)} data files beside it. Name the data file."
+        )
+    return found[0]
+
+
+def _suggest_products(paths: list[str], notes: Notes) -> None:
+    bands = [path for path in paths if is_local(path) and is_layer(path, r"B\d+")]
+    for folder in dict.fromkeys(map(os.path.dirname, bands)):
+        members = Folder(folder).members()
+        found = {one.stem: one for one in members if landsat.METADATA.fullmatch(one.name)}
+        if found:
+            target = folder if len(found) == 1 else os.path.join(folder, "ID_MTL.txt")
+            notes.append(
+                "These bands are read as stored. For reflectance, with fill and clouds masked: "
+                f"rasterpca run {quoted(shown(target))}"
+            )

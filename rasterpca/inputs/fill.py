@@ -1,0 +1,114 @@
+"""Fill that nobody declared, found from a raster's first and last rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from rasterpca.core.strips import Array
+from rasterpca.inputs.notes import Notes, file_names, files_of
+from rasterpca.io.grid import Grid
+from rasterpca.io.projection import affine_between, box_in
+from rasterpca.io.sampling import rows_of
+from rasterpca.io.source import Band, Flags, planes_of
+
+BORDER_FILLS = (0, 65535)
+BORDER_RUN = 16
+WHITE = 255
+ALWAYS_FILL = -9999
+
+
+def with_undeclared_fill(bands: list[Band], notes: Notes) -> list[Band]:
+    """Each multi-band file is judged alone, and single-band files of one scene together."""
+    groups: list[list[Band]] = []
+    for band in bands:
+        if not band.declares_fill:
+            group = next((group for group in groups if _belong_together(group[0], band)), None)
+            if group is None:
+                groups.append(group := [])
+            group.append(band)
+    judged: dict[int, Band] = {}
+    for group in groups:
+        judged |= dict(zip(map(id, group), _judged(group, notes), strict=True))
+    return [judged.get(id(band), band) for band in bands]
+
+
+def presumed_fill_notes(found: dict[float, set[str]]) -> Notes:
+    """Only the pass over the pixels can tell which presumed fill values there were, and where."""
+    return [
+        f"{value:.6g} in {file_names(sorted(paths))} is taken as nodata."
+        for value, paths in sorted(found.items())
+    ]
+
+
+def _belong_together(first: Band, second: Band) -> bool:
+    if first.raster.count > 1 or second.raster.count > 1:
+        return first.raster is second.raster
+    return _same_extent(first.raster.grid, second.raster.grid)
+
+
+def _same_extent(first: Grid, second: Grid) -> bool:
+    if first == second:
+        return True
+    if bool(first.crs) != bool(second.crs) or not (affine := affine_between(first, second)):
+        return False
+    box = box_in(first.window, first, second)
+    return box is not None and np.allclose(
+        box, second.window, rtol=0, atol=max(1, abs(affine.a)) / 2
+    )
+
+
+def _judged(bands: list[Band], notes: Notes) -> list[Band]:
+    edges = _edges(bands)
+    needed = min(BORDER_RUN, ceil(edges.shape[2] / 4))
+    runs = {value: _longest_run((edges == value).all(axis=0)) for value in (*BORDER_FILLS, WHITE)}
+    found = [value for value in BORDER_FILLS if runs[value] >= needed]
+    own = found if all(np.dtype(band.dtype).kind == "u" for band in bands) else []
+    joint = [value for value in found if value not in own]
+    is_map = all(band.dtype == "uint8" for band in bands) and bands[0].raster.grid.is_on_earth
+    if is_map and (edges[:, :, [0, -1]] == WHITE).all():
+        joint.append(WHITE)
+
+    files = files_of(bands)
+    for value in (*own, *joint):
+        where = "" if value in own else " where all bands hold it"
+        notes.append(f"{value} fills the border of {files}, so it is nodata{where}.")
+    doubtful = [value for value in BORDER_FILLS if value not in found and runs[value] > 1]
+    doubtful += [WHITE] * (is_map and WHITE not in joint and runs[WHITE] >= needed)
+    for value in doubtful:
+        notes.append(
+            f"{value} is on the border of {files}, and counts as data. "
+            f"If it is fill, add --nodata {value}."
+        )
+    masks = tuple(Flags(planes_of(bands), (value,)) for value in joint)
+    return [
+        replace(band, fills=tuple(own), masks=masks, presumed_fills=_always_fill(band.dtype))
+        for band in bands
+    ]
+
+
+def _edges(bands: list[Band]) -> Array:
+    """The first and last rows, shaped (band, 2, column), on the columns of the finest band."""
+    first = bands[0].raster.grid
+    width = max(band.raster.grid.width for band in bands)
+    edges = []
+    for planes in planes_of(bands):
+        grid = planes.raster.grid
+        rows = [0, grid.height - 1][:: 1 if grid.transform.e * first.transform.e >= 0 else -1]
+        columns = ((np.arange(width) + 0.5) * grid.width / width).astype(int)
+        edges.append(np.stack(rows_of(planes, rows), axis=1)[:, :, columns])
+    return np.concatenate(edges)
+
+
+def _longest_run(rows: Array) -> int:
+    ends = np.flatnonzero(np.diff(np.pad(rows, [(0, 0), (1, 1)]).ravel()))
+    return int((ends[1::2] - ends[::2]).max(initial=0))
+
+
+def _always_fill(dtype: str) -> tuple[float, ...]:
+    kind = np.dtype(dtype).kind
+    if kind == "u":
+        return ()
+    return ALWAYS_FILL, float(np.finfo(dtype).min if kind == "f" else np.iinfo(dtype).min)

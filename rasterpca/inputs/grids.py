@@ -1,0 +1,167 @@
+"""The output grid: the first input's CRS, the finest pixels, the extent that all share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from math import ceil, prod
+
+import numpy as np
+from affine import Affine
+
+from rasterpca.errors import InputError
+from rasterpca.inputs.notes import Notes, files_of
+from rasterpca.io.grid import ROUNDING, Grid, crs_name
+from rasterpca.io.projection import Box, affine_between, box_in, footprint, pixel_span, shared_box
+from rasterpca.io.resample import placement
+from rasterpca.io.source import Band, Raster
+from rasterpca.io.window import Window
+from rasterpca.options import Reading
+
+FINER = 0.98  # projections alone change a pixel's size by less than this
+LARGEST_SIDE = 2**31 - 1
+
+
+def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes) -> Grid:
+    rasters = list({band.raster.grid: band.raster for band in reversed(bands)}.values())
+    rasters.sort(key=[band.raster for band in bands].index)
+    for raster in rasters[1:]:
+        check_comparable(rasters[0], raster)
+    first = rasters[0].grid
+    if (
+        (first.gcps or first.rpcs)
+        and not first.is_on_map
+        and (reading.bounds or reading.resolution)
+    ):
+        raise InputError(
+            f"{rasters[0]} is {first}, so --bounds and --resolution have no meaning. "
+            "Warp it to a map first."
+        )
+    lattice = _finest(rasters)
+    boxes = {raster: footprint(raster.grid, lattice) for raster in rasters}
+    shared = _shared(boxes, lattice, must_share_half=reading.bounds is None)
+    box = _bounded(shared, lattice, reading.bounds) if reading.bounds else shared
+    if reading.resolution and not np.allclose(lattice.pixel_size, reading.resolution, 1e-9, 0):
+        grid = _at_resolution(lattice, box, reading.resolution)
+    elif reading.bounds:
+        grid = lattice.cut(Window.around(*box, pad=-ROUNDING))
+    else:
+        grid = lattice.cut(
+            Window.around(*box, pad=-0.5 - ROUNDING)
+        )  # pixels whose centre is inside
+    if not 0 < min(grid.shape) <= max(grid.shape) <= LARGEST_SIDE:
+        raise InputError(f"The output would be {grid}. Check --bounds and --resolution.")
+    _note_changes(bands, grid, reading, notes)
+    return grid
+
+
+def check_comparable(first: Raster | Band, other: Raster | Band) -> None:
+    """Only rasters on a map can be aligned; the others must match pixel for pixel."""
+    one, two = (
+        item.grid if isinstance(item, Raster) else item.raster.grid for item in (first, other)
+    )
+    if (one.is_on_map, bool(one.crs)) != (two.is_on_map, bool(two.crs)) or (
+        not one.is_on_map and (one.gcps, one.rpcs) != (two.gcps, two.rpcs)
+    ):
+        raise InputError(
+            f"{other} ({two}) and {first} ({one}) are not georeferenced alike, so they cannot be "
+            "aligned. Georeference both."
+        )
+    if not one.is_on_map and one.shape != two.shape:
+        raise InputError(
+            f"{other} ({two}) and {first} ({one}) differ in size, and nothing says how they align."
+        )
+
+
+def _finest(rasters: list[Raster]) -> Grid:
+    """The grid of the finest raster or, if that is in another CRS, the first one's made as fine."""
+    first = best = rasters[0].grid
+    for grid in (raster.grid for raster in rasters[1:]):
+        across, down = pixel_span(best, grid, footprint(grid, best) or best.window)
+        if not across * down * FINER**2 > 1:
+            continue
+        if grid.crs == first.crs or _is_same_crs(grid, first):
+            best = grid
+        else:
+            shape = ceil(best.height * down), ceil(best.width * across)
+            best = best.through(Affine.scale(1 / across, 1 / down), *shape)
+    return Grid(best.height, best.width, best.transform, first.crs, best.gcps, best.rpcs)
+
+
+def _is_same_crs(grid: Grid, other: Grid) -> bool:
+    """Whether the CRSs differ only in name, as HLS's unnamed datum does from WGS 84."""
+    renamed = Grid(grid.height, grid.width, grid.transform, other.crs)
+    affine = affine_between(grid, renamed)
+    return affine is not None and affine.almost_equals(Affine.identity(), ROUNDING)
+
+
+def _shared(boxes: dict[Raster, Box | None], lattice: Grid, must_share_half: bool) -> Box:
+    def share(*rasters: Raster) -> float:
+        found = [box for raster in rasters if (box := boxes[raster])]
+        common = len(found) == len(rasters) and shared_box(found)
+        return _area(common) / min(map(_area, found)) if common else 0
+
+    overall = share(*boxes)
+    if overall > 0 and (overall >= 0.5 - 1e-9 or not must_share_half):
+        return shared_box([box for box in boxes.values() if box]) or lattice.window
+    first, other = min(combinations(boxes, 2), key=lambda pair: share(*pair))
+    extents = f"{_extent(other.grid)} against {_extent(first.grid)}"
+    if share(first, other) == 0:
+        raise InputError(
+            f"{other} does not overlap {first} ({extents}). Are they from the same tile?"
+        )
+    raise InputError(
+        f"The inputs share only {overall:.0%} of the smallest one's area: see {other} and {first} "
+        f"({extents}). Are they neighbouring tiles? To stack just the overlap, give --bounds."
+    )
+
+
+def _bounded(shared: Box, lattice: Grid, bounds: Sequence[float]) -> Box:
+    west, south, east, north = bounds
+    box = box_in((south, west, north, east), Grid(0, 0, crs=lattice.crs), lattice)
+    if not box or not shared_box([box, shared]):
+        covered = lattice.cut(Window.around(*shared))
+        raise InputError(
+            f"--bounds {west:.10g} {south:.10g} {east:.10g} {north:.10g} is outside the input "
+            f"({_extent(covered)}). Give the bounds in that CRS."
+        )
+    return box
+
+
+def _at_resolution(lattice: Grid, box: Box, resolution: float) -> Grid:
+    top, left, bottom, right = box
+    across, down = (resolution / side for side in lattice.pixel_size)
+    height, width = max(1, round((bottom - top) / down)), max(1, round((right - left) / across))
+    grid = lattice.through(Affine(across, 0, left, 0, down, top), height, width)
+    if grid.is_rotated:
+        return grid
+    a, _, c, _, e, f = grid.transform[:6]  # the size as typed, free of the division's rounding
+    exact = Affine(np.sign(a) * resolution, 0, c, 0, np.sign(e) * resolution, f)
+    return Grid(height, width, exact, grid.crs)
+
+
+def _note_changes(bands: Sequence[Band], grid: Grid, reading: Reading, notes: Notes) -> None:
+    by_grid: dict[Grid, list[Band]] = {}
+    for band in bands:
+        by_grid.setdefault(band.raster.grid, []).append(band)
+    is_changed = False
+    for source, members in by_grid.items():
+        place = placement(source, grid, reading.resampling)
+        is_changed |= source.shape != grid.shape or not place.keeps_pixels
+        if not place.keeps_pixels:
+            crs = "" if affine_between(grid, source) else f" in {crs_name(source.crs)}"
+            notes.append(
+                f"Resampled {files_of(members)} from pixels of {source.pixel_size[0]:.6g}{crs} "
+                f"({place.method})."
+            )
+    if is_changed:
+        notes.append(f"The output grid is {grid}.")
+
+
+def _area(box: Box) -> float:
+    return prod((box[2] - box[0], box[3] - box[1]))
+
+
+def _extent(grid: Grid) -> str:
+    west, south, east, north = grid.bounds
+    return f"x {west:.8g}..{east:.8g}, y {south:.8g}..{north:.8g} in {crs_name(grid.crs)}"

@@ -1,0 +1,94 @@
+"""--mask and --fit-mask, and a product's clouds."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rasterpca.errors import InputError
+from rasterpca.inputs.grids import check_comparable
+from rasterpca.inputs.notes import Notes
+from rasterpca.io.describe import describe
+from rasterpca.io.grid import Grid
+from rasterpca.io.locations import anchored, shown
+from rasterpca.io.matching import flagged
+from rasterpca.io.resample import placement
+from rasterpca.io.sampling import coarse
+from rasterpca.io.shapes import is_vector, read_shapes
+from rasterpca.io.source import Band, Exclusion, Flags
+from rasterpca.options import Clouds, PathLike
+from rasterpca.products.product import Product
+from rasterpca.products.quality import Code, is_layer, quality_kind
+
+LEAST_CLEAR_SHARE = 0.01
+
+
+def user_mask(
+    given: PathLike, inverted: bool, limits: str, band: Band, grid: Grid, notes: Notes
+) -> Exclusion:
+    """The pixels that a mask leaves out. `limits` says of what, and `band` is any input."""
+    path = anchored(given)
+    if is_vector(path):
+        if not grid.is_on_map and (grid.gcps or grid.rpcs):
+            raise InputError(
+                f"{band} is {grid}, so {shown(path)} has no place on it. Use a raster."
+            )
+        shapes = read_shapes(path, grid)
+        exclusion, touches, kept = Exclusion((shapes,), inverted), bool(shapes.polygons), "polygons"
+    else:
+        mask = describe(path).bands[0]
+        check_comparable(band, mask)
+        flags, kept = _left_out_by(mask)
+        exclusion = Exclusion((flags, *mask.masks), inverted)
+        touches = placement(mask.raster.grid, grid, "nearest").source_window(grid.window).area > 0
+    if not touches and not inverted:
+        raise InputError(f"{shown(path)} does not overlap the input ({grid}). Check its CRS.")
+    notes.append(f"Limited {limits} to {'all but ' * inverted}the {kept} of {shown(path)}.")
+    return exclusion
+
+
+def _left_out_by(mask: Band) -> tuple[Flags, str]:
+    path = mask.raster.path
+    if kind := quality_kind(path):
+        return _flags(mask, kind.fill | kind.cloud), "clear pixels"
+    if is_layer(path, "QA_RADSAT"):
+        return _flags(mask, Code(bits=0x7FFF)), "unsaturated pixels"
+    if is_layer(path, "BQA"):
+        raise InputError(
+            f"{shown(path)} is a Collection 1 QA layer, whose bits rasterpca does not decode. "
+            "Use the scene's Collection 2 QA_PIXEL, or a mask of 0 and 1."
+        )
+    return _flags(mask, Code((0, np.nan, *mask.fills))), "non-zero pixels"
+
+
+def with_quality(
+    bands: list[Band], product: Product, clouds: Clouds, grid: Grid, notes: Notes
+) -> tuple[list[Band], Exclusion | None]:
+    """A product's bands masked by its QA layer, and its clouds if only the fit avoids them."""
+    if product.quality is None:
+        return bands, None
+    path, kind = product.quality
+    layer = describe(path).bands[0]
+    check_comparable(bands[0], layer)
+    source = f"{kind.name}{f' of {product.date}' * bool(product.date)}"
+    if clouds != "fit":
+        window = placement(layer.raster.grid, grid, "nearest").source_window(grid.window)
+        sample = coarse(layer.planes, window if window.area else layer.raster.grid.window)
+        valid = ~flagged(sample, _flags(layer, kind.fill))
+        cloudy = flagged(sample, _flags(layer, kind.cloud))[valid].sum() / max(1, valid.sum())
+        if 1 - cloudy < LEAST_CLEAR_SHARE:
+            notes.append(
+                f"{source} leaves under 1% of the pixels clear, so all are used, clouds too."
+            )
+            clouds = "fit"
+        else:
+            fate = "masked" if clouds == "mask" else "left out of the fit"
+            notes.append(f"Cloud and shadow are {fate}: about {cloudy:.0%} of pixels, by {source}.")
+    mask = _flags(layer, kind.fill | kind.cloud if clouds == "mask" else kind.fill)
+    unfitted = Exclusion((_flags(layer, kind.cloud),)) if clouds == "score" else None
+    return [replace(band, masks=(*band.masks, mask)) for band in bands], unfitted
+
+
+def _flags(layer: Band, code: Code) -> Flags:
+    return Flags((layer.planes,), code.values, code.bits)

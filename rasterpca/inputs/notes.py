@@ -1,0 +1,35 @@
+"""Wording that the notes about an input share."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from rasterpca.io.locations import shown
+from rasterpca.io.source import Band
+
+Notes = list[str]
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) <= most:
+        return ", ".join(distinct)
+    return f"{', '.join(distinct[: most - 1])} and {len(distinct) - most + 1} more"
+
+
+def file_names(paths: Iterable[str]) -> str:
+    names = list(dict.fromkeys(PurePath(shown(path)).name for path in paths))
+    return listed(names, most=2 if len("".join(names)) > 80 else 6)
+
+
+def files_of(bands: Iterable[Band]) -> str:
+    return file_names(band.raster.path for band in bands)
+
+
+def quoted(word: str) -> str:
+    """A word of a command that can be pasted into the user's shell."""
+    word = f".{os.sep}{word}" if word.startswith("-") else word
+    return f'"{word}"' if os.name == "nt" else shlex.quote(word)

@@ -1,0 +1,154 @@
+"""The bands that a product or some loose rasters offer, narrowed to those that are wanted."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rasterpca.core.model import Variable
+from rasterpca.errors import InputError
+from rasterpca.inputs.fill import with_undeclared_fill
+from rasterpca.inputs.names import with_distinct_names
+from rasterpca.inputs.notes import Notes, file_names, files_of, listed
+from rasterpca.inputs.selection import Choice, select
+from rasterpca.io.describe import describe
+from rasterpca.io.locations import shown, stem_of
+from rasterpca.io.sampling import coarse, rows_of
+from rasterpca.io.source import Band, Flags
+from rasterpca.options import Reading
+from rasterpca.products.product import Layer, Product
+from rasterpca.products.quality import ancillary_among
+
+# Reflectance dips below zero over dark water, but not this far for this many pixels.
+IMPOSSIBLE_REFLECTANCE, IMPOSSIBLE_SHARE = -0.03, 0.1
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The bands taken from one input or from all loose files, and all that --bands could name."""
+
+    bands: list[Band]
+    choices: list[Choice]
+    product: Product | None = None
+
+
+def open_loose(paths: list[str], reading: Reading, notes: Notes) -> Offer:
+    ancillary = ancillary_among(paths)
+    if ancillary and reading.bands is None:
+        notes.append(f"Left out {file_names(ancillary)}: QA, masks and angles are not bands.")
+    # They come last, so that naming one does not shift the numbers of the real bands.
+    paths = [path for path in paths if path not in ancillary] + ancillary * bool(reading.bands)
+    stored = [band for path in paths for band in _measurements(path, reading.fills, notes)]
+    bands = with_distinct_names(stored)
+    choices = [
+        Choice(band.name, number, band.variable.role, _aliases(original))
+        for number, (band, original) in enumerate(zip(bands, stored, strict=True), 1)
+    ]
+    positions = range(len(bands))
+    wanted = positions if reading.bands is None else select(choices, reading.bands, "the input")
+    if bad := [bands[position].name for position in wanted if bands[position].flagged_bad]:
+        notes.append(f"Left out {listed(bad, most=3)}: flagged as bad.")
+    # What is fill is judged on all good bands, so that choosing some does not change it.
+    good = [
+        n for n in positions if not bands[n].flagged_bad and bands[n].raster.path not in ancillary
+    ]
+    judged = dict(zip(good, with_undeclared_fill([bands[n] for n in good], notes), strict=True))
+    taken = [judged.get(n, bands[n]) for n in wanted if not bands[n].flagged_bad]
+    if scaled := [band for band in taken if (band.scale, band.offset) != (1, 0)]:
+        notes.append(f"Applied the scale and offset that are stored in {files_of(scaled)}.")
+    return Offer(taken, choices)
+
+
+def open_product(product: Product, reading: Reading, notes: Notes) -> Offer:
+    choices = [
+        Choice(layer.band.name, layer.band.number, layer.band.role, layer.aliases)
+        for layer in product.layers
+    ]
+    if reading.bands is None:
+        layers = [layer for layer in product.layers if layer.band.default] or list(product.layers)
+    else:
+        layers = [
+            product.layers[n] for n in select(choices, reading.bands, shown(product.metadata))
+        ]
+    stored = {
+        path: _measurements(path, reading.fills, notes)
+        for path in dict.fromkeys(layer.path for layer in layers)
+    }
+    bands = [
+        _as_described(band, layer, product, reading)
+        for layer in layers
+        for band in stored[layer.path]
+        if layer.index in (None, band.index) and not band.flagged_bad
+    ]
+    notes.append(f"{product.title}: {listed((band.name for band in bands), most=13)}.")
+    notes.extend(product.notes)
+    if product.doubts_offset and _offset_is_gone(bands):
+        notes.append(
+            "The item's offset is not applied: the pixels show that it is already removed."
+        )
+        bands = [replace(band, offset=0.0) for band in bands]
+    return Offer(with_undeclared_fill(bands, notes), choices, product)
+
+
+def _measurements(path: str, fills: tuple[float, ...] | None, notes: Notes) -> list[Band]:
+    """A raster's bands, with its alpha band as their mask."""
+    header = describe(path, fills)
+    if header.is_palette:
+        raise InputError(
+            f"{shown(path)} is a palette image: its numbers are colour codes, not measurements. "
+            "Expand it first (gdal_translate -expand rgb)."
+        )
+    bands = header.bands
+    for index in header.alphas:
+        alpha = header.bands[index - 1]
+        if index == 4 and not _is_mostly_opaque(alpha):
+            notes.append(
+                f"Band 4 of {files_of([alpha])} is tagged alpha, but used as near infrared."
+            )
+            infrared = replace(alpha, variable=replace(alpha.variable, role="nir"))
+            bands = [infrared if band.index == index else band for band in bands]
+        else:
+            notes.append(f"Band {index} of {files_of([alpha])} is alpha, and masks the others.")
+            mask = Flags((alpha.planes,), (0, np.nan))
+            others = (band for band in bands if band.index != index)
+            bands = [replace(one, masks=(*one.masks, mask), declares_fill=True) for one in others]
+    return bands
+
+
+def _is_mostly_opaque(alpha: Band) -> bool:
+    height = alpha.raster.grid.height
+    values = np.concatenate(rows_of(alpha.planes, [0, height // 2, height - 1]), axis=None)
+    # Wider types often hold an 8-bit alpha, and floats one that ends at 1.
+    full = (1, 255, 65535) if values.dtype.kind == "f" else (255, np.iinfo(values.dtype).max)
+    return bool(4 * np.isin(values, full).sum() >= np.count_nonzero(values))
+
+
+def _aliases(band: Band) -> tuple[str, ...]:
+    """Its name before it was made distinct, and the B4 that ends a single-band file's name."""
+    ending = re.search(r"[_.-](B\d+A?)(_\d0m)?$", stem_of(band.raster.path), re.IGNORECASE)
+    return (band.name, ending[1]) if ending and band.raster.count == 1 else (band.name,)
+
+
+def _as_described(band: Band, layer: Layer, product: Product, reading: Reading) -> Band:
+    if layer.index or band.raster.count == 1:
+        known = layer.band
+        unit = layer.unit or band.variable.unit
+        band = replace(band, variable=Variable(known.name, known.role, known.wavelength, unit))
+    if layer.fills is not None and reading.fills is None:
+        fills = tuple(dict.fromkeys((*layer.fills, *band.fills)))
+        band = replace(band, fills=fills, declares_fill=True)
+    scale, offset = layer.scaling or (band.scale, band.offset)
+    return replace(band, scale=scale, offset=offset, qualifier=product.date)
+
+
+def _offset_is_gone(bands: list[Band]) -> bool:
+    """Some catalogues subtract Sentinel-2's offset from the pixels and still state it."""
+    shifted = [band for band in bands if band.offset < 0]
+    for band in shifted[:1] + shifted[1:][-1:]:  # blue is dark over land, and infrared over water
+        counts = coarse(band.planes, band.raster.grid.window, side=256)
+        values = counts[counts > 0] * band.scale + band.offset
+        if (values < IMPOSSIBLE_REFLECTANCE).sum() > IMPOSSIBLE_SHARE * values.size:
+            return True
+    return False

@@ -1,0 +1,55 @@
+"""Small text files: metadata and GeoJSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from http.client import HTTPException
+from typing import IO, Any
+from urllib.error import HTTPError
+
+from rasterpca.errors import InputError
+from rasterpca.io.locations import is_url, shown, without_secrets
+from rasterpca.io.retry import TIMEOUT_SECONDS, with_retries
+from rasterpca.options import MIB
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+LARGEST_DOCUMENT_BYTES = 64 * MIB
+
+
+def read_text(path: str, opener: Opener | None = None) -> str:
+    """The text of a file or URL, or of what `opener` opens under the name `path`."""
+
+    def attempt() -> bytes:
+        with (opener or partial(_open, path))() as file:
+            return file.read(LARGEST_DOCUMENT_BYTES + 1)
+
+    def is_passing(error: Exception) -> bool:
+        return is_url(path) and not (isinstance(error, HTTPError) and error.code in (401, 403, 404))
+
+    try:
+        data = with_retries(attempt, (OSError, HTTPException), is_passing)
+    except (OSError, HTTPException, ValueError) as error:
+        cause = without_secrets(getattr(error, "strerror", None) or str(error), path)
+        raise InputError(f"{shown(path)} cannot be read ({cause}). Check the path.") from None
+    if len(data) > LARGEST_DOCUMENT_BYTES:
+        raise InputError(f"{shown(path)} is past the limit of 64 MiB for metadata and GeoJSON.")
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def read_json(path: str) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{shown(path)} is not valid JSON ({error}). Repair it.") from None
+
+
+def _open(path: str) -> IO[bytes]:
+    if not is_url(path):
+        return open(path, "rb")
+    from urllib.request import urlopen
+
+    return urlopen(path, timeout=TIMEOUT_SECONDS)

@@ -1,0 +1,1 @@
+"""Satellite products: metadata in, descriptions of bands out. No pixel is read here."""
