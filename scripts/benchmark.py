@@ -23,6 +23,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from rasterio.windows import Window
+from variants import VARIANTS
 from workloads import WORKLOADS, Workload
 
 Commands = list[list[object]]
@@ -36,7 +37,7 @@ ENVIRONMENT = {
 }
 
 
-def ours(files: list[Path], k: int, output: Path) -> Commands:
+def ours(files: list[Path], k: int | str, output: Path) -> Commands:
     command = Path(sysconfig.get_path("scripts"), "rasterpca")
     return [[command, "run", *files, "-k", k, "-o", output.parent]]
 
@@ -63,6 +64,9 @@ TOOLS: dict[str, Tool] = {
 class Timing:
     seconds: float
     mebibytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.mebibytes:,.0f} MiB"
 
 
 def measure(commands: Commands, output: Path) -> Timing:
@@ -131,16 +135,34 @@ def compare(workload: Workload, tools: list[str], repeat: int, data: Path) -> di
         for name, runs in timings.items():
             runs.append(measure(commands[name], output))
     shutil.rmtree(output.parent)
-    return {
-        name: Timing(min(run.seconds for run in runs), max(run.mebibytes for run in runs))
-        for name, runs in timings.items()
-    }
+    return {name: best(runs) for name, runs in timings.items()}
+
+
+def compare_variants(names: list[str], repeat: int, data: Path) -> None:
+    """Time rasterpca alone on other forms of a scene, in turn with the plain `landsat` workload."""
+    with ProcessPoolExecutor(1) as elsewhere:
+        inputs = {"landsat": elsewhere.submit(WORKLOADS["landsat"].files, data).result()}
+        inputs |= {name: elsewhere.submit(VARIANTS[name], data).result() for name in names}
+    output = data / "output" / "pcs.tif"
+    runs: dict[str, list[Timing]] = {name: [] for name in inputs}
+    for _ in range(repeat):
+        for name, files in inputs.items():
+            runs[name].append(measure(ours(files, "100%", output), output))
+    shutil.rmtree(output.parent)
+    print("\n| Input | rasterpca | time against `landsat` |\n|---|---|---|")
+    for name, timings in runs.items():
+        ratio = best(timings).seconds / best(runs["landsat"]).seconds
+        print(f"| {name} | {best(timings)} | {ratio:.2f} |")
+
+
+def best(runs: list[Timing]) -> Timing:
+    return Timing(min(run.seconds for run in runs), max(run.mebibytes for run in runs))
 
 
 def cell(name: str, timings: dict[str, Timing]) -> str:
     if name not in timings:
         return "wrong"
-    text = f"{timings[name].seconds:.2f} s, {timings[name].mebibytes:,.0f} MiB"
+    text = str(timings[name])
     if name == "rasterpca" or "rasterpca" not in timings:
         return text
     return f"{text} ({timings[name].seconds / timings['rasterpca'].seconds:.1f}x)"
@@ -148,16 +170,19 @@ def cell(name: str, timings: dict[str, Timing]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("workloads", nargs="*", help=f"some of: {', '.join(WORKLOADS)}")
+    parser.add_argument("workloads", nargs="*", help=f"some of: {', '.join(WORKLOADS | VARIANTS)}")
     parser.add_argument("--tools", default=",".join(TOOLS), help="default: %(default)s")
     parser.add_argument("--repeat", type=int, default=3, help="timed runs of each tool")
     parser.add_argument("--data", type=Path, default=Path("benchmark_data"), help="scratch folder")
     arguments = parser.parse_args()
     tools = arguments.tools.split(",")
     print(f"| Workload | {' | '.join(tools)} |\n|---|{'---|' * len(tools)}")
-    for name in arguments.workloads or WORKLOADS:
+    names = arguments.workloads or [*WORKLOADS, *VARIANTS]
+    for name in (name for name in names if name not in VARIANTS):
         timings = compare(WORKLOADS[name], tools, arguments.repeat, arguments.data)
         print(f"| {name} | {' | '.join(cell(tool, timings) for tool in tools)} |", flush=True)
+    if variants := [name for name in names if name in VARIANTS]:
+        compare_variants(variants, arguments.repeat, arguments.data)
 
 
 if __name__ == "__main__":

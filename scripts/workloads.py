@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,13 +40,7 @@ class Workload:
 
     def files(self, root: Path) -> list[Path]:
         """The workload's rasters, made on first use."""
-        folder = root / self.name
-        if not folder.exists():
-            draft = root / f"{self.name}.draft"
-            draft.mkdir(parents=True, exist_ok=True)
-            self._write(draft)
-            draft.rename(folder)
-        return sorted(folder.glob("*.tif"))
+        return sorted(made_once(root / self.name, self._write).glob("*.tif"))
 
     def _write(self, folder: Path) -> None:
         per_file = self.bands if self.one_file else 1
@@ -82,6 +77,15 @@ class Workload:
                 window = Window(0, top, self.width, len(rows))
                 for output, bands in zip(outputs, np.split(counts, len(outputs)), strict=True):
                     output.write(bands, window=window)
+
+
+def made_once(folder: Path, make: Callable[[Path], None]) -> Path:
+    if not folder.exists():
+        draft = folder.with_name(f"{folder.name}-draft")
+        draft.mkdir(parents=True, exist_ok=True)
+        make(draft)
+        draft.rename(folder)
+    return folder
 
 
 def ground_patterns(rng: np.random.Generator, size: int = 1500) -> np.ndarray:

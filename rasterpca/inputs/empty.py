@@ -19,7 +19,7 @@ GLANCE = 16  # pixels a side: enough to tell, and within one block of each file
 
 def without_empty_bands(stack: Stack, notes: Notes) -> Stack:
     """Only bands that look empty in the middle of the scene are read on, until a pixel shows."""
-    suspects = [band for band in stack.bands if _can_be_empty(band)]
+    suspects = [band for band in stack.bands if stack.excluded or _can_be_empty(band)]
     reader = None
     for window in _outwards(stack):
         if not suspects:

@@ -103,7 +103,7 @@ def _item(path: str) -> Product | str:
         return product
     if is_archive(path) or (os.path.isdir(path) and not path.lower().endswith(".zarr")):
         inside = f"/vsi{'zip' if path.lower().endswith('.zip') else 'tar'}/{shown(path)}/NAME.tif"
-        example = inside if is_archive(path) else os.path.join(shown(path), "*.tif")
+        example = inside if is_archive(path) else os.path.join(shown(path), "*")
         raise InputError(
             f"{shown(path)} holds no Landsat, Sentinel-2, HLS or STAC product. "
             f"Name its rasters, as in {example}"

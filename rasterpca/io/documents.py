@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from http.client import HTTPException
 from typing import IO, Any
 from urllib.error import HTTPError
+from urllib.parse import unquote, urlsplit
 
 from rasterpca.errors import InputError
 from rasterpca.io.locations import is_url, shown, without_secrets
@@ -50,6 +52,16 @@ def read_json(path: str) -> Any:
 def _open(path: str) -> IO[bytes]:
     if not is_url(path):
         return open(path, "rb")
-    from urllib.request import urlopen
+    from urllib.request import Request, urlopen  # slow to import, and seldom needed
 
-    return urlopen(path, timeout=TIMEOUT_SECONDS)
+    parts = urlsplit(path)
+    login, _, host = parts.netloc.rpartition("@")
+    request = Request(parts._replace(netloc=host).geturl())
+    if login:
+        token = b64encode(unquote(login).encode()).decode()
+        request.add_unredirected_header("Authorization", f"Basic {token}")
+    try:
+        return urlopen(request, timeout=TIMEOUT_SECONDS)
+    except HTTPError as error:
+        error.close()
+        raise

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path, PurePath
-from urllib.parse import unquote
 
 from rasterpca.options import PathLike
 
@@ -13,8 +12,9 @@ _URL = re.compile(
     r"\b(https?|ftp|s3|gs|az|oss)://|/vsi(curl|s3|gs|az|adls|oss|swift)", re.IGNORECASE
 )
 _GDAL_NAME = re.compile(r"/vsi|[A-Za-z][A-Za-z0-9_]+:")
-_USER_AND_PASSWORD = re.compile(r"(?<=://)([^/?#\s]*)@")
-_QUERY = re.compile(r"[?#]([^\s\"'}]*)")
+_SUBDATASET = re.compile(r'^(?:NETCDF|HDF5):"(.*)":/*', re.IGNORECASE)
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/?#\s]*@")
+_QUERY = re.compile(r"[?#][^\"}]*")
 
 
 def is_url(path: str) -> bool:
@@ -37,21 +37,19 @@ def shown(path: PathLike) -> str:
     name = os.fspath(path)
     if is_url(name):
         return _QUERY.sub("", _USER_AND_PASSWORD.sub("", name))
+    name = _SUBDATASET.sub(r"\1:", name)
     return name.removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
 
 
 def stem_of(path: str) -> str:
     """A file's name without its folder and suffix; for a subdataset, its own name."""
     name = PurePath(shown(path)).name
-    return name.rpartition(":")[2] if '":' in path else PurePath(name).stem
+    return name.rpartition(":")[2] if _SUBDATASET.match(path) else PurePath(name).stem
 
 
 def without_secrets(text: str, path: str) -> str:
-    """GDAL quotes a URL whole or by its last part, so remove each secret wherever it stands."""
-    if not is_url(path):
-        return text.replace(path, shown(path))
-    for secret in (*_QUERY.findall(path), *_USER_AND_PASSWORD.findall(path)):
-        tail = secret.rpartition("/")[2]
-        for spelling in filter(None, (secret, unquote(secret), tail)):
-            text = re.sub(rf"[?#]?{re.escape(spelling)}@?", "", text)
-    return text
+    """An error's text with no credentials: those of `path`, or of a URL that a VRT holds."""
+    text = re.sub(r"\?\S*=\S*", "", _USER_AND_PASSWORD.sub("", text.replace(path, shown(path))))
+    # GDAL also quotes just what follows the last slash, which can be the end of a signature.
+    tail = path.rpartition("/")[2]
+    return text.replace(tail, "") if is_url(path) and "/" in path.partition("?")[2] else text

@@ -1,0 +1,93 @@
+"""The benchmark's scenes in the forms that people download them in."""
+
+from __future__ import annotations
+
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from affine import Affine
+from workloads import WORKLOADS, ground_patterns, made_once
+
+JPEG2000 = {"driver": "JP2OpenJPEG", "quality": 100, "reversible": True}
+
+
+def copy(source: Path, target: Path, change: Any = None, step: int = 1, **changes: Any) -> None:
+    """Store every `step`th pixel of a band another way, after `change` if there is one."""
+    with rasterio.open(source) as band:
+        pixels = band.read(1)[::step, ::step]
+        pixels = change(pixels) if change else pixels
+        profile = band.profile | {"predictor": 2, "num_threads": "all_cpus", "dtype": pixels.dtype}
+        profile |= {"height": len(pixels), "width": pixels.shape[1], **changes}
+        profile["transform"] = band.transform @ Affine.scale(step)
+    with rasterio.open(target, "w", **profile) as output:
+        output.write(pixels, 1)
+
+
+def clouds(shape: tuple[int, ...]) -> np.ndarray:
+    """Ragged blobs over a sixth of the scene."""
+    blobs = ground_patterns(np.random.default_rng(1))[0] > 1
+    return np.pad(blobs, [(0, size - len(blobs)) for size in shape], "wrap")
+
+
+def landsat_stored(name: str, changes: dict[str, Any], root: Path) -> list[Path]:
+    def make(folder: Path) -> None:
+        for path in WORKLOADS["landsat"].files(root):
+            copy(path, folder / path.name, **changes)
+
+    return sorted(made_once(root / name, make).glob("*.tif"))
+
+
+def landsat_product(root: Path) -> list[Path]:
+    def quality(counts: np.ndarray) -> np.ndarray:
+        return np.select([counts == 0, clouds(counts.shape)], [1, 22280], 21824).astype("uint16")
+
+    def make(folder: Path) -> None:
+        files = WORKLOADS["landsat"].files(root)
+        copy(files[0], folder / "L2_QA_PIXEL.TIF", quality, nodata=None)
+        lines = ["PROCESSING_LEVEL = L2SP", "SPACECRAFT_ID = LANDSAT_8", "SENSOR_ID = OLI_TIRS"]
+        lines += ["FILE_NAME_QUALITY_L1_PIXEL = L2_QA_PIXEL.TIF"]
+        for number, path in enumerate(files, 1):
+            shutil.copy(path, folder / f"L2_SR_B{number}.TIF")
+            lines += [f"FILE_NAME_BAND_{number} = L2_SR_B{number}.TIF"]
+            lines += [f"REFLECTANCE_MULT_BAND_{number} = 2.75e-05"]
+            lines += [f"REFLECTANCE_ADD_BAND_{number} = -0.2"]
+        lines = ["GROUP = PRODUCT_CONTENTS", *lines, "END_GROUP = PRODUCT_CONTENTS"]
+        (folder / "L2_MTL.txt").write_text("\n".join(lines))
+
+    return [made_once(root / "landsat-product", make)]
+
+
+def sentinel_product(name: str, suffix: str, changes: dict[str, Any], root: Path) -> list[Path]:
+    """A whole Level-2A tile: four bands at 10 m, six at 20 m, and the scene classification."""
+
+    def classes(counts: np.ndarray) -> np.ndarray:
+        return np.where(clouds(counts.shape), 9, 4).astype("uint8")
+
+    def make(folder: Path) -> None:
+        files = WORKLOADS["sentinel"].files(root)
+        images = folder / "GRANULE/L2A/IMG_DATA"
+        images.mkdir(parents=True, exist_ok=True)
+        for band, path in zip(("B02", "B03", "B04", "B08"), files, strict=True):
+            copy(path, images / f"T_{band}_10m{suffix}", **changes)
+        for number, band in enumerate(("B05", "B06", "B07", "B8A", "B11", "B12")):
+            turn = np.flipud if number < 4 else np.fliplr  # so that no band is a copy of another
+            copy(files[number % 4], images / f"T_{band}_20m{suffix}", turn, 2, **changes)
+        copy(files[0], images / f"T_SCL_20m{suffix}", classes, 2, **changes)
+        divisor = "<BOA_QUANTIFICATION_VALUE>10000</BOA_QUANTIFICATION_VALUE>"
+        (folder / "MTD_MSIL2A.xml").write_text(f"<Product>{divisor}</Product>")
+
+    return [made_once(root / name, make)]
+
+
+ONE_ROW_STRIPS = {"tiled": False, "blockysize": 1}
+VARIANTS = {
+    "landsat-product": landsat_product,
+    "landsat-untagged": partial(landsat_stored, "landsat-untagged", {"nodata": None}),
+    "landsat-strips": partial(landsat_stored, "landsat-strips", ONE_ROW_STRIPS),
+    "sentinel-product": partial(sentinel_product, "sentinel-product", ".tif", {}),
+    "sentinel-jpeg2000": partial(sentinel_product, "sentinel-jpeg2000", ".jp2", JPEG2000),
+}

@@ -1,0 +1,84 @@
+"""Rasters on a server, which is ours and on loopback."""
+
+import json
+import logging
+import os
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+from numpy.testing import assert_allclose
+from support import Expected, cli, contents, correlated, read, refusal, report, write
+
+import rasterpca
+from rasterpca import scheduling
+from rasterpca.io import retry, tiling
+
+SECRET = "?sig=hunter2/hunter3%2Bx&se=2030"
+PIXELS = correlated(3, 600, 500).astype("uint16")
+
+
+@pytest.fixture
+def host(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(retry, "PAUSES", (0.01,) * len(retry.PAUSES))
+    monkeypatch.setattr(tiling, "CHUNK_BYTES", 400_000)
+    write("a.tif", PIXELS, nodata=0, tiled=True, blockxsize=128, blockysize=128, compress="deflate")
+    command = [sys.executable, Path(__file__).with_name("server.py")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield f"127.0.0.1:{int(server.stdout.readline())}"
+        server.terminate()
+
+
+@pytest.mark.parametrize("mode", ["ok", "busy", "dropping", "cutting"])
+def test_passing_failures_are_retried(host, mode):
+    expected = Expected(PIXELS)
+    expected.check(report(f"http://{host}/{mode}/a.tif"))
+    assert_allclose(read("pca_out/pcs.tif"), expected.scores, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["forbidden", "expiring", "down", "broken"])
+def test_failed_read_is_an_error_without_secrets(host, mode, caplog, capfd):
+    url = f"http://me:hunter1@{host}/{mode}/a.tif{SECRET}"
+    with caplog.at_level(logging.DEBUG):
+        line = refusal(url)
+        with pytest.raises(rasterpca.InputError) as caught:
+            rasterpca.run(url)
+    assert line.startswith(f"Error: http://{host}/{mode}/a.tif cannot be read")
+    shown = [line, caplog.text, *capfd.readouterr(), *traceback.format_exception(caught.value)]
+    assert "hunter" not in "".join(shown)
+
+
+def test_credentials_reach_no_output(host, caplog):
+    url = f"http://me:hunter1@{host}/signed/a.tif{SECRET}"
+    with caplog.at_level(logging.DEBUG):
+        run = cli("run", url, "--reconstruct", "--resolution", 60)
+        cube = rasterpca.open_bands(url)
+        shown = [run.output, cli("info", url, "--json").output, repr(cube), repr(cube.attrs)]
+    assert run.exit_code == 0
+    assert cube.band.values.tolist() == ["a_1", "a_2", "a_3"]
+    assert "hunter" not in "".join([*shown, caplog.text, str(cube.source.values)])
+    assert not any(b"hunter" in data for data in contents("pca_out").values())
+
+
+@pytest.mark.parametrize("fits_in_memory", [True, False])
+def test_nothing_is_downloaded_twice(host, fits_in_memory, monkeypatch):
+    if not fits_in_memory:
+        monkeypatch.setattr(scheduling.Budget, "spare_bytes", lambda *_: 0)
+    write("b.tif", correlated(3, 2000, 2000).astype("uint16"), nodata=0, tiled=True)
+    report(f"http://{host}/ok/b.tif", "-k", 1)  # larger than GDAL's own 16 MB cache
+    with urlopen(f"http://{host}/sent/b.tif") as reply:
+        assert int(reply.read()) < 1.25 * os.path.getsize("b.tif")
+
+
+def test_stac_item_by_url(host):
+    assets = {"image": {"href": "./a.tif"}}
+    item = {"stac_version": "1.1.0", "id": "x", "properties": {}, "assets": assets}
+    Path("item.json").write_text(json.dumps(item))
+    Expected(PIXELS).check(report(f"http://me:hunter1@{host}/busy/item.json{SECRET}"))
+    line = refusal(f"http://me:hunter1@{host}/forbidden/item.json{SECRET}")
+    assert "403" in line
+    assert "hunter" not in line
