@@ -20,7 +20,7 @@ from rasterpca.core.summary import Summary
 from rasterpca.errors import InputError
 from rasterpca.io.coordinates import grid_of, spatial_dims
 from rasterpca.io.staging import staged
-from rasterpca.io.tiling import TILE_STEP, tile_side
+from rasterpca.io.tiling import TILE_STEP, tile_shape, tile_side
 from rasterpca.io.window import round_up
 from rasterpca.io.writer import Layout, creating
 from rasterpca.options import PathLike, Resources, Writing, grouped
@@ -45,8 +45,8 @@ class Output:
     def of(cls, array: xr.DataArray, moments: list[Moments] | None = None) -> Output:
         bands = _three_dimensional(array)
         pixels, *fitted = map(_fitted_to_tiles, bands.with_fit_mask)
-        rows, columns = (tile_side(chunks) or TILE_STEP for chunks in pixels.chunks[1:])
-        layout = Layout(grid_of(bands.labelled), bands.variables, bands.dtype, (rows, columns))
+        tile = tile_shape(*pixels.chunks[1:])
+        layout = Layout(grid_of(bands.labelled), bands.variables, bands.dtype, tile)
         return cls(
             pixels.astype(bands.dtype), next(iter(fitted), None), layout, bands.files, moments
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rasterpca.core.blanking import keep_only
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.strips import Array, strip_buffer, strips
 
@@ -60,7 +61,7 @@ class Moments:
                 centred[...] = values
                 centred -= origin
                 if found < len(valid):
-                    np.copyto(centred, 0, where=~valid)
+                    keep_only(centred, valid)
                 products += padded[:rows] @ padded.T
                 count += found
             if origin is None:

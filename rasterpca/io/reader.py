@@ -9,6 +9,7 @@ from itertools import groupby
 
 import numpy as np
 
+from rasterpca.core.blanking import blank
 from rasterpca.core.strips import Array
 from rasterpca.io.gdal import environment
 from rasterpca.io.grid import Grid
@@ -63,7 +64,8 @@ class Reader:
                 place = self._placement(run)
                 out = block[run.position, *part.within(window)]
                 _read_placed(place, partial(self._decode, visit, run), part, out)
-        _blank(block, excluded)
+        if excluded is not None:  # not `blank`, which would compute with what was never read
+            np.copyto(block, np.nan, where=excluded)
         return block
 
     def marked(self, exclusions: tuple[Exclusion, ...], window: Window) -> Array:
@@ -97,7 +99,7 @@ class Reader:
                 out += run.shift
             if (run.scale != 1).any():
                 out *= run.scale
-        _blank(out, invalid)
+        blank(out, invalid)
 
     def _needs(self) -> dict[Planes, Need]:
         stack, needs = self.stack, {}
@@ -219,11 +221,6 @@ def _same_pixels(place: Placement, window: Window) -> Window | None:
 
 def _any(marks: list[Array]) -> Array | None:
     return reduce(np.logical_or, marks) if marks else None
-
-
-def _blank(values: Array, invalid: Array | None) -> None:
-    if invalid is not None and invalid.any():
-        np.copyto(values, np.nan, where=invalid)
 
 
 def _around_the_rest(excluded: Array, window: Window) -> Window:

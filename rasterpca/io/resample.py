@@ -10,6 +10,7 @@ import numpy as np
 from rasterio.enums import Resampling
 from rasterio.warp import reproject
 
+from rasterpca.core.blanking import blank, keep_only
 from rasterpca.core.strips import Array
 from rasterpca.io.grid import ROUNDING, Grid
 from rasterpca.io.projection import affine_between, box_in, footprint, pixel_span
@@ -88,17 +89,21 @@ class Parallel:
         )
 
     def resample(self, values: Array, held: Window, window: Window, out: Array) -> None:
-        """Fill `out`, a `window` of the target, from `values`, the window `held` of the source."""
+        """Fill `out`, a `window` of the target, using up `values`, the source's window `held`."""
         invalid = np.isnan(values)
         if self.method == "nearest" or not invalid.any():
             out[...] = self._weighted(values, held, window, self.method)
             return
-        total = self._weighted(np.where(invalid, 0, values), held, window, self.method)
-        valid = (~invalid).astype(values.dtype)
+        keep_only(values, ~invalid)
+        total = self._weighted(values, held, window, self.method)
+        weight = self._weighted((~invalid).astype(values.dtype), held, window, self.method)
         with np.errstate(invalid="ignore"):
-            np.divide(total, self._weighted(valid, held, window, self.method), out=out)
+            np.divide(total, weight, out=out)
         if self.method == "bilinear":  # data must not spread into fill either
-            np.copyto(out, np.nan, where=self._weighted(valid, held, window, "nearest") == 0)
+            (columns,), _ = self.columns.taps(window.left, window.right, "nearest")
+            (rows,), _ = self.rows.taps(window.top, window.bottom, "nearest")
+            nearest = invalid.take(columns - held.left, 2, mode="clip")
+            blank(out, nearest.take(rows - held.top, 1, mode="clip"))
 
     def _weighted(self, values: Array, held: Window, window: Window, method: str) -> Array:
         passes = [

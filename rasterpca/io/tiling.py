@@ -9,8 +9,9 @@ from rasterpca.options import MIB
 
 TILE_STEP = 16  # a TIFF tile's sides are multiples of this
 LARGEST_TILE = 256
+WIDEST_TILE = 1024
 CHUNK_BYTES = 12 * MIB
-LARGEST_CHUNK_BYTES = 48 * MIB
+LARGEST_CHUNK_BYTES = 24 * MIB
 
 
 def chunk_shape(size: Shape, block: Shape, pixel_bytes: int) -> Shape:
@@ -37,9 +38,18 @@ def _halved(side: int) -> int:
 
 def _grown(side: int, limit: int) -> int:
     """A multiple of `side` up to `limit`, and one that large output tiles divide."""
-    while side < LARGEST_TILE and 2 * side <= limit:
-        side *= 2
+    side *= max(1, min(limit, LARGEST_TILE) // side)
     return side * max(1, limit // side)
+
+
+def tile_shape(rows: tuple[int, ...], columns: tuple[int, ...]) -> Shape:
+    """Tiles that no boundary between these chunks cuts."""
+    height = tile_side(rows) or TILE_STEP
+    if len(columns) > 1 or len(rows) == 1 or height > LARGEST_TILE // 2:
+        return height, tile_side(columns) or TILE_STEP
+    # Chunks of a few whole rows: wider tiles keep their number down, and even ones the padding.
+    across = -(-columns[0] // min(LARGEST_TILE**2 // height, WIDEST_TILE))
+    return height, round_up(-(-columns[0] // across), TILE_STEP)
 
 
 def tile_side(chunks: tuple[int, ...]) -> int | None:

@@ -1,0 +1,18 @@
+"""Setting pixels to NaN or 0. NumPy's masked copy is several times slower than these bit tricks."""
+
+import numpy as np
+
+from rasterpca.core.strips import Array
+
+
+def blank(values: Array, invalid: Array | None) -> None:
+    """Make float `values` NaN where `invalid`, which is broadcast to them."""
+    if invalid is not None and invalid.any():
+        nan_bits = np.array(np.nan, values.dtype).view(f"u{values.itemsize}")
+        values += (invalid * nan_bits).view(values.dtype)
+
+
+def keep_only(values: Array, valid: Array) -> None:
+    """Make float `values`, NaN too, 0 wherever `valid`, which is broadcast to them, is false."""
+    bits = values.view(f"i{values.itemsize}")
+    bits &= -valid.astype(bits.dtype)
