@@ -3,17 +3,26 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from rasterpca.errors import InputError, ModelError, OptionError, OutputError, RasterPCAError
+from rasterpca.errors import (
+    ClusterError,
+    InputError,
+    ModelError,
+    OptionError,
+    OutputError,
+    RasterPCAError,
+)
 
 if TYPE_CHECKING:
     from rasterpca.cube import open_bands
     from rasterpca.export import write_raster
     from rasterpca.pca import PCA, load_model
-    from rasterpca.pipeline import Result, denoise_files, info, run
+    from rasterpca.pipeline import denoise_files, fit, info, inverse, run
+    from rasterpca.results import Result
 
 __version__ = "0.1.0"
 __all__ = [
     "PCA",
+    "ClusterError",
     "InputError",
     "ModelError",
     "OptionError",
@@ -21,7 +30,9 @@ __all__ = [
     "RasterPCAError",
     "Result",
     "denoise_files",
+    "fit",
     "info",
+    "inverse",
     "load_model",
     "open_bands",
     "run",
@@ -31,9 +42,11 @@ __all__ = [
 # Loaded on first use, so that `rasterpca --help` does not wait for xarray and GDAL.
 _MODULE_OF = {
     "PCA": "pca",
-    "Result": "pipeline",
+    "Result": "results",
     "denoise_files": "pipeline",
+    "fit": "pipeline",
     "info": "pipeline",
+    "inverse": "pipeline",
     "load_model": "pca",
     "open_bands": "cube",
     "run": "pipeline",

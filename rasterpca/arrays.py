@@ -1,27 +1,32 @@
-"""Other people's arrays as bands, and results back in the form that was given."""
+"""Any array as bands, and results back in the form that was given."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 
-from rasterpca.chunked import computed, lazy_array
-from rasterpca.core.model import Variable
+from rasterpca.chunked import Region, computed, lazy_array
 from rasterpca.core.strips import Array
+from rasterpca.core.variables import Variable, in_nanometres
 from rasterpca.errors import InputError
-from rasterpca.io.coordinates import spatial_dims
+from rasterpca.foreign import Data, Packing, labelled_bands, unpacked
+from rasterpca.io.locations import is_local
 from rasterpca.io.tiling import CHUNK_BYTES
-
-Data = xr.DataArray | xr.Dataset | Array | da.Array
+from rasterpca.options import LOCAL, Resources
 
 # Optional boolean coordinates: the pixels that a fit may use, and those under cloud or shadow.
 FIT, CLOUD = "fit", "cloud"
+MODEL_ID = "model_id"  # the attribute by which scores name their model
+# Fields of a Variable that travel as coordinates, and what stands for None there.
+FACTS = {"role": "", "wavelength": np.nan, "unit": "", "identified": False, "counts": np.nan}
+GEOREFERENCING_ATTRIBUTES = ("crs", "transform", "grid_mapping")
 
 
 @dataclass(frozen=True)
@@ -34,33 +39,57 @@ class Bands:
     pixels: da.Array
     labelled: xr.DataArray
     given: Data
+    packings: list[Packing]
 
     @classmethod
     def of(cls, data: Data, dim: Hashable | None = None) -> Bands:
-        labelled = _labelled(data)
-        labelled = labelled.transpose(_variable_dim(labelled, dim), ...)
+        labelled, packings = labelled_bands(data, dim)
         if labelled.dtype.kind not in "buif":
             raise InputError(f"The array holds {labelled.dtype}, and PCA needs real numbers.")
         if labelled.size == 0:
             raise InputError(f"The array is empty: its sizes are {dict(labelled.sizes)}.")
-        return cls(_lazy(labelled.data), labelled, data)
+        pixels = _lazy(labelled.variable)
+        is_masked = np.ma.isMaskedArray(da.utils.meta_from_array(pixels))
+        if is_masked or any(packing.changes_values for packing in packings):
+            dtype = _float_type(pixels)
+            unpack = partial(unpacked, packings=packings, dtype=dtype)
+            pixels = pixels.map_blocks(unpack, meta=np.empty((0,) * pixels.ndim, dtype))
+        return cls(pixels, labelled, data, packings)
+
+    @property
+    def dim(self) -> Hashable:
+        return self.labelled.dims[0]
 
     @property
     def dtype(self) -> str:
-        """The float type that holds these values exactly."""
-        return np.promote_types(self.pixels.dtype, np.float32).name
+        return _float_type(self.pixels)
 
     @property
+    def is_lazy(self) -> bool:
+        return self.labelled.chunks is not None
+
+    def where_it_is(self, resources: Resources) -> Resources:
+        """Pixels that are in this process are not sent to a cluster."""
+        return resources if self.is_lazy else replace(resources, scheduler=LOCAL)
+
+    @cached_property
     def variables(self) -> tuple[Variable, ...]:
-        dim = self.labelled.dims[0]
-        count = len(self.pixels)
-        names = self._along_bands(dim) or range(1, count + 1)
-        if dim == "component":
-            names = [f"PC{name}" if isinstance(name, int) else name for name in names]
-        facts = (self._along_bands(key) or [None] * count for key in ("role", "wavelength", "unit"))
+        names, are_words = self._names()
+        unknown = [None] * len(names)
+        facts = [self._along_bands(key) or unknown for key in FACTS]
+        roles = self._along_bands("common_name") or unknown
         return tuple(
-            Variable(str(name), role or None, _number(wavelength), unit or None)
-            for name, role, wavelength, unit in zip(names, *facts, strict=True)
+            Variable(
+                name,
+                role or (common_name if isinstance(common_name, str) else None),
+                _nanometres(wavelength),
+                unit or None,
+                are_words if identified is None else bool(identified),
+                bool(counts) if counts in (0, 1) else packing.counts,
+            )
+            for name, role, wavelength, unit, identified, counts, common_name, packing in zip(
+                names, *facts, roles, self.packings, strict=True
+            )
         )
 
     @property
@@ -68,14 +97,14 @@ class Bands:
         """The pixels and, if only some may be fitted, a mask of one band in the same chunks."""
         if FIT not in self.labelled.coords:
             return [self.pixels]
-        sizes = dict(self.labelled.sizes) | {self.labelled.dims[0]: 1}
+        sizes = dict(self.labelled.sizes) | {self.dim: 1}
         mask = da.asarray(self.labelled[FIT].variable.set_dims(sizes).data)
         return [self.pixels, mask.rechunk((1, *self.pixels.chunks[1:]))]
 
     @property
     def component_numbers(self) -> list[int]:
         """Which components these are: by their names if all are such as PC2, else by position."""
-        matches = [re.fullmatch(r"PC([1-9]\d*)", variable.name) for variable in self.variables]
+        matches = [re.fullmatch(r"(?i)PC([1-9]\d*)", variable.name) for variable in self.variables]
         named = [int(match[1]) for match in matches if match]
         return named if len(named) == len(matches) else list(range(1, len(matches) + 1))
 
@@ -88,74 +117,94 @@ class Bands:
     def files(self) -> list[str]:
         """The files that the pixels come from, as far as the array tells."""
         opened = self.labelled.encoding.get("source")
-        return [*self.labelled.attrs.get("files", []), *([opened] if opened else [])]
+        return [*self.labelled.attrs.get("files", []), *filter(is_local, filter(None, [opened]))]
 
-    def like_given(self, pixels: da.Array, dim: Hashable, coordinates: dict[Hashable, Any]) -> Any:
+    def like_given(
+        self, pixels: da.Array, dim: Hashable, coordinates: dict[Hashable, Any], **attributes: str
+    ) -> Any:
         """`pixels` with `dim` in place of the bands: lazy and labelled if the input was."""
-        is_lazy = isinstance(self.labelled.data, da.Array)
-        values = pixels if is_lazy else computed(pixels)
+        values = pixels if self.is_lazy else computed(pixels)
         if not isinstance(self.given, xr.DataArray | xr.Dataset):
             return values
-        old, *others = self.labelled.dims
+        given = self.labelled
         kept = {
-            name: along for name, along in self.labelled.coords.items() if old not in along.dims
+            name: coordinate.variable
+            for name, coordinate in given.coords.items()
+            if self.dim not in coordinate.dims and name not in (dim, *coordinates)
         }
-        result = xr.DataArray(
-            values, kept | coordinates, (dim, *others), attrs={"files": self.files}
-        )
-        result.name = f"{dim}s"
+        place = {key: given.attrs[key] for key in GEOREFERENCING_ATTRIBUTES if key in given.attrs}
+        attrs = {"files": self.files, **place, **attributes}
+        result = xr.DataArray(values, kept | coordinates, (dim, *given.dims[1:]), attrs=attrs)
+        result.name = "scores" if dim == "component" else "bands"
+        if "grid_mapping" in given.encoding:
+            result.encoding["grid_mapping"] = given.encoding["grid_mapping"]
         return result
+
+    def replaced_by(self, pixels: da.Array) -> Any:
+        """New values for the same bands, with the same labels and order of dimensions."""
+        labels = {
+            name: one.variable for name, one in self.labelled.coords.items() if self.dim in one.dims
+        }
+        names = {
+            key: self.labelled.attrs[key] for key in self.labelled.attrs.keys() & {"long_name"}
+        }
+        result = self.like_given(pixels, self.dim, labels, **names)
+        return (
+            result.transpose(*self.given.dims) if isinstance(self.given, xr.DataArray) else result
+        )
+
+    def _names(self) -> tuple[list[str], bool]:
+        """The bands' names, and whether they are words, as opposed to numbers or dates."""
+        labels = self.labelled[self.dim].values
+        described = np.ravel(self.labelled.attrs.get("long_name", [])).tolist()
+        if labels.dtype.kind == "M":
+            return np.datetime_as_string(labels, "auto").tolist(), False
+        if labels.dtype.kind not in "ui":
+            return list(map(str, labels)), labels.dtype.kind != "f"
+        numbers = labels + (self.dim not in self.labelled.coords)
+        if self.dim == "component":
+            return [f"PC{number}" for number in numbers], True
+        # rioxarray numbers the bands from 1, and keeps all the file's descriptions in an attribute.
+        is_described = all(described) and 1 <= numbers.min() <= numbers.max() <= len(described)
+        if is_described and len(set(numbers)) == len(numbers):
+            return [str(described[number - 1]) for number in numbers], True
+        return list(map(str, numbers)), False
 
     def _along_bands(self, name: Hashable) -> list[Any]:
         coordinates = self.labelled.coords
-        is_per_band = name in coordinates and coordinates[name].dims == self.labelled.dims[:1]
+        is_per_band = name in coordinates and coordinates[name].dims == (self.dim,)
         return coordinates[name].values.tolist() if is_per_band else []
 
 
 def band_coordinates(dim: Hashable, variables: Sequence[Variable]) -> dict[Hashable, Any]:
-    """The bands' names, and those of their roles, wavelengths and units that any band has."""
+    """The bands' names, and each other fact that is known of any band."""
     coordinates: dict[Hashable, Any] = {dim: [variable.name for variable in variables]}
-    for key, unknown in (("role", ""), ("wavelength", np.nan), ("unit", "")):
+    for key, unknown in FACTS.items():
         values = [getattr(variable, key) for variable in variables]
-        if any(values) and key != dim:
-            coordinates[key] = dim, [value or unknown for value in values]
+        if key != dim and any(value is not None for value in values):
+            coordinates[key] = dim, [unknown if value is None else value for value in values]
     return coordinates
 
 
-def _labelled(data: Data) -> xr.DataArray:
-    if isinstance(data, xr.Dataset):
-        return data.to_dataarray("band")
-    if isinstance(data, xr.DataArray):
-        return data
-    if not isinstance(data, np.ndarray | da.Array) or data.ndim < 2:
-        raise InputError(
-            f"Expected a DataArray, a Dataset or a (band, y, x) array, not a {type(data).__name__} "
-            f"of shape {np.shape(data)}. Open files with rasterpca.open_bands."
-        )
-    return xr.DataArray(data, dims=("band", *(f"axis_{n}" for n in range(1, data.ndim))))
+def _float_type(pixels: da.Array) -> str:
+    """The float type that holds these values exactly."""
+    return np.promote_types(pixels.dtype, np.float32).name
 
 
-def _variable_dim(array: xr.DataArray, dim: Hashable | None) -> Hashable:
-    others = [name for name in array.dims if name not in spatial_dims(array)]
-    chosen = dim or ("band" if "band" in array.dims or len(others) != 1 else others[0])
-    if chosen not in array.dims:
-        raise InputError(
-            f"The array has no dimension {chosen!r}, only {', '.join(map(str, array.dims))}. "
-            "Name the one that holds the variables with dim=."
-        )
-    return chosen
-
-
-def _lazy(values: Array | da.Array) -> da.Array:
-    if isinstance(values, da.Array):
-        return values.rechunk({0: -1})
-    # da.from_array would copy and hash the pixels.
-    chunk, room = list(values.shape), CHUNK_BYTES // (len(values) * values.itemsize)
+def _lazy(values: xr.Variable) -> da.Array:
+    if values.chunks is not None:
+        return values.data.rechunk({0: -1})
+    # da.from_array would copy and hash the pixels, and load those that are still in a file.
+    chunk, room = list(values.shape), CHUNK_BYTES // (len(values) * values.dtype.itemsize)
     for axis in range(values.ndim - 1, 0, -1):
         chunk[axis] = max(1, min(chunk[axis], room))
         room //= chunk[axis]
-    return lazy_array(values.__getitem__, values.shape, tuple(chunk), values.dtype)
+    return lazy_array(partial(_values_in, values), values.shape, tuple(chunk), values.dtype)
 
 
-def _number(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) and value > 0 else None
+def _values_in(values: xr.Variable, region: Region) -> Array:
+    return values[region].values
+
+
+def _nanometres(value: Any) -> float | None:
+    return in_nanometres(value) if isinstance(value, int | float) and value > 0 else None

@@ -17,7 +17,7 @@ from rasterpca.core.affine import AffineMap
 from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
-from rasterpca.options import Resources
+from rasterpca.options import LOCAL, Resources
 from rasterpca.scheduling import Pass, chunk_bytes
 
 T = TypeVar("T")
@@ -56,12 +56,14 @@ def mapped(affine: AffineMap, bands: da.Array, dtype: DTypeLike) -> da.Array:
 
 def computed(array: da.Array) -> Array:
     """Like `array.compute()`, without holding every chunk beside the result."""
-    result, places = np.empty(array.shape, array.dtype), regions(array)
+    result = np.empty(array.shape, array.dtype)
 
-    def place(number: int, block: Array) -> None:
-        result[places[number]] = block
+    def place(block: Array, places: Array) -> None:
+        result[places.item()] = block
 
-    Pass("Computing", Resources(), 2 * chunk_bytes(array)).run(np.asarray, [array], place)
+    places = np.fromiter(regions(array), object).reshape(array.numblocks)
+    work = Pass("Computing", Resources(scheduler=LOCAL), chunk_bytes(array))
+    work.run(place, [array, da.from_array(places, 1, name=False)], lambda *_: None)
     return result
 
 

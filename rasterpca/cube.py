@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from rasterpca.arrays import CLOUD, FIT, band_coordinates
+from rasterpca.arrays import CLOUD, FIT, MODEL_ID, band_coordinates
 from rasterpca.chunked import Region, lazy_array
 from rasterpca.core.strips import Array
+from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs
 from rasterpca.inputs.plan import plan
 from rasterpca.io.coordinates import coordinates_of
@@ -34,7 +35,7 @@ def open_bands(inputs: Inputs, **options: Any) -> xr.DataArray:
     Each decision about the input is a line in ``attrs["notes"]``. `close()` frees the files.
     """
     reading, resources = grouped(options, Reading, Resources)
-    return cube_of(reader_for(plan(inputs, reading).checked(), resources))
+    return cube_of(reader_for(without_empty_bands(plan(inputs, reading).stack), resources))
 
 
 def reader_for(stack: Stack, resources: Resources, scratch: Scratch | None = None) -> Reader:
@@ -73,6 +74,8 @@ def cube_of(reader: Reader) -> xr.DataArray:
         },
         attrs={"notes": list(stack.notes), "files": stack.files},
     )
+    if models := sorted({band.raster.model_id for band in bands if band.raster.model_id}):
+        cube.attrs[MODEL_ID] = " and ".join(models)
     cube.name = "bands"
     cube.set_close(reader.store.close)
     return cube

@@ -17,5 +17,9 @@ class OutputError(RasterPCAError):
     """A result cannot be written. What was there before is unchanged."""
 
 
+class ClusterError(RasterPCAError):
+    """A dask cluster cannot be reached, or failed."""
+
+
 class ModelError(RasterPCAError):
     """A model is missing, damaged, or does not fit the data it is given."""

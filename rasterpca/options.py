@@ -19,6 +19,7 @@ PathLike = str | os.PathLike[str]
 Progress = Callable[[str, int, int], None]
 
 MIB = 2**20
+LOCAL = "threads"  # as a scheduler: this process, even if a dask client is active
 DEFAULT_FOLDER = "pca_out"
 
 
@@ -126,12 +127,15 @@ class Resources:
         Worker threads. By default dask's ``num_workers``, else one per core.
     memory
         A budget for the whole process: bytes, or a size such as ``"2GB"``.
+    scheduler
+        A dask.distributed scheduler's address, or a client. By default the active client, if any.
     progress
         Called with a pass's name, the chunks done and the chunks in all.
     """
 
     threads: int | None = None
     memory: int | str | None = None
+    scheduler: Any = None
     progress: Progress | None = None
 
     def __post_init__(self) -> None:

@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from html import escape
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from rasterpca.arrays import FIT, Bands, Data, band_coordinates
+import numpy as np
+import xarray as xr
+
+from rasterpca.arrays import FIT, MODEL_ID, Bands, band_coordinates
 from rasterpca.chunked import mapped, moments_of, too_few_pixels
-from rasterpca.core.affine import AffineMap
-from rasterpca.core.model import Model, check_analysis, check_units
+from rasterpca.core.model import Model, check_analysis, check_units, component_names
+from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
 from rasterpca.errors import InputError, ModelError
+from rasterpca.foreign import Data
 from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.staging import staged
 from rasterpca.options import Analysis, PathLike, Resources, Scaling
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 SCORE_TYPE = "float32"
 
@@ -24,6 +32,7 @@ class PCA:
 
     Statistics are float64, with divisor n - 1, over every pixel that is valid in all bands.
     Lazy input gives lazy results, and NumPy arrays, shaped (band, y, x), give NumPy arrays.
+    Further dimensions, such as time, are pooled in the fit and kept in the results.
 
     Parameters
     ----------
@@ -38,7 +47,6 @@ class PCA:
 
     Examples
     --------
-    >>> import numpy as np
     >>> bands = np.array([[[0, 3, 6]], [[0, 4, 8]]])
     >>> pca = PCA(n_components=1).fit(bands)
     >>> pca.components_.round(6).tolist(), pca.transform(bands).round(6).tolist()
@@ -57,45 +65,67 @@ class PCA:
             n_components=n_components, standardize=standardize, scaling=scaling
         )
         self.dim = dim
+        self._sample: Sample | None = None
         self._model: Model | None = None
+        self._labels: xr.Variable | None = None  # as fitted: they can be numbers or dates
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
         pca = cls()
-        pca.analysis, pca._model = model.analysis, model
+        pca.analysis, pca._sample, pca._model = model.analysis, model.sample, model
         return pca
 
     def fit(self, cube: Data) -> Self:
         """Measure the bands, in one pass, and find their principal axes."""
-        self._model = fit_model(Bands.of(cube, self.dim), self.analysis, Resources())
-        return self
+        bands = Bands.of(cube, self.dim)
+        sample = sample_of(bands, self.analysis, Resources())
+        if sample.moments.count < 2:
+            raise explain_too_few_pixels(bands, Resources())
+        self._labels = None
+        return self._fitted(sample, bands)
+
+    def partial_fit(self, cube: Data) -> Self:
+        """Add a scene, on any grid: the result is that of one fit on all pixels so far."""
+        bands = Bands.of(cube, self.dim)
+        if self._sample:
+            self._sample.order_of(bands.variables)  # refuse other bands before reading them
+        sample = sample_of(bands, self.analysis, Resources())
+        return self._fitted(self._sample.merge(sample) if self._sample else sample, bands)
 
     def transform(self, cube: Data) -> Any:
         """Scores, float32, shaped (component, y, x): (x - mean) times each eigenvector."""
-        bands, k = self._checked(cube), self.n_components_
-        scores = mapped(self.model.projection(k), bands.pixels, SCORE_TYPE)
-        return bands.like_given(scores, "component", {"component": range(1, k + 1)})
+        bands, model, k = Bands.of(cube, self.dim), self.model, self.n_components_
+        affine = model.projection(k).taking(model.sample.order_of(bands.variables))
+        scores = mapped(affine, bands.pixels, SCORE_TYPE)
+        numbers: dict[Hashable, Any] = {"component": np.arange(1, k + 1)}
+        return bands.like_given(scores, "component", numbers, **{MODEL_ID: model.id})
 
     def fit_transform(self, cube: Data) -> Any:
         return self.fit(cube).transform(cube)
 
     def inverse_transform(self, scores: Data) -> Any:
         """Bands, in their own units, from scores. Components left out count as zero."""
-        given = Bands.of(
-            scores, "component" if "component" in getattr(scores, "dims", ()) else None
-        )
+        is_labelled = "component" in getattr(scores, "dims", ())
+        given, model = Bands.of(scores, "component" if is_labelled else None), self.model
         numbers = given.component_numbers
-        if max(numbers) > len(self.model.variables):
-            raise ModelError(
-                f"The scores go up to component {max(numbers)}, and the model has only "
-                f"{len(self.model.variables)}. Give the scores that this model made."
-            )
-        return self._as_bands(given, self.model.inverse(numbers))
+        model.check_scores(numbers, given.labelled.attrs.get(MODEL_ID), given.sources[0])
+        pixels = mapped(model.inverse(numbers), given.pixels, model.sample.dtype)
+        dim = self.dim or "band" if self._labels is None else self._labels.dims[0]
+        coordinates = band_coordinates(dim, model.sample.variables)
+        if self._labels is not None:
+            coordinates[dim] = self._labels
+        elif all(name.isdecimal() for name in model.names):
+            coordinates[dim] = list(map(int, model.names))
+        return given.like_given(pixels, dim, coordinates)
 
     def reconstruct(self, cube: Data, k: int | float | str | None = None) -> Any:
         """Bands rebuilt from their top `k` components: by default, those that the model keeps."""
-        count = self.n_components_ if k is None else self.model.count(k)
-        return self._as_bands(self._checked(cube), self.model.reconstruction(count))
+        bands, model = Bands.of(cube, self.dim), self.model
+        order = model.sample.order_of(bands.variables)
+        affine = model.reconstruction(self.n_components_ if k is None else model.count(k))
+        return bands.replaced_by(
+            mapped(affine.taking(order).giving(order), bands.pixels, bands.dtype)
+        )
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write the model as JSON, whole or not at all. `load_model` reads it back."""
@@ -106,7 +136,9 @@ class PCA:
     @property
     def model(self) -> Model:
         if self._model is None:
-            raise NotFittedError("This PCA is not fitted yet. Call fit first.")
+            raise NotFittedError(
+                "This PCA is not fitted yet. Call fit on two or more valid pixels."
+            )
         return self._model
 
     @property
@@ -134,34 +166,67 @@ class PCA:
     def n_samples_(self) -> int:
         return self.model.moments.count
 
-    def _checked(self, cube: Data) -> Bands:
-        bands, names = Bands.of(cube, self.dim), self.model.names
-        if len(bands.pixels) != len(names):
-            raise ModelError(
-                f"The model has {len(names)} bands ({', '.join(names)}) and the input has "
-                f"{len(bands.pixels)}. Give the bands that it was fitted on."
-            )
-        return bands
+    @property
+    def variance_table_(self) -> DataFrame:
+        """Eigenvalue, share and cumulative share of every component, kept or not."""
+        ratio = self.model.variance_ratio
+        columns = {
+            "eigenvalue": self.model.eigenvalues,
+            "ratio": ratio,
+            "cumulative": ratio.cumsum(),
+        }
+        variables = {name: ("component", values) for name, values in columns.items()}
+        return xr.Dataset(variables, {"component": component_names(len(ratio))}).to_dataframe()
 
-    def _as_bands(self, given: Bands, affine: AffineMap) -> Any:
-        dim = self.dim or "band"
-        pixels = mapped(affine, given.pixels, self.model.dtype)
-        return given.like_given(pixels, dim, band_coordinates(dim, self.model.variables))
+    @property
+    def loadings_(self) -> xr.DataArray:
+        """`components_` with its components' numbers and its bands' names."""
+        labels = {"component": np.arange(1, self.n_components_ + 1), "band": self.model.names}
+        return xr.DataArray(self.components_, labels, ("component", "band"), "loadings")
+
+    def __repr__(self) -> str:
+        given, defaults = vars(self.analysis) | {"dim": self.dim}, vars(Analysis())
+        changed = (f"{key}={value!r}" for key, value in given.items() if value != defaults.get(key))
+        call = f"PCA({', '.join(changed)})"
+        if self._model is None:
+            return call
+        share = self.explained_variance_ratio_.sum()
+        return (
+            f"<{call} of {len(self.mean_)} bands and {self.n_samples_:,} pixels: "
+            f"{self.n_components_} components, {share:.2%} of the variance>"
+        )
+
+    def _repr_html_(self) -> str | None:
+        if self._model is None:
+            return None
+        tables = self.variance_table_, self.loadings_.to_pandas()
+        shown = (table.to_html(max_rows=12, max_cols=14) for table in tables)
+        return f"<p>{escape(repr(self)[1:-1])}</p>{''.join(shown)}"
+
+    def _fitted(self, sample: Sample, bands: Bands) -> Self:
+        self._model = Model.fit(sample, self.analysis) if sample.moments.count >= 2 else None
+        if self._labels is None and sample.variables == bands.variables:
+            self._labels = bands.labelled.coords.variables.get(bands.dim)
+        self._sample = sample
+        return self
 
 
 class NotFittedError(ModelError, AttributeError):
     """Also an AttributeError, so that ``hasattr(pca, "mean_")`` tells whether it is fitted."""
 
 
-def fit_model(bands: Bands, analysis: Analysis, resources: Resources) -> Model:
+def sample_of(bands: Bands, analysis: Analysis, resources: Resources) -> Sample:
     check_analysis(bands.sources, analysis)
     check_units(bands.variables, analysis)
-    moments = moments_of(bands.with_fit_mask, resources)
-    if moments.count < 2:
-        if FIT in bands.labelled.coords and moments_of([bands.pixels], resources).count >= 2:
-            raise InputError("The fit mask and the clouds leave under two valid pixels to fit.")
-        raise too_few_pixels(bands.pixels, bands.sources, resources)
-    return Model.fit(bands.variables, bands.dtype, analysis, moments)
+    moments = moments_of(bands.with_fit_mask, bands.where_it_is(resources))
+    return Sample(bands.variables, bands.dtype, moments)
+
+
+def explain_too_few_pixels(bands: Bands, resources: Resources) -> InputError:
+    resources = bands.where_it_is(resources)
+    if FIT in bands.labelled.coords and moments_of([bands.pixels], resources).count >= 2:
+        return InputError("The fit mask and the clouds leave under two valid pixels to fit.")
+    return too_few_pixels(bands.pixels, bands.sources, resources)
 
 
 def load_model(path: PathLike) -> PCA:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import dask
 import dask.array as da
@@ -16,6 +17,7 @@ from dask.local import get_async
 from dask.optimization import fuse
 from dask.system import CPU_COUNT
 
+from rasterpca import cluster
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.options import MIB, Resources, parse_size
 
@@ -60,14 +62,12 @@ class Pass:
         arrays: Sequence[da.Array],
         consume: Callable[[int, Any], None],
     ) -> None:
-        """Call `function` on matching chunks of `arrays`, in worker threads.
+        """Call `function` on matching chunks of `arrays`, in threads or on a cluster.
 
         Each result goes to `consume` in this thread, with the chunk's number in row-major order.
         Work stops while `consume` lags, so memory is bounded at any size.
         """
         graph, numbers = _numbered_tasks(function, arrays)
-        budget = Budget.of(self.resources)
-        in_flight = budget.chunks_in_flight(self.chunk_bytes)
         done = 0
 
         def finished(key: str, box: list[Any], *_: object) -> None:
@@ -78,6 +78,16 @@ class Pass:
                 if self.resources.progress:
                     self.resources.progress(self.name, done, len(numbers))
 
+        if client := cluster.client_of(self.resources):
+            cluster.stream(client, graph, list(numbers), finished)
+        else:
+            self._run_here(graph, list(numbers), finished)
+
+    def _run_here(
+        self, graph: dict[Any, Any], keys: list[str], finished: Callable[..., None]
+    ) -> None:
+        budget = Budget.of(self.resources)
+        in_flight = budget.chunks_in_flight(self.chunk_bytes)
         # Once it has freed a block this large, glibc reuses smaller ones. Otherwise every chunk
         # would be fresh memory from the kernel, and page faults a tenth of the run.
         np.empty(31 * MIB, np.uint8)
@@ -85,7 +95,7 @@ class Pass:
         with one_blas_thread:
             try:
                 callbacks = [(None, None, None, finished, None)]
-                get_async(pool.submit, in_flight, graph, list(numbers), callbacks=callbacks)
+                get_async(pool.submit, in_flight, graph, keys, callbacks=callbacks)
             finally:
                 pool.shutdown(cancel_futures=True)
 
@@ -103,7 +113,8 @@ def _numbered_tasks(
     keys = list(flatten(tasks.__dask_keys__()))
     # dask starts independent tasks in falling order of their keys. These names make that the
     # order of the pixels in the files, which disks, caches and JPEG decoders all need.
-    numbers = {f"chunk-{len(keys) - number:012}": number for number in range(len(keys))}
+    prefix = f"chunk-{uuid4().hex}"
+    numbers = {f"{prefix}-{len(keys) - number:012}": number for number in range(len(keys))}
     graph = dict(tasks.__dask_graph__()) | {
         name: (list, keys[number]) for name, number in numbers.items()
     }

@@ -139,7 +139,7 @@ def test_misuse_is_named(scene):
     assert not hasattr(PCA(), "components_")
     with pytest.raises(ModelError, match="not fitted"):
         PCA().transform(scene)
-    with pytest.raises(ModelError, match=r"has 4 bands .* the input has 3"):
+    with pytest.raises(ModelError, match=r"input has 3 bands .* the model has 4"):
         PCA().fit(scene).transform(scene[:3])
     with pytest.raises(InputError, match="open_bands"):
         PCA().fit(["scene.tif"])

@@ -79,7 +79,7 @@ def test_top_k_and_its_error_equal_numpy(seed, k, standardize):
     )
     assert_allclose(pca.reconstruct(pixels), rebuilt, rtol=1e-9)
     error = np.sqrt(((rebuilt - pixels) ** 2).mean(axis=(1, 2)))
-    assert_allclose(pca.model.reconstruction_error(k), error, rtol=1e-7)
+    assert_allclose(pca.model.reconstruction_error(k, pca.model.moments), error, rtol=1e-7)
 
 
 @pytest.mark.parametrize("components", [3, 0.9, 0.99])

@@ -6,7 +6,17 @@ from typing import Annotated, Any
 import typer
 
 import rasterpca
-from rasterpca.cli.shared import ANALYSIS, PRINTING, READING, RESOURCES, WRITING, Inputs, takes
+from rasterpca.cli.shared import (
+    ANALYSIS,
+    COMPRESS,
+    PRINTING,
+    READING,
+    RESOURCES,
+    SCENES,
+    WRITING,
+    Inputs,
+    takes,
+)
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -31,12 +41,15 @@ def _(
 
 
 @app.command()
-@takes(ANALYSIS, WRITING, READING, RESOURCES, PRINTING)
+@takes(SCENES, ANALYSIS, WRITING, COMPRESS, READING, RESOURCES, PRINTING)
 def run(
-    inputs: Inputs,
+    inputs: Inputs = None,
     reconstruct: Annotated[
         bool, typer.Option("--reconstruct", help="Also rebuild the bands from the kept components.")
     ] = False,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Apply this model.json, with no fit.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Write the principal components of some bands.
@@ -44,27 +57,49 @@ def run(
     Makes pcs.tif, model.json, report.json and eigenvectors.csv. Keeps every component unless
     -k is given.
     """
-    from rasterpca.cli.console import perform
-
-    perform(partial(rasterpca.run, inputs, reconstruct=reconstruct), **options)
+    _perform("run", inputs, reconstruct=reconstruct, model=model, **options)
 
 
 @app.command()
-@takes(ANALYSIS, WRITING, READING, RESOURCES, PRINTING)
+@takes(ANALYSIS, WRITING, COMPRESS, READING, RESOURCES, PRINTING)
 def denoise(inputs: Inputs, **options: Any) -> None:
     """Rebuild bands from their top K components.
 
     Makes denoised.tif, in the bands' own units, with the model and the reports. Needs -k.
     """
-    from rasterpca.cli.console import perform
+    _perform("denoise_files", inputs, **options)
 
-    perform(partial(rasterpca.denoise_files, inputs), **options)
+
+@app.command()
+@takes(SCENES, ANALYSIS, WRITING, READING, RESOURCES, PRINTING)
+def fit(inputs: Inputs = None, **options: Any) -> None:
+    """Fit one model on one scene or many, and write no raster."""
+    _perform("fit", inputs, **options)
+
+
+@app.command()
+@takes(WRITING, COMPRESS, RESOURCES, PRINTING)
+def inverse(
+    scores: Annotated[list[str], typer.Argument(metavar="PCS", help="Components: all or some.")],
+    model: Annotated[str, typer.Option(metavar="FILE", help="The model.json that made them.")],
+    **options: Any,
+) -> None:
+    """Turn components, perhaps edited, back into bands.
+
+    Makes reconstructed.tif. Components that are left out count as zero.
+    """
+    _perform("inverse", scores, model=model, **options)
 
 
 @app.command()
 @takes(READING, ANALYSIS[:2], PRINTING[:1])
 def info(inputs: Inputs, **options: Any) -> None:
     """Show what would be read: bands, grid, fill, units and the output's size."""
+    _perform("info", inputs, **options)
+
+
+def _perform(call: str, inputs: list[str] | None, **options: Any) -> None:
+    # This brings in xarray and GDAL, which --help does not need.
     from rasterpca.cli.console import perform
 
-    perform(partial(rasterpca.info, inputs), **options)
+    perform(partial(getattr(rasterpca, call), inputs), **options)

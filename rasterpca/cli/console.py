@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import typer
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from rasterpca.errors import OptionError, RasterPCAError
 from rasterpca.io.json_text import json_pieces
 from rasterpca.options import Progress
-from rasterpca.pipeline import Result
 from rasterpca.report.terminal import inventory_tables, printable, result_tables
 from rasterpca.report.values import Report
+from rasterpca.results import Result
 
 PIPE_WIDTH = 120
 
 
 def perform(
-    job: Callable[..., Result | Report], *, as_json: bool, quiet: bool = False, **options: Any
+    job: Callable[..., Result | Report | Path],
+    *,
+    as_json: bool,
+    quiet: bool = False,
+    **options: Any,
 ) -> None:
     """Call `job` with the options that were given, and print its result."""
     gc.freeze()
@@ -31,20 +36,20 @@ def perform(
     given = {name: value for name, value in options.items() if value is not None}
     with _errors_in_one_line(), _progress_bar(quiet) as progress:
         result = job(progress=progress, **given)
-    report = result.report if isinstance(result, Result) else result
-    # The notes are half of what `info` has to show, so there they are part of the result.
-    if not quiet and isinstance(result, Result):
-        for note in result.notes:
+    console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
+    parts: Iterable[RenderableType]
+    if isinstance(result, Result):
+        report, parts = result.report, result_tables(result.report, result.folder, console.width)
+        for note in () if quiet else result.notes:
             typer.echo(f"Note: {printable(note)}", err=True)
+    elif isinstance(result, Path):
+        report, parts = {"files": [result.name]}, [Text(printable(f"Wrote {result}"))]
+    else:
+        report, parts = result, inventory_tables(result)
     if as_json:
         sys.stdout.writelines(json_pieces(report))
         sys.stdout.write("\n")
     elif not quiet:
-        console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
-        if isinstance(result, Result):
-            parts = result_tables(report, result.folder, console.width)
-        else:
-            parts = inventory_tables(report)
         for part in parts:
             console.print(part, soft_wrap=isinstance(part, Text))
 

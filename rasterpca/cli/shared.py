@@ -12,7 +12,7 @@ from rasterpca.options import DEFAULT_FOLDER, Resampling
 Command = TypeVar("Command", bound=Callable[..., None])
 
 Inputs = Annotated[
-    list[str],
+    list[str] | None,
     Argument(
         metavar="INPUT",
         help="Rasters, URLs or products (folder, archive, metadata), stacked in this order.",
@@ -80,12 +80,24 @@ WRITING = (
     _option(
         "output", Path, DEFAULT_FOLDER, "-o", "--output", metavar="DIR", help="Where to write."
     ),
-    _value("compress", "deflate|zstd", "Compress the rasters. Slower, and floats shrink little."),
     _switch("overwrite", "Replace an earlier result."),
+)
+COMPRESS = (
+    _value("compress", "deflate|zstd", "Compress the rasters. Slower, and floats shrink little."),
+)
+SCENES = (
+    _value(
+        "scenes",
+        "SCENE",
+        "One of several scenes that share a model: a product, a multi-band file or a quoted glob.",
+        "--scene",
+        kind=list[str],
+    ),
 )
 RESOURCES = (
     _value("threads", "N", "Worker threads. By default, one per core.", kind=int),
     _value("memory", "SIZE", "Memory budget, such as 2GB. By default 448MiB on two cores."),
+    _value("scheduler", "ADDRESS", "Run on this dask.distributed cluster."),
 )
 PRINTING = (
     _switch("as_json", "Print the report as JSON.", "--json"),

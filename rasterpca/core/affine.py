@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from rasterpca.core.blanking import blank
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array, strip_buffer, strips
@@ -25,6 +26,16 @@ class AffineMap:
         with one_blas_thread:
             offset = after.matrix @ (self.offset - after.centre) + after.offset
             return AffineMap(after.matrix @ self.matrix, self.centre, offset)
+
+    def taking(self, order: list[int]) -> AffineMap:
+        """The same map for an input whose band `order[i]` is our input i."""
+        back = np.argsort(order)
+        return AffineMap(np.take(self.matrix, back, axis=1), self.centre[back], self.offset)
+
+    def giving(self, order: list[int]) -> AffineMap:
+        """The same map with our output i as band `order[i]`."""
+        back = np.argsort(order)
+        return AffineMap(self.matrix[back], self.centre, self.offset[back])
 
     def output_moments(self, moments: Moments) -> list[Moments]:
         """The moments of each output, for input pixels that have these."""
@@ -56,4 +67,6 @@ class AffineMap:
                 if shifts:
                     mapped += offset
                 result[:, strip] = mapped
+                if values.dtype.kind == "f" and np.isinf(values).any():
+                    blank(result[:, strip], np.logical_or.reduce(np.isinf(values)))
         return result.reshape(outputs, *block.shape[1:])

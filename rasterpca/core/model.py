@@ -4,60 +4,74 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.eigen import principal_axes
 from rasterpca.core.moments import Moments
+from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
-from rasterpca.errors import InputError
+from rasterpca.core.variables import Variable
+from rasterpca.errors import InputError, ModelError
 from rasterpca.options import Analysis, parse_components
 
 MAX_BANDS = 2048
 
 
-@dataclass(frozen=True)
-class Variable:
-    """What is known of one band. `wavelength` is in nanometres."""
-
-    name: str
-    role: str | None = None
-    wavelength: float | None = None
-    unit: str | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`eigenvectors` has a row for every component, kept or not. `dtype` is the bands' type."""
+    """`eigenvectors` has a row for every component, kept or not."""
 
-    variables: tuple[Variable, ...]
-    dtype: str
+    sample: Sample
     analysis: Analysis
-    moments: Moments
     eigenvalues: Array
     eigenvectors: Array
 
     @classmethod
-    def fit(
-        cls, variables: tuple[Variable, ...], dtype: str, analysis: Analysis, moments: Moments
-    ) -> Model:
-        overflowed = ~np.isfinite(moments.scatter.diagonal())
+    def fit(cls, sample: Sample, analysis: Analysis) -> Model:
+        overflowed = ~np.isfinite(sample.moments.scatter.diagonal())
         if overflowed.any():
             raise InputError(
-                f"Band {variables[overflowed.argmax()].name} holds values too large to square. "
-                "If they are fill, name the value with --nodata."
+                f"Band {sample.variables[overflowed.argmax()].name} holds values too large to "
+                "square. If they are fill, name the value with --nodata."
             )
-        matrix = moments.covariance
+        matrix = sample.moments.covariance
         if analysis.standardize:
-            divisor = _divisor(analysis, moments)
+            divisor = _divisor(analysis, sample.moments)
             matrix /= np.outer(divisor, divisor)
-        return cls(variables, dtype, analysis, moments, *principal_axes(matrix))
+        return cls(sample, analysis, *principal_axes(matrix))
+
+    @property
+    def moments(self) -> Moments:
+        return self.sample.moments
 
     @property
     def names(self) -> list[str]:
-        return [variable.name for variable in self.variables]
+        return [variable.name for variable in self.sample.variables]
+
+    @cached_property
+    def id(self) -> str:
+        """The same for models whose scores mean the same, however many they keep."""
+        digest = sha256(f"{bool(self.analysis.standardize)} {self.analysis.scaling}".encode())
+        for numbers in (self.moments.mean, self.eigenvalues, self.eigenvectors):
+            digest.update(np.ascontiguousarray(numbers, "<f8").data)
+        return digest.hexdigest()[:16]
+
+    def check_scores(self, components: Sequence[int], model_id: str | None, label: str) -> None:
+        """Scores that have lost their model's ID, as edited ones may, are taken on trust."""
+        if model_id not in (None, self.id):
+            raise ModelError(
+                f"The scores ({label}) were made by model {model_id}, and this is model {self.id}. "
+                "Give the model.json that was written with them."
+            )
+        if max(components) > len(self.eigenvalues) or len(set(components)) < len(components):
+            raise ModelError(
+                f"The scores ({label}) have {len(components)} components, up to number "
+                f"{max(components)}, and the model has {len(self.eigenvalues)}. Give each once."
+            )
 
     @property
     def variance_ratio(self) -> Array:
@@ -69,7 +83,7 @@ class Model:
 
     def count(self, components: float | str | None) -> int:
         """How many components a count or a share of the variance stands for."""
-        wanted = checked_components(components, len(self.variables))
+        wanted = checked_components(components, len(self.eigenvalues))
         if isinstance(wanted, int):
             return wanted
         reached = np.cumsum(self.eigenvalues)
@@ -91,11 +105,13 @@ class Model:
         """Bands to bands, through the first k components."""
         return self.projection(k).then(self.inverse(range(1, k + 1)))
 
-    def reconstruction_error(self, k: int) -> Array:
-        """Each band's root mean square error over the fitted pixels: the dropped variance."""
-        with one_blas_thread:
-            dropped = self.eigenvalues[k:] @ self.eigenvectors[k:] ** 2
-        return self._band_divisor * np.sqrt(dropped * (1 - 1 / self.moments.count))
+    def reconstruction_error(self, k: int, moments: Moments) -> Array:
+        """Each band's root mean square error, over pixels that have these moments."""
+        rebuild = self.reconstruction(k)
+        bands = len(rebuild.matrix)
+        residual = AffineMap(rebuild.matrix - np.eye(bands), rebuild.centre, np.zeros(bands))
+        errors = residual.output_moments(moments)
+        return np.sqrt([one.scatter[0, 0] / one.count + one.mean[0] ** 2 for one in errors])
 
     @property
     def band_correlations(self) -> Array:

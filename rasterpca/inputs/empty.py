@@ -8,8 +8,9 @@ from math import hypot
 
 import numpy as np
 
+from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
-from rasterpca.inputs.notes import Notes, files_of, listed
+from rasterpca.inputs.notes import files_of, listed
 from rasterpca.io.reader import Reader, chunk_for
 from rasterpca.io.source import Band, Stack
 from rasterpca.io.window import Window
@@ -17,27 +18,39 @@ from rasterpca.io.window import Window
 GLANCE = 16  # pixels a side: enough to tell, and within one block of each file
 
 
-def without_empty_bands(stack: Stack, notes: Notes) -> Stack:
-    """Only bands that look empty in the middle of the scene are read on, until a pixel shows."""
-    suspects = [band for band in stack.bands if stack.excluded or _can_be_empty(band)]
-    reader = None
-    for window in _outwards(stack):
-        if not suspects:
-            return stack
+def without_empty_bands(stack: Stack, among_others: bool = False) -> Stack:
+    """Only bands that look empty in the middle of the scene are read on, until a pixel shows.
+
+    A scene `among_others` may be wholly empty, as the tiles of a mosaic can be.
+    """
+    bands = dict(enumerate(stack.bands))
+    suspects = [n for n, band in bands.items() if stack.excluded or _can_be_empty(band)]
+    reader, windows = None, _outwards(stack)
+    while suspects and (window := next(windows, None)):
         if reader is None or len(reader.stack.bands) > len(suspects):
-            reader = Reader(replace(stack, bands=tuple(suspects)), stack.grid.shape)
-        is_empty = [np.isnan(band).all() for band in reader.bands(window)]
-        suspects = [band for band, empty in zip(suspects, is_empty, strict=True) if empty]
-    if not suspects:
-        return stack
-    empty = set(map(id, suspects))
-    kept = tuple(band for band in stack.bands if id(band) not in empty)
-    if len(kept) < 2:
+            some = tuple(bands[number] for number in suspects)
+            reader = Reader(replace(stack, bands=some), stack.grid.shape)
+        for number, values in zip(list(suspects), reader.bands(window), strict=True):
+            if (valid := values[~np.isnan(values)]).size:
+                suspects.remove(number)
+                bands[number] = _noting_counts(bands[number], valid)
+    empty = [bands.pop(number) for number in suspects]
+    if not empty:
+        return replace(stack, bands=tuple(bands.values()))
+    if among_others and not bands:
+        return replace(stack, notes=(*stack.notes, "There is no valid pixel."))
+    if len(bands) < 2:
         where = " inside the mask" * bool(stack.excluded)
-        culprit = listed(map(str, suspects), most=3) if kept else files_of(suspects)
+        culprit = listed(map(str, empty), most=3) if bands else files_of(empty)
         raise InputError(f"There is no valid pixel in {culprit}{where}. Check --nodata.")
-    notes.append(f"Left out {listed(band.name for band in suspects)}: no valid pixel.")
-    return replace(stack, bands=kept)
+    note = f"Left out {listed(band.name for band in empty)}: no valid pixel."
+    return replace(stack, bands=tuple(bands.values()), notes=(*stack.notes, note))
+
+
+def _noting_counts(band: Band, values: Array) -> Band:
+    """Counts are often saved as floats, and a model of reflectance must still refuse them."""
+    are_counts = values.max() > 2 and (values == values.round()).all()
+    return replace(band, variable=replace(band.variable, counts=True)) if are_counts else band
 
 
 def _can_be_empty(band: Band) -> bool:

@@ -11,6 +11,7 @@ from rasterpca.core.strips import Array
 from rasterpca.inputs.notes import Notes, file_names, files_of
 from rasterpca.io.grid import Grid
 from rasterpca.io.projection import affine_between, box_in
+from rasterpca.io.reader import Reader
 from rasterpca.io.sampling import rows_of
 from rasterpca.io.source import Band, Flags, planes_of
 
@@ -35,11 +36,13 @@ def with_undeclared_fill(bands: list[Band], notes: Notes) -> list[Band]:
     return [judged.get(id(band), band) for band in bands]
 
 
-def presumed_fill_notes(found: dict[float, set[str]]) -> Notes:
-    """Only the pass over the pixels can tell which presumed fill values there were, and where."""
+def presumed_fill_notes(reader: Reader, on_cluster: bool) -> Notes:
+    """Only the pass over the pixels tells which presumed fills there were; workers do not say."""
+    if on_cluster and (unseen := [band for band in reader.stack.bands if band.presumed_fills]):
+        return [f"Any {ALWAYS_FILL} or type's minimum in {files_of(unseen)} is taken as nodata."]
     return [
         f"{value:.6g} in {file_names(sorted(paths))} is taken as nodata."
-        for value, paths in sorted(found.items())
+        for value, paths in sorted(reader.presumed_found.items())
     ]
 
 

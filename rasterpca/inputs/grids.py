@@ -12,7 +12,15 @@ from affine import Affine
 from rasterpca.errors import InputError
 from rasterpca.inputs.notes import Notes, files_of
 from rasterpca.io.grid import ROUNDING, Grid, crs_name
-from rasterpca.io.projection import Box, affine_between, box_in, footprint, pixel_span, shared_box
+from rasterpca.io.projection import (
+    Box,
+    affine_between,
+    box_in,
+    footprint,
+    is_same_crs,
+    pixel_span,
+    shared_box,
+)
 from rasterpca.io.resample import placement
 from rasterpca.io.source import Band, Raster
 from rasterpca.io.window import Window
@@ -80,19 +88,12 @@ def _finest(rasters: list[Raster]) -> Grid:
         across, down = pixel_span(best, grid, footprint(grid, best) or best.window)
         if not across * down * FINER**2 > 1:
             continue
-        if grid.crs == first.crs or _is_same_crs(grid, first):
+        if is_same_crs(grid, first):
             best = grid
         else:
             shape = ceil(best.height * down), ceil(best.width * across)
             best = best.through(Affine.scale(1 / across, 1 / down), *shape)
     return Grid(best.height, best.width, best.transform, first.crs, best.gcps, best.rpcs)
-
-
-def _is_same_crs(grid: Grid, other: Grid) -> bool:
-    """Whether the CRSs differ only in name, as HLS's unnamed datum does from WGS 84."""
-    renamed = Grid(grid.height, grid.width, grid.transform, other.crs)
-    affine = affine_between(grid, renamed)
-    return affine is not None and affine.almost_equals(Affine.identity(), ROUNDING)
 
 
 def _shared(boxes: dict[Raster, Box | None], lattice: Grid, must_share_half: bool) -> Box:
@@ -108,11 +109,11 @@ def _shared(boxes: dict[Raster, Box | None], lattice: Grid, must_share_half: boo
     extents = f"{_extent(other.grid)} against {_extent(first.grid)}"
     if share(first, other) == 0:
         raise InputError(
-            f"{other} does not overlap {first} ({extents}). Are they from the same tile?"
+            f"{other} does not overlap {first} ({extents}). Give other tiles as --scene."
         )
     raise InputError(
         f"The inputs share only {overall:.0%} of the smallest one's area: see {other} and {first} "
-        f"({extents}). Are they neighbouring tiles? To stack just the overlap, give --bounds."
+        f"({extents}). Give tiles as --scene, or stack their overlap with --bounds."
     )
 
 

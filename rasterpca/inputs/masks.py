@@ -11,24 +11,24 @@ from rasterpca.inputs.grids import check_comparable
 from rasterpca.inputs.notes import Notes
 from rasterpca.io.describe import describe
 from rasterpca.io.grid import Grid
-from rasterpca.io.locations import anchored, shown
+from rasterpca.io.locations import shown
 from rasterpca.io.matching import flagged
 from rasterpca.io.resample import placement
 from rasterpca.io.sampling import coarse
 from rasterpca.io.shapes import is_vector, read_shapes
 from rasterpca.io.source import Band, Exclusion, Flags
-from rasterpca.options import Clouds, PathLike
+from rasterpca.options import Clouds
 from rasterpca.products.product import Product
 from rasterpca.products.quality import Code, is_layer, quality_kind
 
 LEAST_CLEAR_SHARE = 0.01
 
 
-def user_mask(
-    given: PathLike, inverted: bool, limits: str, band: Band, grid: Grid, notes: Notes
-) -> Exclusion:
-    """The pixels that a mask leaves out. `limits` says of what, and `band` is any input."""
-    path = anchored(given)
+def user_mask(path: str, inverted: bool, band: Band, grid: Grid) -> tuple[Exclusion, str, bool]:
+    """What a mask leaves out, words for what it keeps, and whether it touches the grid.
+
+    `band` is any of the input's.
+    """
     if is_vector(path):
         if not grid.is_on_map and (grid.gcps or grid.rpcs):
             raise InputError(
@@ -42,10 +42,7 @@ def user_mask(
         flags, kept = _left_out_by(mask)
         exclusion = Exclusion((flags, *mask.masks), inverted)
         touches = placement(mask.raster.grid, grid, "nearest").source_window(grid.window).area > 0
-    if not touches and not inverted:
-        raise InputError(f"{shown(path)} does not overlap the input ({grid}). Check its CRS.")
-    notes.append(f"Limited {limits} to {'all but ' * inverted}the {kept} of {shown(path)}.")
-    return exclusion
+    return exclusion, kept, touches
 
 
 def _left_out_by(mask: Band) -> tuple[Flags, str]:

@@ -27,16 +27,18 @@ def with_distinct_names(bands: list[Band]) -> list[Band]:
         ]
     return [
         replace(band, variable=replace(band.variable, name=name))
-        for band, name in zip(bands, _numbered(names), strict=True)
+        for band, name in zip(bands, numbered(names), strict=True)
     ]
 
 
-def _numbered(names: list[str]) -> list[str]:
-    taken, seen, result = set(names), Counter[str](), []
+def numbered(names: list[str]) -> list[str]:
+    """Repeats get a number. Letter case does not count, as some disks ignore it."""
+    taken, seen, result = {name.lower() for name in names}, Counter[str](), []
     for name in names:
-        seen[name] += 1
-        while seen[name] > 1 and f"{name}_{seen[name]}" in taken:
-            seen[name] += 1
-        result.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
-        taken.add(result[-1])
+        key = name.lower()
+        seen[key] += 1
+        while seen[key] > 1 and f"{key}_{seen[key]}" in taken:
+            seen[key] += 1
+        result.append(name if seen[key] == 1 else f"{name}_{seen[key]}")
+        taken.add(result[-1].lower())
     return result

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rasterpca.core.model import Variable
+from rasterpca.core.variables import Variable
 from rasterpca.errors import InputError
 from rasterpca.inputs.fill import with_undeclared_fill
 from rasterpca.inputs.names import with_distinct_names
@@ -135,7 +135,9 @@ def _as_described(band: Band, layer: Layer, product: Product, reading: Reading) 
     if layer.index or band.raster.count == 1:
         known = layer.band
         unit = layer.unit or band.variable.unit
-        band = replace(band, variable=Variable(known.name, known.role, known.wavelength, unit))
+        band = replace(
+            band, variable=Variable(known.name, known.role, known.wavelength, unit, identified=True)
+        )
     if layer.fills is not None and reading.fills is None:
         fills = tuple(dict.fromkeys((*layer.fills, *band.fills)))
         band = replace(band, fills=fills, declares_fill=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from rasterpca.core.model import check_band_count
 from rasterpca.errors import InputError
-from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs, expand
 from rasterpca.inputs.grids import output_grid
 from rasterpca.inputs.masks import user_mask, with_quality
@@ -14,7 +13,7 @@ from rasterpca.inputs.names import with_distinct_names
 from rasterpca.inputs.notes import Notes
 from rasterpca.inputs.opening import Offer, open_loose, open_product
 from rasterpca.inputs.selection import Choice
-from rasterpca.io.locations import anchored
+from rasterpca.io.locations import anchored, shown
 from rasterpca.io.source import Band, Exclusion, Stack
 from rasterpca.options import PathLike, Reading
 from rasterpca.products.product import Product
@@ -22,17 +21,14 @@ from rasterpca.products.product import Product
 
 @dataclass(frozen=True)
 class Plan:
-    """`stack` may still hold empty bands: finding them can take a pass, so `checked` does it."""
+    """`stack` may still hold empty bands, which can take a pass to find."""
 
     stack: Stack
     choices: list[Choice]
 
-    def checked(self) -> Stack:
-        notes = list(self.stack.notes)
-        return replace(without_empty_bands(self.stack, notes), notes=tuple(notes))
 
-
-def plan(inputs: Inputs, reading: Reading) -> Plan:
+def plan(inputs: Inputs, reading: Reading, among_others: bool = False) -> Plan:
+    """A scene `among_others` need not touch the masks."""
     notes: Notes = []
     items = expand(inputs, notes)
     offers = _offers(items, reading, notes)
@@ -52,9 +48,15 @@ def plan(inputs: Inputs, reading: Reading) -> Plan:
         clouds += [unfitted] if unfitted else []
 
     def mask(path: PathLike | None, limits: str) -> tuple[Exclusion, ...]:
-        return (
-            (user_mask(path, reading.invert_mask, limits, bands[0], grid, notes),) if path else ()
+        if not path:
+            return ()
+        exclusion, kept, touches = user_mask(anchored(path), reading.invert_mask, bands[0], grid)
+        if not (touches or reading.invert_mask or among_others):
+            raise InputError(f"{shown(path)} does not overlap the input ({grid}). Check its CRS.")
+        notes.append(
+            f"Limited {limits} to {'all but ' * reading.invert_mask}the {kept} of {shown(path)}."
         )
+        return (exclusion,)
 
     documents = [item.metadata for item in items if isinstance(item, Product)]
     stack = Stack(

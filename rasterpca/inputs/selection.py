@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rasterpca.core.variables import plain_name
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.notes import listed
 
@@ -60,12 +61,12 @@ def select(choices: Sequence[Choice], wanted: str | Sequence[str | int], holder:
 
 def _by_name(choices: Sequence[Choice], word: str) -> list[int]:
     """The bands that match best: by exact name, by name or alias in any case, then by role."""
-    plain = _plain(word)
+    plain = plain_name(word)
     roles = plain, *ROLE_WORDS.get(plain, ())
     matches = [
         (
             choice.name == word,
-            plain in map(_plain, (choice.name, *choice.aliases)),
+            plain in map(plain_name, (choice.name, *choice.aliases)),
             *(choice.role == role for role in roles),
         )
         for choice in choices
@@ -84,8 +85,3 @@ def _by_number(choices: Sequence[Choice], word: str) -> list[int]:
     low, high = sorted((first, last))
     inside = [(one.number, n) for n, one in enumerate(choices) if low <= one.number <= high]
     return [position for _, position in sorted(inside, reverse=first > last)]
-
-
-def _plain(name: str) -> str:
-    """B02, b2 and B2 are one name."""
-    return re.sub(r"^b0+(?=\d)", "b", name.lower())

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from rasterpca.core.model import Variable
+from rasterpca.core.variables import ROLES, Variable, in_nanometres
 from rasterpca.errors import InputError
 from rasterpca.io.gdal import Dataset, inspect
 from rasterpca.io.locations import stem_of
 
-COLOUR_ROLES = ("red", "green", "blue", "nir", "coastal", "rededge", "yellow", "pan")
+PLACEHOLDER = re.compile(r"(Band|Layer)[ _]?\d+", re.IGNORECASE)
 UNKNOWN_UNITS = ("", "1", "-", "n/a", "none", "unknown", "unitless", "dimensionless")
 UNIT_SPELLINGS = {"k": "K", "kelvin": "K", "reflectance": "reflectance", "meter": "m", "metre": "m"}
 
@@ -41,12 +41,15 @@ def band_tags(dataset: Dataset, path: str) -> Iterator[BandTags]:
     for index, (description, colour, unit, scaling) in enumerate(columns, 1):
         tags = {key.lower(): value for key, value in dataset.tags(index).items()}
         tags |= {key: values[index - 1] for key, values in lists.items()}
-        name = _name(dataset, path, index, description, tags)
-        role = next((word for word in (name.lower(), colour.name) if word in COLOUR_ROLES), None)
+        described = _described_name(dataset, description or "", tags)
+        name = described or _made_up_name(dataset, path, index, tags)
+        identified = bool(described) and not PLACEHOLDER.fullmatch(described)
+        roles = [name.lower()] if identified else [name.lower(), colour.name]
+        role = next((word for word in roles if word in ROLES), None)
         wavelength = _nanometres(tags, dataset.tags(index, ns="IMAGERY"))
         scale, offset = file_scaling if scaling == (1, 0) else scaling
         yield BandTags(
-            Variable(name, role, wavelength, known_unit(unit)),
+            Variable(name, role, wavelength, known_unit(unit), identified),
             (scale or 1.0) / divisor,
             offset / divisor,
             flagged_bad=0 in (_number(tags.get("bbl")), _number(tags.get("good_wavelengths"))),
@@ -58,15 +61,13 @@ def known_unit(unit: str | None) -> str | None:
     return None if word.lower() in UNKNOWN_UNITS else UNIT_SPELLINGS.get(word.lower(), word)
 
 
-def _name(dataset: Dataset, path: str, index: int, text: str | None, tags: dict[str, str]) -> str:
-    if text and dataset.driver == "ENVI" and "wavelength" in tags:
+def _described_name(dataset: Dataset, text: str, tags: dict[str, str]) -> str:
+    if dataset.driver == "ENVI" and "wavelength" in tags:
         text = re.sub(rf" \({re.escape(tags['wavelength'])}[^()]*\)$", "", text)  # GDAL adds it
-    if (
-        text
-        and text.strip()
-        and not (dataset.count == 1 and re.fullmatch(r"(Band|Layer)[ _]1", text))
-    ):
-        return text.strip()
+    return "" if dataset.count == 1 and PLACEHOLDER.fullmatch(text) else text.strip()
+
+
+def _made_up_name(dataset: Dataset, path: str, index: int, tags: dict[str, str]) -> str:
     stem = tags.get("netcdf_varname") or stem_of(path)
     steps = [value for key, value in tags.items() if key.startswith("netcdf_dim_")]
     return stem if dataset.count == 1 else "_".join([stem, *(steps or [str(index)])])
@@ -79,8 +80,7 @@ def _nanometres(tags: dict[str, str], imagery: dict[str, str]) -> float | None:
         value, unit = _number(imagery.get("CENTRAL_WAVELENGTH_UM")), "um"
     if not value or not re.fullmatch(r"(micro|nano).*|[uµμn]m|unknown|", unit):
         return None
-    # No imager sees below 100 nm or above 100 µm, so the number tells its unit.
-    return round(value * 1000, 6) if value < 100 else value
+    return in_nanometres(value)
 
 
 def _per_band_lists(dataset: Dataset, path: str) -> dict[str, list[str]]:

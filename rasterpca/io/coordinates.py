@@ -65,11 +65,14 @@ def _stored_grid(array: xr.DataArray) -> Grid:
         if {"crs_wkt", "GeoTransform", GRID_MAPPING} & coordinate.attrs.keys():
             attributes = coordinate.attrs
     crs = attributes.get("crs_wkt") or attributes.get(GRID_MAPPING) or array.attrs.get("crs")
-    numbers = attributes.get("GeoTransform", "0 1 0 0 0 1").split()
+    if "GeoTransform" in attributes:
+        transform = Affine.from_gdal(*map(float, attributes["GeoTransform"].split()))
+    else:
+        transform = Affine(*tuple(array.attrs.get("transform", Affine.identity()))[:6])
     return Grid(
         0,
         0,
-        Affine.from_gdal(*map(float, numbers)),
+        transform,
         CRS.from_user_input(crs).to_wkt() if crs else None,
         _gcps_from_geojson(attributes["gcps"]) if "gcps" in attributes else (),
         json.loads(attributes["rpcs"]) if "rpcs" in attributes else None,
@@ -84,6 +87,8 @@ def _start_and_step(
         return 0.0, 1.0
     centres: Array = (array[dim].values.astype(float) - origin) / size
     count = len(centres)
+    if "transform" in array.attrs and np.abs(centres - centres.round()).max() < ROUNDING:
+        centres += 0.5  # stackstac labels each pixel by its corner
     step = float(centres[-1] - centres[0]) / (count - 1) if count > 1 else 1.0
     # Some files keep their coordinates in float32, so allow for more than rounding.
     if not step or np.abs(np.diff(centres) / step - 1).max(initial=0) > 0.05:

@@ -16,7 +16,7 @@ from rasterpca.io.band_tags import band_tags
 from rasterpca.io.gdal import Dataset, are_stored, block_counts, inspect
 from rasterpca.io.grid import Grid
 from rasterpca.io.locations import is_local, shown
-from rasterpca.io.source import Band, Flags, Planes, Raster
+from rasterpca.io.source import MODEL_TAG, Band, Flags, Planes, Raster
 from rasterpca.io.window import Shape
 
 RAW_DRIVERS = {"ENVI", "EHdr", "GTiff"}
@@ -119,6 +119,7 @@ def _raster(dataset: Dataset, path: str) -> Raster:
         costly=not is_raw,
         direct=is_raw and dataset.driver == "GTiff" and _is_seen_whole(dataset, path),
         files=tuple(dataset.files),
+        model_id=dataset.tags().get(MODEL_TAG),
     )
 
 

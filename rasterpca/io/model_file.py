@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from rasterpca.core.model import Model, Variable, check_analysis
+from rasterpca.core.model import Model, check_analysis
 from rasterpca.core.moments import Moments
+from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
+from rasterpca.core.variables import Variable
 from rasterpca.errors import ModelError, RasterPCAError
 from rasterpca.io.json_text import write_json
 from rasterpca.io.locations import shown
@@ -25,8 +27,9 @@ def write_model(path: Path, model: Model) -> None:
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "bands": [asdict(variable) for variable in model.variables],
-        "dtype": model.dtype,
+        "id": model.id,
+        "bands": [asdict(variable) for variable in model.sample.variables],
+        "dtype": model.sample.dtype,
         "settings": asdict(model.analysis),
         "n_pixels": model.moments.count,
         "mean": model.moments.mean,
@@ -41,7 +44,10 @@ def read_model(path: Path) -> Model:
     try:
         document = json.loads(path.read_bytes())
         _check_format(document, path)
-        return _model(document)
+        model = _model(document)
+        if model.id != document["id"]:
+            raise ValueError("its numbers or settings are not those that were saved")
+        return model
     except OSError as error:
         raise ModelError(f"{shown(path)} cannot be read ({error.strerror}).") from None
     except ModelError:
@@ -63,6 +69,8 @@ def _check_format(document: Any, path: Path) -> None:
 
 def _model(document: dict[str, Any]) -> Model:
     variables = tuple(Variable(**band) for band in document["bands"])
+    if not all(isinstance(variable.name, str) for variable in variables):
+        raise ValueError("a band has no name")
     analysis = Analysis(**document["settings"])
     check_analysis([variable.name for variable in variables] or ["none"], analysis)
     if document["dtype"] not in ("float32", "float64"):
@@ -81,4 +89,4 @@ def _model(document: dict[str, Any]) -> Model:
     eigenvalues, eigenvectors = numbers("eigenvalues", vector), numbers("eigenvectors", matrix)
     if eigenvalues.min() < 0 or not np.allclose(np.linalg.norm(eigenvectors, axis=1), 1):
         raise ValueError("it has a negative eigenvalue, or an eigenvector that is not of length 1")
-    return Model(variables, document["dtype"], analysis, moments, eigenvalues, eigenvectors)
+    return Model(Sample(variables, document["dtype"], moments), analysis, eigenvalues, eigenvectors)

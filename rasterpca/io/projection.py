@@ -51,6 +51,12 @@ def affine_between(source: Grid, target: Grid) -> Affine | None:
     return fitted if misfit < ROUNDING else None
 
 
+def is_same_crs(grid: Grid, other: Grid) -> bool:
+    """True also if the CRSs differ only in name, as HLS's unnamed datum does from WGS 84."""
+    affine = affine_between(grid, Grid(grid.height, grid.width, grid.transform, other.crs))
+    return affine is not None and affine.almost_equals(Affine.identity(), ROUNDING)
+
+
 def pixel_span(source: Grid, target: Grid, box: Box) -> tuple[float, float]:
     """The width and height of a `source` pixel in `target` pixels, amid a box of `source`."""
     middle = (box[1] + box[3]) / 2, (box[0] + box[2]) / 2

@@ -24,10 +24,10 @@ class Scratch:
     capacity: int
 
     @classmethod
-    def beside_output(cls, folder: Path, output_bytes: int) -> Scratch:
-        """Never takes space that the output needs."""
+    def beside_output(cls, folder: Path, output_bytes: int, scenes: int) -> Scratch:
+        """One scene's share of the space that the output does not need."""
         room = (shutil.disk_usage(folder).free - output_bytes) // 2
-        return cls(folder, max(0, min(room, LARGEST_SCRATCH_BYTES)))
+        return cls(folder, max(0, min(room, LARGEST_SCRATCH_BYTES)) // scenes)
 
     def fill(self, name: str, out: Array, load: Callable[[Array], object], keep: bool) -> None:
         """Fill `out` from the copy, or else by `load`, and make the copy.

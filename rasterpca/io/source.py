@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rasterpca.core.model import Variable
+from rasterpca.core.variables import Variable
 from rasterpca.io.grid import Grid
 from rasterpca.io.locations import is_local, shown
 from rasterpca.io.shapes import Shapes
 from rasterpca.io.window import Shape
+
+MODEL_TAG = "RASTERPCA_MODEL"
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +21,7 @@ class Raster:
     """One GDAL dataset.
 
     `costly` says that its blocks must be decoded or fetched to be read, and `direct` that GDAL
-    may copy pixels straight from the file.
+    may copy pixels straight from the file. `model_id` is set in the scores that a model made.
     """
 
     path: str = field(repr=False)
@@ -31,6 +33,7 @@ class Raster:
     costly: bool
     direct: bool
     files: tuple[str, ...] = field(repr=False)
+    model_id: str | None
 
     def __str__(self) -> str:
         return shown(self.path)
@@ -101,6 +104,13 @@ class Band:
         return Planes(self.raster, (self.index,), self.dtype)
 
     @property
+    def counts(self) -> bool | None:
+        """Whether its values are raw whole numbers. For floats, only their pixels can tell."""
+        if self.scale != 1:
+            return False
+        return np.dtype(self.dtype).kind in "ui" or self.variable.counts
+
+    @property
     def fits_float32(self) -> bool:
         """Whether float32 keeps every stored step apart, with digits to spare."""
         small = np.can_cast(self.dtype, np.float32)
@@ -133,7 +143,7 @@ class Stack:
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        return tuple(band.variable for band in self.bands)
+        return tuple(replace(band.variable, counts=band.counts) for band in self.bands)
 
     @property
     def files(self) -> list[str]:

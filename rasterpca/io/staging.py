@@ -48,7 +48,8 @@ def staged(
         _check_space(folder, bytes_needed)
         stage = folder / f"{PREFIX}{uuid4().hex[:12]}"
         with _owning(stage):
-            (stage / "new").mkdir(parents=True)
+            for name in names:
+                (stage / "new" / name).parent.mkdir(parents=True, exist_ok=True)
             yield stage / "new"
             _check_targets(folder, names, overwrite, protected)
             unused = [name for name in stale if _identity(folder / name) not in protected]
@@ -93,9 +94,9 @@ def _swap(stage: Path, arriving: Sequence[str], leaving: Sequence[str]) -> None:
     (stage / "draft").rename(stage / "journal")
     for name in dict.fromkeys(leaving):
         if (stage.parent / name).is_file() or (stage.parent / name).is_symlink():
-            (stage.parent / name).rename(stage / "old" / name)
+            _move(name, stage.parent, stage / "old")
     for name in arriving:
-        (stage / "new" / name).replace(stage.parent / name)
+        _move(name, stage / "new", stage.parent)
     (stage / "journal").unlink()
 
 
@@ -104,10 +105,19 @@ def _undo_swap(stage: Path) -> None:
         return
     for name in json.loads((stage / "journal").read_text()):
         if not (stage / "new" / name).exists() and (stage.parent / name).exists():
-            (stage.parent / name).rename(stage / "new" / name)
-    for path in (stage / "old").iterdir():
-        path.replace(stage.parent / path.name)
+            _move(name, stage.parent, stage / "new")
+    for path in [path for path in (stage / "old").rglob("*") if not path.is_dir()]:
+        _move(str(path.relative_to(stage / "old")), stage / "old", stage.parent)
     (stage / "journal").unlink()
+
+
+def _move(name: str, source: Path, target: Path) -> None:
+    """A name may lie in a scene's folder, which comes and goes with its files."""
+    (target / name).parent.mkdir(exist_ok=True)
+    (source / name).replace(target / name)
+    if (source / name).parent != source:
+        with suppress(OSError):
+            (source / name).parent.rmdir()
 
 
 def _check_targets(

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import rasterio
 
-from rasterpca.core.model import Variable
 from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
+from rasterpca.core.variables import Variable
 from rasterpca.io.gdal import (
     GDAL_ERRORS,
     Dataset,
@@ -44,7 +44,6 @@ class Layout:
     variables: Sequence[Variable]
     dtype: str
     tile: Shape
-    nodata: float | None = np.nan
     tags: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -81,15 +80,25 @@ class GeoTiff:
 
     def tag_statistics(self, summaries: Sequence[Summary]) -> None:
         for index, summary in enumerate(summaries, 1):
-            count = summary.moments.count
-            if count:
-                self._dataset.update_tags(
-                    index,
-                    STATISTICS_MINIMUM=summary.minimum,
-                    STATISTICS_MAXIMUM=summary.maximum,
-                    STATISTICS_MEAN=float(summary.moments.mean[0]),
-                    STATISTICS_STDDEV=sqrt(summary.moments.scatter[0, 0] / count),
-                )
+            self._dataset.update_tags(index, **statistics_tags(summary))
+
+
+def statistics_tags(summary: Summary) -> dict[str, str]:
+    moments = summary.moments
+    if not moments.count or summary.minimum > summary.maximum:
+        return {}
+    values = {
+        "MINIMUM": summary.minimum,
+        "MAXIMUM": summary.maximum,
+        "MEAN": moments.mean[0],
+        "STDDEV": sqrt(max(0, moments.scatter[0, 0]) / moments.count),
+    }
+    return {f"STATISTICS_{name}": repr(float(value)) for name, value in values.items()}
+
+
+def retag_statistics(path: Path, summaries: Sequence[Summary]) -> None:
+    with _checked(path, "r+") as dataset:
+        GeoTiff(dataset, compressed=False).tag_statistics(summaries)
 
 
 @contextmanager
@@ -100,7 +109,7 @@ def creating(
         "driver": "GTiff",
         "count": len(layout.variables),
         "dtype": layout.dtype,
-        "nodata": layout.nodata,
+        "nodata": np.nan,
         "tiled": True,
         "blockysize": layout.tile[0],
         "blockxsize": layout.tile[1],
@@ -113,19 +122,24 @@ def creating(
         **CODECS[compress],
         **layout.grid.profile,
     }
+    with _checked(path, "w", **profile) as dataset:
+        _describe(dataset, layout)
+        file = GeoTiff(dataset, bool(compress))
+        yield file
+        file.confirm()
+
+
+@contextmanager
+def _checked(path: Path, mode: str, **profile: object) -> Iterator[Dataset]:
     try:
         with environment(CHECK_DISK_FREE_SPACE=False):
-            with rasterio.open(path, "w", **profile) as dataset:
-                _describe(dataset, layout)
-                file = GeoTiff(dataset, bool(compress))
-                yield file
-                file.confirm()
+            with rasterio.open(path, mode, **profile) as dataset:
+                yield dataset
                 tags = [dataset.tags(index) for index in dataset.indexes]
             # Closing reports no error, so look at what reached the disk.
             with rasterio.open(path) as dataset:
-                is_whole = are_stored(
-                    dataset, np.ndindex(block_counts(dataset)), path.stat().st_size
-                )
+                blocks = np.ndindex(block_counts(dataset))
+                is_whole = are_stored(dataset, blocks, path.stat().st_size)
                 if not is_whole or tags != [dataset.tags(index) for index in dataset.indexes]:
                     raise OSError("its end was not stored")
     except GDAL_ERRORS as error:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 
+from rasterpca.core.variables import REFLECTANCE
 from rasterpca.products.container import Container, Member
 from rasterpca.products.mtl import mtl_values
-from rasterpca.products.product import REFLECTANCE, Layer, Product, note_missing
+from rasterpca.products.product import Layer, Product, note_missing
 from rasterpca.products.quality import QA_PIXEL
 from rasterpca.products.sensors import SensorBand, landsat_sensor
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from rasterpca.products.quality import QualityKind
 from rasterpca.products.sensors import Sensor, SensorBand
 
-REFLECTANCE = "reflectance"
-
 
 @dataclass(frozen=True)
 class Layer:

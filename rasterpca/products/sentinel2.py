@@ -6,8 +6,9 @@ import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
+from rasterpca.core.variables import REFLECTANCE
 from rasterpca.products.container import Container, Member
-from rasterpca.products.product import REFLECTANCE, Layer, Product, note_missing
+from rasterpca.products.product import Layer, Product, note_missing
 from rasterpca.products.quality import SCL
 from rasterpca.products.sensors import MSI
 

@@ -13,11 +13,12 @@ from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
+from rasterpca.core.variables import REFLECTANCE
 from rasterpca.io.band_tags import known_unit
 from rasterpca.io.locations import is_local, is_url, shown, stem_of
 from rasterpca.products import hls
 from rasterpca.products.container import Container, Member
-from rasterpca.products.product import REFLECTANCE, Layer, Product, note_missing
+from rasterpca.products.product import Layer, Product, note_missing
 from rasterpca.products.quality import QUALITY_KINDS, QualityKind, ancillary_among, quality_kind
 from rasterpca.products.sensors import MSI, Sensor, SensorBand, landsat_sensor
 

@@ -7,17 +7,19 @@ from typing import Any
 
 from rasterpca import __version__
 from rasterpca.core.model import Model
+from rasterpca.core.moments import Moments
 
 Report = dict[str, Any]
 
 
 def report_of(
-    command: str, model: Model, files: Sequence[str], notes: Sequence[str], rebuilt: bool
+    command: str, model: Model, files: Sequence[str], notes: Sequence[str], rebuilt: Moments | None
 ) -> Report:
-    """`rebuilt` says that the result includes bands rebuilt from the kept components."""
+    """`rebuilt` are the moments of the pixels that were rebuilt from the kept components."""
     report: Report = {
         "rasterpca": __version__,
         "command": command,
+        "model_id": model.id,
         "files": list(files),
         "notes": list(notes),
         "bands": model.names,
@@ -33,5 +35,5 @@ def report_of(
         "band_correlations": model.band_correlations,
     }
     if rebuilt:
-        report["reconstruction_rmse"] = model.reconstruction_error(model.n_components)
+        report["reconstruction_rmse"] = model.reconstruction_error(model.n_components, rebuilt)
     return report

@@ -1,0 +1,86 @@
+"""Runs chunks on dask.distributed, a window of them at a time."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from dask.optimization import cull
+
+from rasterpca.errors import ClusterError
+from rasterpca.options import LOCAL, Resources
+
+CONNECT_SECONDS = 4
+CHUNKS_PER_THREAD = 3  # computed or waiting on the workers
+LEAST_WINDOW = 8
+
+
+@contextmanager
+def connected(resources: Resources) -> Iterator[Resources]:
+    """The same resources, with a client in place of a scheduler's address."""
+    address = resources.scheduler
+    if not isinstance(address, str) or address == LOCAL:
+        yield resources
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ClusterError("--scheduler needs dask.distributed: pip install distributed") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError):
+        raise ClusterError(
+            f"No dask scheduler answers at {address.rpartition('@')[2]}. "
+            "Check the address, such as tcp://host:8786, and that it is running."
+        ) from None
+    with client:
+        yield replace(resources, scheduler=client)
+
+
+def client_of(resources: Resources) -> Any:
+    """The client that was given, else the active one, else None."""
+    if resources.scheduler is not None:
+        return None if resources.scheduler == LOCAL else resources.scheduler
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+
+
+def stream(
+    client: Any, graph: dict[Any, Any], keys: list[str], finished: Callable[[str, Any], None]
+) -> None:
+    """The scheduler sees only the chunks in flight, and we fetch one result at a time."""
+    from distributed import KilledWorker, as_completed
+    from distributed.comm import CommClosedError
+
+    waiting, running = iter(keys), as_completed(loop=client.loop)
+
+    def top_up() -> None:
+        window = max(LEAST_WINDOW, CHUNKS_PER_THREAD * sum(client.nthreads().values()))
+        if batch := list(islice(waiting, max(0, window - running.count()))):
+            running.update(client.get(cull(graph, batch)[0], batch, sync=False))
+
+    try:
+        top_up()
+        refill_at = running.count() // 2
+        for future in running:
+            finished(future.key, future.result())
+            future.release()
+            if running.count() <= refill_at:
+                top_up()
+                refill_at = running.count() // 2
+    except (CancelledError, CommClosedError, KilledWorker) as error:
+        raise ClusterError(
+            f"The cluster lost its scheduler or kept losing workers ({type(error).__name__}). "
+            "See its logs; nothing was changed."
+        ) from None
+    finally:
+        running.clear()

@@ -1,0 +1,38 @@
+"""All that a fit needs to know of some pixels. Samples of several scenes add up exactly."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rasterpca.core.moments import Moments
+from rasterpca.core.variables import Variable, matching_order
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`dtype` is the float type that holds the bands."""
+
+    variables: tuple[Variable, ...]
+    dtype: str
+    moments: Moments
+
+    def order_of(self, variables: tuple[Variable, ...], label: str = "The input") -> list[int]:
+        """Where each of our bands is among `variables`. Raises ModelError if they differ."""
+        mean, count = self.moments.mean, self.moments.count
+        size = np.abs(mean) + np.sqrt(self.moments.scatter.diagonal().clip(0) / max(count, 1))
+        # Floats that stay near 1 were scaled by someone, even if no tag says so.
+        is_scaled = count > 1 and size.max() < 1.5
+        ours = [
+            replace(one, counts=False) if one.counts is None and is_scaled else one
+            for one in self.variables
+        ]
+        return matching_order(ours, variables, "the model", label)
+
+    def merge(self, other: Sample) -> Sample:
+        order = self.order_of(other.variables)
+        theirs = other.moments
+        reordered = Moments(theirs.count, theirs.mean[order], theirs.scatter[np.ix_(order, order)])
+        dtype = np.promote_types(self.dtype, other.dtype).name
+        return Sample(self.variables, dtype, self.moments.merge(reordered))

@@ -1,0 +1,135 @@
+"""What is known of a band, and which bands of two inputs are the same."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rasterpca.errors import ModelError
+
+REFLECTANCE = "reflectance"
+ROLES = ("coastal", "blue", "green", "yellow", "red", "nir", "nir08", "swir16", "swir22", "pan")
+WAVELENGTH_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`wavelength` is in nanometres.
+
+    `identified` says that the name comes from metadata, not from a file name or a position.
+    `counts` is true of raw whole numbers, false of scaled ones, and None where nothing tells.
+    """
+
+    name: str
+    role: str | None = None
+    wavelength: float | None = None
+    unit: str | None = None
+    identified: bool = False
+    counts: bool | None = None
+
+    def __str__(self) -> str:
+        facts = [
+            self.role != self.name and _role(self),
+            self.wavelength and f"{self.wavelength:g} nm",
+        ]
+        known = ", ".join(fact for fact in facts if fact)
+        return f"{self.name} ({known})" if known else self.name
+
+
+Variables = Sequence[Variable]
+
+
+def matching_order(ours: Variables, theirs: Variables, our_side: str, their_side: str) -> list[int]:
+    """For each of our bands, the position of the same band among theirs."""
+    if len(ours) != len(theirs):
+        is_subset = {one.name for one in ours} <= {one.name for one in theirs} and len(ours) <= 13
+        remedy = (
+            f"Add --bands {','.join(one.name for one in ours)}" if is_subset else "See --bands."
+        )
+        raise ModelError(
+            f"{their_side} has {len(theirs)} bands ({_listed(theirs)}) and {our_side} has "
+            f"{len(ours)} ({_listed(ours)}). {remedy}"
+        )
+    for order in _candidates(ours, theirs):
+        pairs = [(one, theirs[position]) for one, position in zip(ours, order, strict=True)]
+        different = [pair for pair in pairs if _are_same(*pair) is False]
+        if not different:
+            break
+    else:
+        raise ModelError(
+            f"{their_side} has {different[0][1]} where {our_side} has {different[0][0]}. "
+            "Give the same bands, or choose them with --bands."
+        )
+    for one, other in pairs:
+        if {one.counts, other.counts} == {True, False} or len({one.unit, other.unit} - {None}) > 1:
+            raise ModelError(
+                f"{their_side} has {other.name} in {_quantity(other)} and {our_side} has "
+                f"{one.name} in {_quantity(one)}. Give both alike: a product's folder is read as "
+                "reflectance, and its loose files as counts."
+            )
+    return order
+
+
+def plain_name(name: str) -> str:
+    """B02, b2 and B2 are one name."""
+    return re.sub(r"^b0+(?=\d)", "b", name.lower())
+
+
+def in_nanometres(wavelength: float) -> float:
+    """No imager sees below 100 nm or above 100 µm, so the number tells its unit."""
+    return round(wavelength * 1000, 6) if wavelength < 100 else float(wavelength)
+
+
+def _candidates(ours: Variables, theirs: Variables) -> Iterator[list[int]]:
+    """Ways to pair the bands, the surest first."""
+    names = [sorted(plain_name(one.name) for one in side) for side in (ours, theirs)]
+    if names[0] == names[1]:
+        yield _by_rank(ours, theirs, lambda one: plain_name(one.name))
+    for key in (_role, lambda one: one.wavelength):
+        if all(map(key, (*ours, *theirs))):
+            yield _by_rank(ours, theirs, key)
+    # Bands that are known find each other, and the others go by position.
+    free, found = list(range(len(theirs))), []
+    for one in ours:
+        found.append(next((n for n in free if _are_same(one, theirs[n])), None))
+        free = [position for position in free if position != found[-1]]
+    yield [free.pop(0) if position is None else position for position in found]
+
+
+def _by_rank(ours: Variables, theirs: Variables, key: Callable[[Variable], Any]) -> list[int]:
+    """Sorting is stable, so the same band on two dates pairs in the order given."""
+    first, second = (
+        sorted(range(len(side)), key=[*map(key, side)].__getitem__) for side in (ours, theirs)
+    )
+    return [position for _, position in sorted(zip(first, second, strict=True))]
+
+
+def _are_same(one: Variable, other: Variable) -> bool | None:
+    """None if nothing tells. Roles come first: B4 is red on Landsat 8 and infrared on Landsat 7."""
+    roles = {_role(one), _role(other)}
+    if None not in roles and roles != {"nir", "nir08"}:
+        return len(roles) == 1
+    if one.wavelength and other.wavelength:
+        return abs(one.wavelength / other.wavelength - 1) < WAVELENGTH_TOLERANCE
+    if None not in roles:
+        return True
+    if one.identified and other.identified:
+        return plain_name(one.name) == plain_name(other.name)
+    return None
+
+
+def _role(variable: Variable) -> str | None:
+    """Not a role from colour tags alone: GDAL calls any three 8-bit bands red, green and blue."""
+    by_name = variable.name.lower() if variable.name.lower() in ROLES else None
+    return (variable.role or by_name) if variable.identified else None
+
+
+def _quantity(variable: Variable) -> str:
+    return "counts" if variable.counts else variable.unit or "scaled values"
+
+
+def _listed(variables: Variables) -> str:
+    names = [variable.name for variable in variables]
+    return ", ".join(names if len(names) <= 13 else [*names[:3], "...", names[-1]])

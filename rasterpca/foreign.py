@@ -1,0 +1,115 @@
+"""The conventions by which rioxarray, stackstac, odc-stac and NumPy describe their arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from rasterpca.core.blanking import blank
+from rasterpca.core.strips import Array
+from rasterpca.errors import InputError
+from rasterpca.io.coordinates import spatial_dims
+from rasterpca.io.matching import occurrences
+
+Data = xr.DataArray | xr.Dataset | Array | da.Array
+
+FILL_ATTRIBUTES = ("_FillValue", "nodata", "missing_value", "nodatavals")
+
+
+@dataclass(frozen=True)
+class Packing:
+    """How one band's numbers stand for its values, where nobody has decoded them yet."""
+
+    fills: tuple[float, ...]
+    scale: float
+    offset: float
+    counts: bool | None
+
+    @classmethod
+    def of(cls, array: xr.DataArray, band: int, count: int) -> Packing:
+        """`band` is its position among the `count` bands that share the array's attributes."""
+
+        def stated(name: str) -> list[float]:
+            values = [one for one in np.ravel(array.attrs.get(name, [])) if one is not None]
+            per_band = name in ("scales", "offsets", "nodatavals")
+            if per_band and len(values) != count and len(set(values)) > 1:
+                raise InputError(
+                    f"The array has {count} bands and {len(values)} {name} in its attributes. "
+                    "Open it with mask_and_scale=True before selecting bands."
+                )
+            return [float(one) for one in (values[band : band + 1] if per_band else values)]
+
+        fills = {fill for name in FILL_ATTRIBUTES for fill in stated(name) if np.isfinite(fill)}
+        scale = (*stated("scales"), *stated("scale_factor"), 1.0)[0]
+        offset = (*stated("offsets"), *stated("add_offset"), 0.0)[0]
+        # Floats may have been counts on disk, but who knows what was done to them since.
+        counts = False if scale != 1 else True if array.dtype.kind in "ui" else None
+        return cls(tuple(sorted(fills)), scale, offset, counts)
+
+    @property
+    def changes_values(self) -> bool:
+        return bool(self.fills) or (self.scale, self.offset) != (1, 0)
+
+
+def unpacked(block: Array, packings: list[Packing], dtype: str) -> Array:
+    """Physical values, with NaN for fill and for the masked elements of a masked array."""
+    stored = np.ma.getdata(block)
+    values = stored.astype(dtype)
+    for band, numbers, packing in zip(values, stored, packings, strict=True):
+        if (packing.scale, packing.offset) != (1, 0):
+            band[...] = numbers.astype(float) * packing.scale + packing.offset
+        for where in occurrences(numbers, packing.fills).values():
+            blank(band, where)
+    blank(values, np.asarray(np.ma.getmask(block)))
+    return values
+
+
+def labelled_bands(data: Data, dim: Hashable | None) -> tuple[xr.DataArray, list[Packing]]:
+    """`data` with its variables along the first dimension, and how each is packed."""
+    if isinstance(data, xr.Dataset):
+        return _from_dataset(data, dim)
+    if isinstance(data, np.ndarray | da.Array) and data.ndim >= 2:
+        data = xr.DataArray(data, dims=("band", *(f"axis_{n}" for n in range(1, data.ndim))))
+        dim = "band"
+    if not isinstance(data, xr.DataArray):
+        raise InputError(
+            f"Expected a DataArray, a Dataset or a (band, y, x) array, not {type(data).__name__}. "
+            "Open files with rasterpca.open_bands."
+        )
+    array = data.transpose(_variable_dim(data, dim), ...)
+    return array, [Packing.of(array, band, len(array)) for band in range(len(array))]
+
+
+def _from_dataset(dataset: xr.Dataset, dim: Hashable | None) -> tuple[xr.DataArray, list[Packing]]:
+    most = max((array.ndim for array in dataset.values()), default=0)
+    # The others are grid mappings, bounds and the like.
+    dataset = dataset.set_coords(
+        [name for name, array in dataset.items() if array.ndim < min(most, 2)]
+    )
+    arrays: list[Any] = list(dataset.values())
+    if len(arrays) == 1:
+        return labelled_bands(arrays[0], dim)
+    if dim not in (None, "band") or "band" in dataset.dims or not arrays:
+        raise InputError(
+            f"The Dataset has {len(arrays)} variables and the dimensions {dict(dataset.sizes)}. "
+            "Either its variables are the bands, or you select one of them."
+        )
+    stacked = dataset.to_dataarray("band")
+    stacked.encoding = arrays[0].encoding
+    return stacked, [Packing.of(array, 0, 1) for array in arrays]
+
+
+def _variable_dim(array: xr.DataArray, dim: Hashable | None) -> Hashable:
+    others = [name for name in array.dims if name not in spatial_dims(array)]
+    chosen = dim or ("band" if "band" in array.dims or len(others) != 1 else others[0])
+    if chosen not in array.dims:
+        raise InputError(
+            f"The array has no dimension {chosen!r}, only {', '.join(map(str, array.dims))}. "
+            "Name the one that holds the variables with dim=."
+        )
+    return chosen

@@ -1,0 +1,61 @@
+"""A result's files, and which of an earlier result's it may replace."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rasterpca.errors import OutputError
+from rasterpca.io.locations import shown
+from rasterpca.io.staging import clear_abandoned
+from rasterpca.pca import PCA
+from rasterpca.report.values import Report
+
+SCORES, RECONSTRUCTED, DENOISED = "pcs.tif", "reconstructed.tif", "denoised.tif"
+MOSAIC = "pcs.vrt"
+MODEL, REPORT, EIGENVECTORS = "model.json", "report.json", "eigenvectors.csv"
+OUR_NAMES = (SCORES, RECONSTRUCTED, DENOISED, MOSAIC, MODEL, REPORT, EIGENVECTORS)
+SCENE_FOLDER = re.compile(r"^\w[\w.+ -]*/")
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished job. `report` is what report.json holds, with NumPy arrays for its numbers."""
+
+    pca: PCA
+    report: Report
+    folder: Path
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.folder / name for name in self.report["files"]]
+
+    @property
+    def notes(self) -> list[str]:
+        return self.report["notes"]
+
+    def __repr__(self) -> str:
+        return f"<Result in {self.folder}: {', '.join(self.report['files'])}>"
+
+
+def replaced_files(folder: Path, command: str, names: Sequence[str]) -> list[str]:
+    """The files of the earlier result that goes when `command` writes `names`."""
+    try:
+        clear_abandoned(folder)
+        report = json.loads((folder / REPORT).read_bytes())
+        earlier = report["rasterpca"] and report["command"]
+        # An edited report must not make us delete what we could not have written.
+        listed = [name for name in report["files"] if SCENE_FOLDER.sub("", name) in OUR_NAMES]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []  # no result of ours
+    if earlier == command:
+        return listed
+    if taken := [name for name in names if name in listed]:
+        raise OutputError(
+            f"{shown(folder)} holds a result of `rasterpca {earlier}`, whose {taken[0]} "
+            f"`{command}` would replace. Choose another folder with -o."
+        )
+    return []

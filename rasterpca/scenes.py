@@ -1,0 +1,80 @@
+"""The scenes of a job. Plain inputs are one scene with no name."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from rasterpca.core.sample import Sample
+from rasterpca.core.variables import matching_order
+from rasterpca.errors import OptionError
+from rasterpca.inputs.expand import Inputs
+from rasterpca.inputs.names import numbered
+from rasterpca.inputs.notes import listed
+from rasterpca.inputs.plan import plan
+from rasterpca.io.locations import anchored, shown
+from rasterpca.io.source import Stack
+from rasterpca.options import Reading
+
+
+@dataclass(frozen=True)
+class Scene:
+    """`name` is that of its folder in the result."""
+
+    name: str
+    stack: Stack
+
+    def file(self, name: str) -> str:
+        return f"{self.name}/{name}" if self.name else name
+
+
+def planned_scenes(
+    inputs: Inputs | None, scenes: Sequence[Inputs] | None, reading: Reading
+) -> list[Scene]:
+    if not scenes:
+        return [Scene("", plan(inputs or (), reading).stack)]
+    if inputs:
+        raise OptionError("Give either inputs or --scene, not both. Is a --scene pattern unquoted?")
+    if isinstance(scenes, str | os.PathLike):
+        scenes = [scenes]
+    paths = [[one] if isinstance(one, str | os.PathLike) else list(one) for one in scenes]
+    stacks = [plan(some, reading, among_others=len(paths) > 1).stack for some in paths]
+    names = _folder_names([shown(anchored(some[0])) for some in paths])
+    return list(map(Scene, names, stacks))
+
+
+def in_one_order(scenes: list[Scene], model: Sample | None) -> list[Scene]:
+    """Each scene with its bands in the order of the model, or else of the first scene."""
+    first, result = scenes[0], []
+    for scene in scenes:
+        stack, label = scene.stack, f"Scene {scene.name}" if scene.name else "The input"
+        if model:
+            order = model.order_of(stack.variables, label)
+        else:
+            order = matching_order(
+                first.stack.variables, stack.variables, f"scene {first.name}", label
+            )
+        if order != sorted(order):
+            bands = tuple(stack.bands[position] for position in order)
+            note = f"Reordered the bands to match: {listed((one.name for one in bands), most=13)}."
+            stack = replace(stack, bands=bands, notes=(*stack.notes, note))
+        result.append(Scene(scene.name, stack))
+    return result
+
+
+def _folder_names(paths: list[str]) -> list[str]:
+    """Each scene's own name or, where those are patterns or clash, its folder's."""
+
+    def cleaned(name: str) -> str:
+        fixed = re.split(r"[*?[]", re.sub(r"(\.tar)?\.\w{2,4}$", "", name))[0]
+        return re.sub(r"[^\w.+ -]", "_", fixed).strip("._+ -")
+
+    own = [cleaned(PurePath(path).name) for path in paths]
+    parents = [cleaned(f"{PurePath(path).parent.name}.dir") for path in paths]
+    names = next(
+        (some for some in (own, parents) if all(some) and len(set(some)) == len(some)), own
+    )
+    return numbered([name or "scene" for name in names])
