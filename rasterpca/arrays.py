@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from rasterpca.chunked import Region, computed, lazy_array
+from rasterpca.chunked import READ_PREFIX, Region, computed, lazy_array
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable, in_nanometres
 from rasterpca.errors import InputError
@@ -25,8 +25,11 @@ from rasterpca.options import LOCAL, Resources
 FIT, CLOUD = "fit", "cloud"
 MODEL_ID = "model_id"  # the attribute by which scores name their model
 # Fields of a Variable that travel as coordinates, and what stands for None there.
-FACTS = {"role": "", "wavelength": np.nan, "unit": "", "identified": False, "counts": np.nan}
+FACTS = {"role": "", "wavelength": np.nan, "unit": ""}
+MADE_UP_NAME, COUNTS = "made_up_name", "counts"
 GEOREFERENCING_ATTRIBUTES = ("crs", "transform", "grid_mapping")
+
+Labels = tuple[Hashable, dict[Hashable, Any]]  # a dimension, and the coordinates along it
 
 
 @dataclass(frozen=True)
@@ -75,22 +78,31 @@ class Bands:
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
         names, are_words = self._names()
-        unknown = [None] * len(names)
-        facts = [self._along_bands(key) or unknown for key in FACTS]
-        roles = self._along_bands("common_name") or unknown
-        return tuple(
-            Variable(
-                name,
+        keys = (*FACTS, MADE_UP_NAME, "common_name", COUNTS)
+        columns = {key: self._along_bands(key) or [None] * len(names) for key in keys}
+        # Coordinates outlive arithmetic, so only a cube straight from its files holds what they say.
+        is_as_read = self.is_lazy and self.labelled.data.name.startswith(READ_PREFIX)
+
+        def variable(position: int) -> Variable:
+            role, wavelength, unit, made_up_name, common_name, counts = (
+                column[position] for column in columns.values()
+            )
+            return Variable(
+                names[position],
                 role or (common_name if isinstance(common_name, str) else None),
                 _nanometres(wavelength),
                 unit or None,
-                are_words if identified is None else bool(identified),
-                bool(counts) if counts in (0, 1) else packing.counts,
+                are_words and names[position] != made_up_name,
+                bool(counts) if is_as_read and counts in (0, 1) else self.packings[position].counts,
             )
-            for name, role, wavelength, unit, identified, counts, common_name, packing in zip(
-                names, *facts, roles, self.packings, strict=True
-            )
-        )
+
+        return tuple(map(variable, range(len(names))))
+
+    @property
+    def labels(self) -> dict[Hashable, Any]:
+        """The coordinates that run along the bands."""
+        coordinates = self.labelled.coords.items()
+        return {name: one.variable for name, one in coordinates if self.dim in one.dims}
 
     @property
     def with_fit_mask(self) -> list[da.Array]:
@@ -142,13 +154,10 @@ class Bands:
 
     def replaced_by(self, pixels: da.Array) -> Any:
         """New values for the same bands, with the same labels and order of dimensions."""
-        labels = {
-            name: one.variable for name, one in self.labelled.coords.items() if self.dim in one.dims
-        }
         names = {
             key: self.labelled.attrs[key] for key in self.labelled.attrs.keys() & {"long_name"}
         }
-        result = self.like_given(pixels, self.dim, labels, **names)
+        result = self.like_given(pixels, self.dim, self.labels, **names)
         return (
             result.transpose(*self.given.dims) if isinstance(self.given, xr.DataArray) else result
         )
@@ -176,14 +185,19 @@ class Bands:
         return coordinates[name].values.tolist() if is_per_band else []
 
 
-def band_coordinates(dim: Hashable, variables: Sequence[Variable]) -> dict[Hashable, Any]:
+def band_labels(dim: Hashable, variables: Sequence[Variable]) -> Labels:
     """The bands' names, and each other fact that is known of any band."""
-    coordinates: dict[Hashable, Any] = {dim: [variable.name for variable in variables]}
+    names = [variable.name for variable in variables]
+    if names == [str(number) for number in range(1, len(names) + 1)]:
+        return dim, {dim: list(map(int, names))}
+    coordinates: dict[Hashable, Any] = {dim: names}
     for key, unknown in FACTS.items():
         values = [getattr(variable, key) for variable in variables]
-        if key != dim and any(value is not None for value in values):
-            coordinates[key] = dim, [unknown if value is None else value for value in values]
-    return coordinates
+        if key != dim and any(values):
+            coordinates[key] = dim, [value or unknown for value in values]
+    if not all(variable.identified for variable in variables):
+        coordinates[MADE_UP_NAME] = dim, ["" if one.identified else one.name for one in variables]
+    return dim, coordinates
 
 
 def _float_type(pixels: da.Array) -> str:

@@ -23,6 +23,8 @@ from rasterpca.scheduling import Pass, chunk_bytes
 T = TypeVar("T")
 Region = tuple[slice, ...]
 
+READ_PREFIX = "read-"
+
 
 def lazy_array(
     read: Callable[[Region], Array],
@@ -36,7 +38,7 @@ def lazy_array(
         partial(_read_chunk, read, _slices(chunks)),
         chunks=chunks,
         meta=np.empty((0,) * len(shape), dtype),
-        name=f"read-{uuid4().hex}",
+        name=READ_PREFIX + uuid4().hex,
     )
 
 

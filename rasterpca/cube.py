@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from rasterpca.arrays import CLOUD, FIT, MODEL_ID, band_coordinates
+from rasterpca.arrays import CLOUD, COUNTS, FIT, MODEL_ID, band_labels
 from rasterpca.chunked import Region, lazy_array
 from rasterpca.core.strips import Array
 from rasterpca.inputs.empty import without_empty_bands
@@ -63,7 +63,8 @@ def cube_of(reader: Reader) -> xr.DataArray:
         lazy_array(read, (len(bands), *shape), (len(bands), *reader.chunk), stack.dtype),
         dims=("band", "y", "x"),
         coords={
-            **band_coordinates("band", stack.variables),
+            **band_labels("band", stack.variables)[1],
+            COUNTS: ("band", np.array([band.counts for band in bands], float)),
             "source": ("band", [str(band) for band in bands]),
             "stored_dtype": ("band", [band.dtype for band in bands]),
             "stored_scale": ("band", [band.scale for band in bands]),

@@ -98,7 +98,9 @@ class Analysis:
 
     def __post_init__(self) -> None:
         check_choice("--scaling", self.scaling, Scaling)
-        parse_components(self.n_components)
+        # "3" from the command line and 3 from Python are one setting, and must be saved alike.
+        wanted = parse_components(self.n_components)
+        object.__setattr__(self, "n_components", "100%" if repr(wanted) == "1.0" else wanted)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import xarray as xr
 
-from rasterpca.arrays import FIT, MODEL_ID, Bands, band_coordinates
+from rasterpca.arrays import FIT, MODEL_ID, Bands, Labels, band_labels
 from rasterpca.chunked import mapped, moments_of, too_few_pixels
 from rasterpca.core.model import Model, check_analysis, check_units, component_names
 from rasterpca.core.sample import Sample
@@ -67,7 +67,7 @@ class PCA:
         self.dim = dim
         self._sample: Sample | None = None
         self._model: Model | None = None
-        self._labels: xr.Variable | None = None  # as fitted: they can be numbers or dates
+        self._labels: Labels | None = None  # of the bands as fitted: they can be numbers or dates
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
@@ -81,7 +81,7 @@ class PCA:
         sample = sample_of(bands, self.analysis, Resources())
         if sample.moments.count < 2:
             raise explain_too_few_pixels(bands, Resources())
-        self._labels = None
+        self._sample = None
         return self._fitted(sample, bands)
 
     def partial_fit(self, cube: Data) -> Self:
@@ -110,12 +110,7 @@ class PCA:
         numbers = given.component_numbers
         model.check_scores(numbers, given.labelled.attrs.get(MODEL_ID), given.sources[0])
         pixels = mapped(model.inverse(numbers), given.pixels, model.sample.dtype)
-        dim = self.dim or "band" if self._labels is None else self._labels.dims[0]
-        coordinates = band_coordinates(dim, model.sample.variables)
-        if self._labels is not None:
-            coordinates[dim] = self._labels
-        elif all(name.isdecimal() for name in model.names):
-            coordinates[dim] = list(map(int, model.names))
+        dim, coordinates = self._labels or band_labels(self.dim or "band", model.sample.variables)
         return given.like_given(pixels, dim, coordinates)
 
     def reconstruct(self, cube: Data, k: int | float | str | None = None) -> Any:
@@ -205,8 +200,8 @@ class PCA:
 
     def _fitted(self, sample: Sample, bands: Bands) -> Self:
         self._model = Model.fit(sample, self.analysis) if sample.moments.count >= 2 else None
-        if self._labels is None and sample.variables == bands.variables:
-            self._labels = bands.labelled.coords.variables.get(bands.dim)
+        if self._sample is None:
+            self._labels = bands.dim, bands.labels
         self._sample = sample
         return self
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from rasterpca.core.sample import Sample
-from rasterpca.core.variables import matching_order
+from rasterpca.core.variables import best_known, matching_order
 from rasterpca.errors import OptionError
 from rasterpca.inputs.expand import Inputs
 from rasterpca.inputs.names import numbered
@@ -48,15 +48,15 @@ def planned_scenes(
 
 def in_one_order(scenes: list[Scene], model: Sample | None) -> list[Scene]:
     """Each scene with its bands in the order of the model, or else of the first scene."""
-    first, result = scenes[0], []
+    known, result = scenes[0].stack.variables, []
     for scene in scenes:
         stack, label = scene.stack, f"Scene {scene.name}" if scene.name else "The input"
         if model:
             order = model.order_of(stack.variables, label)
         else:
-            order = matching_order(
-                first.stack.variables, stack.variables, f"scene {first.name}", label
-            )
+            variables = stack.variables
+            order = matching_order(known, variables, f"scene {scenes[0].name}", label)
+            known = best_known(known, [variables[position] for position in order])
         if order != sorted(order):
             bands = tuple(stack.bands[position] for position in order)
             note = f"Reordered the bands to match: {listed((one.name for one in bands), most=13)}."

@@ -29,6 +29,8 @@ from workloads import WORKLOADS, Workload
 Commands = list[list[object]]
 Tool = Callable[[list[Path], int, Path], Commands]
 
+LIBRARY = "in-memory"
+
 # Some hosts set these for old builds of OpenBLAS. They slow NumPy, for every tool alike.
 ENVIRONMENT = {
     name: value
@@ -39,7 +41,7 @@ ENVIRONMENT = {
 
 def ours(files: list[Path], k: int | str, output: Path) -> Commands:
     command = Path(sysconfig.get_path("scripts"), "rasterpca")
-    return [[command, "run", *files, "-k", k, "-o", output.parent]]
+    return [[command, "run", *files, "-k", k, "-o", output.parent, "--quiet"]]
 
 
 def script(name: str, files: list[Path], k: int, output: Path) -> Commands:
@@ -170,17 +172,23 @@ def cell(name: str, timings: dict[str, Timing]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("workloads", nargs="*", help=f"some of: {', '.join(WORKLOADS | VARIANTS)}")
+    parser.add_argument(
+        "workloads", nargs="*", help=f"some of: {', '.join([*WORKLOADS, LIBRARY, *VARIANTS])}"
+    )
     parser.add_argument("--tools", default=",".join(TOOLS), help="default: %(default)s")
     parser.add_argument("--repeat", type=int, default=3, help="timed runs of each tool")
     parser.add_argument("--data", type=Path, default=Path("benchmark_data"), help="scratch folder")
     arguments = parser.parse_args()
     tools = arguments.tools.split(",")
     print(f"| Workload | {' | '.join(tools)} |\n|---|{'---|' * len(tools)}")
-    names = arguments.workloads or [*WORKLOADS, *VARIANTS]
-    for name in (name for name in names if name not in VARIANTS):
+    names = arguments.workloads or [*WORKLOADS, LIBRARY, *VARIANTS]
+    for name in (name for name in names if name not in (*VARIANTS, LIBRARY)):
         timings = compare(WORKLOADS[name], tools, arguments.repeat, arguments.data)
         print(f"| {name} | {' | '.join(cell(tool, timings) for tool in tools)} |", flush=True)
+    if LIBRARY in names:
+        subprocess.run(
+            [sys.executable, Path(__file__).with_name("in_memory.py")], env=ENVIRONMENT, check=True
+        )
     if variants := [name for name in names if name in VARIANTS]:
         compare_variants(variants, arguments.repeat, arguments.data)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasterpca.core.moments import Moments
-from rasterpca.core.variables import Variable, matching_order
+from rasterpca.core.variables import Variable, best_known, matching_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,4 +35,5 @@ class Sample:
         theirs = other.moments
         reordered = Moments(theirs.count, theirs.mean[order], theirs.scatter[np.ix_(order, order)])
         dtype = np.promote_types(self.dtype, other.dtype).name
-        return Sample(self.variables, dtype, self.moments.merge(reordered))
+        variables = best_known(self.variables, [other.variables[n] for n in order])
+        return Sample(variables, dtype, self.moments.merge(reordered))

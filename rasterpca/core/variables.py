@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rasterpca.errors import ModelError
@@ -70,6 +70,18 @@ def matching_order(ours: Variables, theirs: Variables, our_side: str, their_side
                 "reflectance, and its loose files as counts."
             )
     return order
+
+
+def best_known(ours: Variables, theirs: Variables) -> tuple[Variable, ...]:
+    """Bands that match, each with all that either side knows, for checking a third side."""
+    return tuple(
+        replace(
+            other if other.identified and not one.identified else one,
+            unit=one.unit or other.unit,
+            counts=other.counts if one.counts is None else one.counts,
+        )
+        for one, other in zip(ours, theirs, strict=True)
+    )
 
 
 def plain_name(name: str) -> str:

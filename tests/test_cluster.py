@@ -1,0 +1,110 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import os
+import pickle
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from support import TILES, correlated, read, refusal, report, write
+
+import rasterpca
+from rasterpca import cluster as our_cluster
+
+# distributed leaves sockets for the garbage collector when a worker dies.
+pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
+        yield started
+
+
+@pytest.fixture
+def local(small_chunks):
+    """The result of a run in this process, on a scene of some fifty chunks."""
+    pixels = correlated(40, 200, 250).astype("float32") / 7
+    pixels[:, :50, :70] = np.nan
+    write("scene.tif", pixels, **TILES)
+    report("scene.tif", "-k", 5, "-o", "local")
+
+
+def assert_same_as_local(folder):
+    assert Path(folder, "model.json").read_bytes() == Path("local/model.json").read_bytes()
+    assert_array_equal(read(f"{folder}/pcs.tif"), read("local/pcs.tif"))
+
+
+def tasks_seen(cluster):
+    return cluster.scheduler.n_tasks
+
+
+def test_same_bits_as_a_local_run(cluster, local):
+    before = tasks_seen(cluster)
+    report("scene.tif", "-k", 5, "--scheduler", cluster.scheduler_address)
+    assert_same_as_local("pca_out")
+    assert tasks_seen(cluster) - before >= 2 * 56
+
+
+@pytest.mark.parametrize("during", ["Measuring", "Writing"])
+def test_a_worker_is_killed_part_way(cluster, local, during):
+    with Client(cluster) as client:
+        client.wait_for_workers(2)
+        victims, in_flight = list(client.run(os.getpid).values())[:1], []
+
+        def kill(name, done, total):
+            in_flight.append(len(cluster.scheduler.tasks))
+            if (name, done) == (during, 10):
+                os.kill(victims.pop(), 9)
+
+        rasterpca.run("scene.tif", n_components=5, progress=kill)
+    assert not victims
+    assert 0 < max(in_flight) < 30
+    assert_same_as_local("pca_out")
+
+
+def test_library_uses_the_active_client_but_sends_no_pixels(cluster, local):
+    cube = rasterpca.open_bands("scene.tif")
+    in_memory = cube.compute()
+    with Client(cluster):
+        before = tasks_seen(cluster)
+        rasterpca.write_raster(rasterpca.PCA(5).fit_transform(in_memory), "here.tif")
+        assert tasks_seen(cluster) == before
+        pca = rasterpca.PCA(5).fit(cube)
+        rasterpca.write_raster(pca.transform(cube), "there/pcs.tif")
+        assert tasks_seen(cluster) > before
+    pca.save("there/model.json")
+    assert_same_as_local("there")
+
+
+def test_a_workers_error_arrives_as_one_line(cluster, local):
+    with open("scene.tif", "r+b") as file:
+        file.seek(-20_000, os.SEEK_END)
+        file.write(b"\xff" * 15_000)
+    line = refusal("scene.tif", "--scheduler", cluster.scheduler_address)
+    assert "scene.tif cannot be read" in line
+
+
+def test_unreachable_scheduler(scene, monkeypatch):
+    monkeypatch.setattr(our_cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as reserved:  # ours, and not listening
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        assert f"No dask scheduler answers at {address}" in refusal(
+            "scene.tif", "--scheduler", address
+        )
+
+
+def test_description_of_a_vast_mosaic_is_small():
+    bands = '<VRTRasterBand dataType="UInt16"/>' * 7
+    Path("vast.vrt").write_text(
+        f'<VRTDataset rasterXSize="100000" rasterYSize="100000">{bands}</VRTDataset>'
+    )
+    cube = rasterpca.open_bands("vast.vrt", nodata="none")
+    scores = rasterpca.PCA(3).fit(correlated(7, 5, 5)).transform(cube)
+    assert scores.data.npartitions < 30_000
+    assert len(pickle.dumps(scores.data)) < 1_000_000
