@@ -12,14 +12,14 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from rasterpca.chunked import READ_PREFIX, Region, computed, lazy_array
+from rasterpca.chunked import READ_PREFIX, Region, lazy_array, mapped, mapped_now
+from rasterpca.core.affine import AffineMap
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable, in_nanometres
 from rasterpca.errors import InputError
 from rasterpca.foreign import Data, Packing, labelled_bands, unpacked
 from rasterpca.io.locations import is_local
-from rasterpca.io.tiling import CHUNK_BYTES
-from rasterpca.options import LOCAL, Resources
+from rasterpca.options import LOCAL, MIB, Resources
 
 # Optional boolean coordinates: the pixels that a fit may use, and those under cloud or shadow.
 FIT, CLOUD = "fit", "cloud"
@@ -28,6 +28,8 @@ MODEL_ID = "model_id"  # the attribute by which scores name their model
 FACTS = {"role": "", "wavelength": np.nan, "unit": ""}
 MADE_UP_NAME, COUNTS = "made_up_name", "counts"
 GEOREFERENCING_ATTRIBUTES = ("crs", "transform", "grid_mapping")
+# Chunks of an array in memory are views, so they can be large.
+LEAST_CHUNK_BYTES, MEMORY_CHUNK_BYTES = 8 * MIB, 64 * MIB
 
 Labels = tuple[Hashable, dict[Hashable, Any]]  # a dimension, and the coordinates along it
 
@@ -80,7 +82,7 @@ class Bands:
         names, are_words = self._names()
         keys = (*FACTS, MADE_UP_NAME, "common_name", COUNTS)
         columns = {key: self._along_bands(key) or [None] * len(names) for key in keys}
-        # Coordinates outlive arithmetic, so only a cube straight from its files holds what they say.
+        # Coordinates outlive arithmetic: only a cube straight from its files holds what they say.
         is_as_read = self.is_lazy and self.labelled.data.name.startswith(READ_PREFIX)
 
         def variable(position: int) -> Variable:
@@ -99,10 +101,9 @@ class Bands:
         return tuple(map(variable, range(len(names))))
 
     @property
-    def labels(self) -> dict[Hashable, Any]:
-        """The coordinates that run along the bands."""
+    def labels(self) -> Labels:
         coordinates = self.labelled.coords.items()
-        return {name: one.variable for name, one in coordinates if self.dim in one.dims}
+        return self.dim, {name: one.variable for name, one in coordinates if self.dim in one.dims}
 
     @property
     def with_fit_mask(self) -> list[da.Array]:
@@ -131,11 +132,12 @@ class Bands:
         opened = self.labelled.encoding.get("source")
         return [*self.labelled.attrs.get("files", []), *filter(is_local, filter(None, [opened]))]
 
-    def like_given(
-        self, pixels: da.Array, dim: Hashable, coordinates: dict[Hashable, Any], **attributes: str
+    def mapped(
+        self, affine: AffineMap, dtype: str, labels: Labels, attributes: dict[str, Any]
     ) -> Any:
-        """`pixels` with `dim` in place of the bands: lazy and labelled if the input was."""
-        values = pixels if self.is_lazy else computed(pixels)
+        """The mapped bands under new `labels`: lazy if the input was, and labelled if it was."""
+        values = (mapped if self.is_lazy else mapped_now)(affine, self.pixels, dtype)
+        dim, coordinates = labels
         if not isinstance(self.given, xr.DataArray | xr.Dataset):
             return values
         given = self.labelled
@@ -152,12 +154,10 @@ class Bands:
             result.encoding["grid_mapping"] = given.encoding["grid_mapping"]
         return result
 
-    def replaced_by(self, pixels: da.Array) -> Any:
+    def rebuilt(self, affine: AffineMap) -> Any:
         """New values for the same bands, with the same labels and order of dimensions."""
-        names = {
-            key: self.labelled.attrs[key] for key in self.labelled.attrs.keys() & {"long_name"}
-        }
-        result = self.like_given(pixels, self.dim, self.labels, **names)
+        names = {key: value for key, value in self.labelled.attrs.items() if key == "long_name"}
+        result = self.mapped(affine, self.dtype, self.labels, names)
         return (
             result.transpose(*self.given.dims) if isinstance(self.given, xr.DataArray) else result
         )
@@ -208,11 +208,13 @@ def _float_type(pixels: da.Array) -> str:
 def _lazy(values: xr.Variable) -> da.Array:
     if values.chunks is not None:
         return values.data.rechunk({0: -1})
-    # da.from_array would copy and hash the pixels, and load those that are still in a file.
-    chunk, room = list(values.shape), CHUNK_BYTES // (len(values) * values.dtype.itemsize)
+    # Each chunk is a run of pixels. da.from_array would copy and hash the pixels,
+    # and load those that are still in a file.
+    size = min(max(values.nbytes // 2 + MIB, LEAST_CHUNK_BYTES), MEMORY_CHUNK_BYTES)
+    chunk, room = list(values.shape), size // (len(values) * values.dtype.itemsize)
     for axis in range(values.ndim - 1, 0, -1):
         chunk[axis] = max(1, min(chunk[axis], room))
-        room //= chunk[axis]
+        room //= values.shape[axis]
     return lazy_array(partial(_values_in, values), values.shape, tuple(chunk), values.dtype)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate, pairwise, product
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
@@ -56,17 +56,18 @@ def mapped(affine: AffineMap, bands: da.Array, dtype: DTypeLike) -> da.Array:
     )
 
 
-def computed(array: da.Array) -> Array:
-    """Like `array.compute()`, without holding every chunk beside the result."""
-    result = np.empty(array.shape, array.dtype)
+def mapped_now(affine: AffineMap, bands: da.Array, dtype: DTypeLike) -> Array:
+    """Map pixels that are in memory straight into the result. Each chunk must be a run of them."""
+    result = np.empty((len(affine.matrix), bands.size // len(bands)), dtype)
+    sizes = reduce(np.multiply.outer, bands.chunks[1:], np.ones(1, int))
+    starts = da.from_array(sizes.cumsum().reshape(sizes.shape) - sizes, 1, name=False)
 
-    def place(block: Array, places: Array) -> None:
-        result[places.item()] = block
+    def apply(block: Array, start: Array) -> None:
+        affine.apply_into(result[:, start.item() :], block)
 
-    places = np.fromiter(regions(array), object).reshape(array.numblocks)
-    work = Pass("Computing", Resources(scheduler=LOCAL), chunk_bytes(array))
-    work.run(place, [array, da.from_array(places, 1, name=False)], lambda *_: None)
-    return result
+    work = Pass("Computing", Resources(scheduler=LOCAL), chunk_bytes(bands))
+    work.run(apply, [bands, starts], lambda *_: None)
+    return result.reshape(-1, *bands.shape[1:])
 
 
 class InOrder(Generic[T]):

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from rasterpca.arrays import FIT, MODEL_ID, Bands, Labels, band_labels
-from rasterpca.chunked import mapped, moments_of, too_few_pixels
+from rasterpca.chunked import moments_of, too_few_pixels
 from rasterpca.core.model import Model, check_analysis, check_units, component_names
 from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
@@ -96,9 +96,8 @@ class PCA:
         """Scores, float32, shaped (component, y, x): (x - mean) times each eigenvector."""
         bands, model, k = Bands.of(cube, self.dim), self.model, self.n_components_
         affine = model.projection(k).taking(model.sample.order_of(bands.variables))
-        scores = mapped(affine, bands.pixels, SCORE_TYPE)
-        numbers: dict[Hashable, Any] = {"component": np.arange(1, k + 1)}
-        return bands.like_given(scores, "component", numbers, **{MODEL_ID: model.id})
+        labels: Labels = "component", {"component": np.arange(1, k + 1)}
+        return bands.mapped(affine, SCORE_TYPE, labels, {MODEL_ID: model.id})
 
     def fit_transform(self, cube: Data) -> Any:
         return self.fit(cube).transform(cube)
@@ -109,18 +108,15 @@ class PCA:
         given, model = Bands.of(scores, "component" if is_labelled else None), self.model
         numbers = given.component_numbers
         model.check_scores(numbers, given.labelled.attrs.get(MODEL_ID), given.sources[0])
-        pixels = mapped(model.inverse(numbers), given.pixels, model.sample.dtype)
-        dim, coordinates = self._labels or band_labels(self.dim or "band", model.sample.variables)
-        return given.like_given(pixels, dim, coordinates)
+        labels = self._labels or band_labels(self.dim or "band", model.sample.variables)
+        return given.mapped(model.inverse(numbers), model.sample.dtype, labels, {})
 
     def reconstruct(self, cube: Data, k: int | float | str | None = None) -> Any:
         """Bands rebuilt from their top `k` components: by default, those that the model keeps."""
         bands, model = Bands.of(cube, self.dim), self.model
         order = model.sample.order_of(bands.variables)
         affine = model.reconstruction(self.n_components_ if k is None else model.count(k))
-        return bands.replaced_by(
-            mapped(affine.taking(order).giving(order), bands.pixels, bands.dtype)
-        )
+        return bands.rebuilt(affine.taking(order).giving(order))
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write the model as JSON, whole or not at all. `load_model` reads it back."""
@@ -201,7 +197,7 @@ class PCA:
     def _fitted(self, sample: Sample, bands: Bands) -> Self:
         self._model = Model.fit(sample, self.analysis) if sample.moments.count >= 2 else None
         if self._sample is None:
-            self._labels = bands.dim, bands.labels
+            self._labels = bands.labels
         self._sample = sample
         return self
 

@@ -108,7 +108,9 @@ def _numbered_tasks(
     function: Callable[..., Any], arrays: Sequence[da.Array]
 ) -> tuple[dict[Any, Any], dict[str, int]]:
     """A graph with one fused task per chunk, and each such task's number."""
-    tasks = da.map_blocks(partial(_boxed, function), *arrays, meta=np.empty(0, object))
+    tasks = da.map_blocks(
+        partial(_boxed, function), *arrays, meta=np.empty(0, object), name=f"work-{uuid4().hex}"
+    )
     (tasks,) = dask.optimize(tasks)
     keys = list(flatten(tasks.__dask_keys__()))
     # dask starts independent tasks in falling order of their keys. These names make that the

@@ -164,3 +164,9 @@ def test_documented_examples(items):
     sample = np.concatenate([open_bands(path) for path in sorted(SAMPLE.glob("*.tif"))])
     with xr.open_zarr("scores.zarr") as stored:
         assert_allclose(stored.scores, Expected(sample).scores[:3], rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("chunk_bytes", [500, 5000, 80_000])
+def test_array_in_memory_in_many_chunks(chunk_bytes, monkeypatch):
+    monkeypatch.setattr("rasterpca.arrays.MEMORY_CHUNK_BYTES", chunk_bytes)
+    assert_allclose(PCA(3).fit_transform(DATES), Expected(DATES).scores[:3], rtol=1e-6)

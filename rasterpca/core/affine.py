@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from rasterpca.core.blanking import blank
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.moments import Moments
-from rasterpca.core.strips import Array, strip_buffer, strips
+from rasterpca.core.strips import Array, centre_into, strip_buffer, strips
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,14 @@ class AffineMap:
 
     def apply(self, block: Array, dtype: DTypeLike) -> Array:
         """Map a (band, ...) block in float64. A pixel that lacks any band comes out NaN."""
+        result = np.empty((len(self.matrix), block[0].size), dtype)
+        self.apply_into(result, block)
+        return result.reshape(-1, *block.shape[1:])
+
+    def apply_into(self, result: Array, block: Array) -> None:
+        """The same, into a (band, pixel) array."""
         pixels = block.reshape(len(block), -1)
         outputs = len(self.matrix)
-        result = np.empty((outputs, pixels.shape[1]), dtype)
         centred_buffer = strip_buffer(pixels, len(pixels))
         mapped_buffer = np.empty((outputs, centred_buffer.shape[1]))
         centre, offset = self.centre[:, None], self.offset[:, None]
@@ -61,12 +66,10 @@ class AffineMap:
                     result[:, strip] = np.nan
                     continue
                 centred = centred_buffer[:, : values.shape[1]]
-                centred[...] = values
-                centred -= centre
+                centre_into(centred, values, centre)
                 mapped = np.matmul(self.matrix, centred, out=mapped_buffer[:, : values.shape[1]])
                 if shifts:
                     mapped += offset
                 result[:, strip] = mapped
-                if values.dtype.kind == "f" and np.isinf(values).any():
+                if not np.isfinite(mapped[0]).all() and np.isinf(values).any():
                     blank(result[:, strip], np.logical_or.reduce(np.isinf(values)))
-        return result.reshape(outputs, *block.shape[1:])

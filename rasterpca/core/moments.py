@@ -8,7 +8,7 @@ import numpy as np
 
 from rasterpca.core.blanking import keep_only
 from rasterpca.core.blas import one_blas_thread
-from rasterpca.core.strips import Array, strip_buffer, strips
+from rasterpca.core.strips import Array, centre_into, strip_buffer, strips
 
 # BLAS's symmetric product does half the work of the general one, but only wins from here on.
 SYMMETRIC_PRODUCT_BANDS = 16
@@ -43,24 +43,33 @@ class Moments:
         buffer[bands] = 1
         rows = bands + 1 if bands >= SYMMETRIC_PRODUCT_BANDS else bands
         products = np.zeros((rows, bands + 1))
-        count, origin = 0, None
+        count, origin, is_clean = 0, None, False
         with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
             for strip in strips(pixels):
                 values = pixels[:, strip]
+                length = values.shape[1]
+                padded = buffer[:, :length]
+                centred = padded[:bands]
+                if is_clean and origin is not None:
+                    # After a strip with no gap, expect none: the sums will show if there is one.
+                    centre_into(centred, values, origin)
+                    product = padded[:rows] @ padded.T
+                    if np.isfinite(product[:, bands]).all():
+                        products += product
+                        count += length
+                        continue
                 valid: Array = np.logical_and.reduce(np.isfinite(values))
                 if wanted is not None:
                     valid &= wanted[strip]
                 found = int(np.count_nonzero(valid))
+                is_clean = found == length and wanted is None
                 if not found:
                     continue
                 if origin is None:
                     # Measuring from a real pixel keeps a large offset from drowning the variance.
                     origin = values[:, valid.argmax(), None].astype(np.float64)
-                padded = buffer[:, : len(valid)]
-                centred = padded[:bands]
-                centred[...] = values
-                centred -= origin
-                if found < len(valid):
+                centre_into(centred, values, origin)
+                if found < length:
                     keep_only(centred, valid)
                 products += padded[:rows] @ padded.T
                 count += found

@@ -27,3 +27,11 @@ def strip_buffer(pixels: Array, rows: int) -> Array:
     """Room for a strip, in the memory order of `pixels` so that copying does not transpose."""
     shape = rows, min(strip_length(len(pixels)), pixels.shape[1])
     return np.empty(shape, order="F" if pixels.strides[0] < pixels.strides[1] else "C")
+
+
+def centre_into(buffer: Array, values: Array, centre: Array) -> None:
+    if values.dtype == buffer.dtype:
+        np.subtract(values, centre, out=buffer)
+    else:  # NumPy's subtraction would widen through a small buffer of its own, which is slower
+        buffer[...] = values
+        buffer -= centre
