@@ -25,6 +25,7 @@ from rasterpca.io.reader import Reader
 from rasterpca.io.scratch import Scratch
 from rasterpca.io.source import Stack
 from rasterpca.io.staging import staged
+from rasterpca.io.tiling import LARGEST_CHUNK_BYTES
 from rasterpca.io.writer import retag_statistics
 from rasterpca.options import Options, parse_components
 from rasterpca.pca import PCA, SCORE_TYPE, explain_too_few_pixels, sample_of
@@ -41,7 +42,7 @@ from rasterpca.results import (
     replaced_files,
 )
 from rasterpca.scenes import Scene, in_one_order
-from rasterpca.scheduling import chunk_bytes
+from rasterpca.scheduling import Budget, chunk_bytes
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,8 @@ class Job:
             notes.append(
                 "The model was applied, not fitted: the statistics are those of its own fit."
             )
+        if Budget.of(self.options.resources).pixel_bytes < LARGEST_CHUNK_BYTES * 3:
+            notes.append("--memory is about what the program itself takes, and may be exceeded.")
         if self._wants_mosaic and not self._has_mosaic:
             notes.append(f"There is no {MOSAIC}: the scenes are not all north-up in one CRS.")
         return notes

@@ -143,11 +143,8 @@ class Resources:
     def __post_init__(self) -> None:
         if self.threads is not None and self.threads < 1:
             raise OptionError(f"--threads {self.threads} is too few. Give 1 or more.")
-        if self.memory is not None and parse_size(self.memory) < 200 * MIB:
-            raise OptionError(
-                f"--memory {self.memory} is less than the program itself needs. "
-                "Give 200MiB or more, with its unit."
-            )
+        if self.memory is not None and parse_size(self.memory) < 1_000_000:
+            raise OptionError(f"--memory {self.memory} is under a megabyte. Add a unit, as in 2GB.")
 
 
 @dataclass(frozen=True)

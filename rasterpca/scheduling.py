@@ -14,7 +14,6 @@ import dask.array as da
 import numpy as np
 from dask.core import flatten
 from dask.local import get_async
-from dask.optimization import fuse
 from dask.system import CPU_COUNT
 
 from rasterpca import cluster
@@ -117,10 +116,10 @@ def _numbered_tasks(
     # order of the pixels in the files, which disks, caches and JPEG decoders all need.
     prefix = f"chunk-{uuid4().hex}"
     numbers = {f"{prefix}-{len(keys) - number:012}": number for number in range(len(keys))}
-    graph = dict(tasks.__dask_graph__()) | {
-        name: (list, keys[number]) for name, number in numbers.items()
-    }
-    return fuse(graph, list(numbers), rename_keys=False)[0], numbers
+    graph = dict(tasks.__dask_graph__())
+    for name, number in numbers.items():
+        graph[name] = graph.pop(keys[number]).substitute({}, key=name)
+    return graph, numbers
 
 
 def _boxed(function: Callable[..., Any], *blocks: Any) -> list[Any]:

@@ -43,6 +43,7 @@ class Moments:
         buffer[bands] = 1
         rows = bands + 1 if bands >= SYMMETRIC_PRODUCT_BANDS else bands
         products = np.zeros((rows, bands + 1))
+        product = np.empty_like(products)
         count, origin, is_clean = 0, None, False
         with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
             for strip in strips(pixels):
@@ -53,7 +54,7 @@ class Moments:
                 if is_clean and origin is not None:
                     # After a strip with no gap, expect none: the sums will show if there is one.
                     centre_into(centred, values, origin)
-                    product = padded[:rows] @ padded.T
+                    np.matmul(padded[:rows], padded.T, out=product)
                     if np.isfinite(product[:, bands]).all():
                         products += product
                         count += length
@@ -71,12 +72,14 @@ class Moments:
                 centre_into(centred, values, origin)
                 if found < length:
                     keep_only(centred, valid)
-                products += padded[:rows] @ padded.T
+                products += np.matmul(padded[:rows], padded.T, out=product)
                 count += found
             if origin is None:
                 return cls.empty(bands)
             sums = products[:bands, bands]
-            scatter = products[:bands, :bands] - np.outer(sums, sums) / count
+            scatter = np.outer(sums, sums, out=product[:bands, :bands])
+            scatter /= -count
+            scatter += products[:bands, :bands]
         return cls(count, origin[:, 0] + sums / count, scatter)
 
     def merge(self, other: Moments) -> Moments:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import groupby
+from math import isqrt
 
 import numpy as np
 
@@ -145,7 +146,8 @@ def chunk_for(stack: Stack) -> Shape:
     density = max(1, place.source_window(stack.grid.window).area // stack.grid.window.area)
     pixel_bytes = len(stack.bands) * np.dtype(stack.dtype).itemsize * density
     is_striped = first.block[1] >= first.grid.width
-    fallback = (1, stack.grid.width) if is_striped else (LARGEST_TILE, LARGEST_TILE)
+    rows = max(1, LARGEST_TILE // isqrt(density))
+    fallback = (1, stack.grid.width) if is_striped else (rows, LARGEST_TILE)
     return chunk_shape(stack.grid.shape, block or fallback, pixel_bytes)
 
 

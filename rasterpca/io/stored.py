@@ -54,6 +54,8 @@ class Store:
         # Scratch files hand their pages on to the output, which beats taking much fresh memory.
         prefers_scratch = scratch and LARGE_CACHE_BYTES < everything <= scratch.capacity
         self._all_in_memory = everything <= spare_bytes and not prefers_scratch
+        if scratch and everything <= scratch.capacity:  # a miss then costs no decoding
+            spare_bytes = min(spare_bytes, LARGE_CACHE_BYTES // 2)
         self._capacity = everything if self._all_in_memory else self._neighbours(spare_bytes)
         self._scratch = None if self._all_in_memory else scratch
         self._share_on_disk = scratch.capacity / max(everything, 1) if scratch else 0
