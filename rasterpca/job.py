@@ -172,7 +172,7 @@ class Job:
             notes.append(
                 "The model was applied, not fitted: the statistics are those of its own fit."
             )
-        if Budget.of(self.options.resources).pixel_bytes < LARGEST_CHUNK_BYTES * 3:
+        if Budget.of(self.options.resources).pixel_bytes < LARGEST_CHUNK_BYTES * 2:
             notes.append("--memory is about what the program itself takes, and may be exceeded.")
         if self._wants_mosaic and not self._has_mosaic:
             notes.append(f"There is no {MOSAIC}: the scenes are not all north-up in one CRS.")
