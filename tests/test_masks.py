@@ -103,6 +103,9 @@ def test_blocks_that_are_not_touched_are_not_read(scene, options):
         ({"type": "Polygon", "coordinates": [[(0, 0), (1, 0), (1, 1)]]}, "does not overlap"),
         ({"type": "Point", "coordinates": [15, 45]}, "holds no polygon"),
         ({"type": "Polygon", "coordinates": [1, 2]}, "not valid GeoJSON"),
+        ({"type": "polygon", "coordinates": [RING]}, "'polygon' is not a type of geometry"),
+        ({"type": "Polygon", "coordinates": [[(0, 0), (1, None), (1, 1)]]}, "not a number"),
+        ({"type": "Polygon", "coordinates": [[(-75, 0), (105, 0), (15, 80)]]}, "Clip it"),
         ([], "not valid GeoJSON"),
     ],
 )

@@ -1,6 +1,7 @@
 """The command line: parse, make one library call, print."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -14,5 +15,7 @@ def main() -> None:
     # Imports make many objects that live for ever, and searching them for cycles is a fifth of
     # a small job. `perform` starts the collector again once they are done.
     gc.disable()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a band's name may not fit the console's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     app(prog_name="rasterpca")

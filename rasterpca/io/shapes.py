@@ -19,7 +19,7 @@ from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
 from rasterpca.io.documents import read_json
 from rasterpca.io.gdal import environment
-from rasterpca.io.grid import Grid
+from rasterpca.io.grid import Grid, crs_name
 from rasterpca.io.locations import shown
 from rasterpca.io.projection import pixels_in
 from rasterpca.io.window import NOWHERE, Window
@@ -70,16 +70,27 @@ def read_shapes(path: str, grid: Grid) -> Shapes:
         document, crs = _read_geojson(path) if is_geojson else _read_with_ogr(path)
         polygons = list(_polygons(document))
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
-            f"{shown(path)} is not valid GeoJSON ({error!r}). Export it again."
+            f"{shown(path)} is not valid GeoJSON ({cause}). Export it again."
         ) from None
     if not polygons:
         raise InputError(f"{shown(path)} holds no polygon. Buffer its points or lines first.")
     rings = [ring for polygon in polygons for ring in polygon]
     vertices = np.concatenate(rings).T
-    pixels = pixels_in(vertices, Grid(0, 0, crs=_checked_crs(crs, vertices, path, grid)), grid).T
+    plane = Grid(0, 0, crs=_checked_crs(crs, vertices, path, grid))
+    pixels = pixels_in(vertices, plane, grid).T
     moved = iter(np.split(pixels, np.cumsum([len(ring) for ring in rings])))
-    polygons = [[next(moved) for _ in polygon] for polygon in polygons]
+    originals, polygons = polygons, [[next(moved) for _ in polygon] for polygon in polygons]
+    if np.isnan(pixels).any():  # far-off countries do no harm, unless they reach over here
+        middle = pixels_in(np.array([[grid.width / 2], [grid.height / 2]]), grid, plane)[:, 0]
+        for (ring, *_), (placed, *_) in zip(originals, polygons, strict=True):
+            is_around = ((ring.min(axis=0) < middle) & (middle < ring.max(axis=0))).all()
+            if is_around and np.isnan(placed).any():
+                raise InputError(
+                    f"{shown(path)} has a polygon that reaches beyond where {crs_name(grid.crs)} "
+                    "is defined. Clip it to the area first."
+                )
     boxes = np.array([[*ring.min(axis=0)[::-1], *ring.max(axis=0)[::-1]] for ring, *_ in polygons])
     near = np.flatnonzero(((boxes[:, :2] < grid.shape) & (boxes[:, 2:] > 0)).all(axis=1))
     return Shapes([polygons[number] for number in near], boxes[near])
@@ -127,7 +138,12 @@ def _polygons(node: Any) -> Iterator[Polygon]:
         for rings in filter(
             None, [node["coordinates"]] if kind == "Polygon" else node["coordinates"]
         ):
-            yield [np.array([(x, y) for x, y, *_ in (*ring, ring[0])], float) for ring in rings]
+            polygon = [np.array([(x, y) for x, y, *_ in (*ring, ring[0])], float) for ring in rings]
+            if not all(np.isfinite(ring).all() for ring in polygon):
+                raise ValueError("a coordinate is not a number")
+            yield polygon
+    elif kind not in ("Point", "MultiPoint", "LineString", "MultiLineString"):
+        raise ValueError(f"{kind!r} is not a type of geometry")
 
 
 def _checked_crs(crs: str | None, vertices: Array, path: str, grid: Grid) -> str | None:
