@@ -22,7 +22,7 @@ from rasterpca.errors import InputError
 from rasterpca.io.coordinates import grid_of, spatial_dims
 from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
-from rasterpca.io.tiling import TILE_STEP, tile_shape, tile_side
+from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
 from rasterpca.io.window import round_up
 from rasterpca.io.writer import Layout, creating
 from rasterpca.options import LOCAL, PathLike, Resources, Writing, grouped
@@ -57,8 +57,10 @@ class Output:
         )
 
     def completed(self, summaries: list[Summary]) -> list[Summary]:
-        pairs = zip(summaries, self.moments or [], strict=False)
-        return [replace(summary, moments=known) for summary, known in pairs] or summaries
+        if self.moments is None:
+            return summaries
+        pairs = zip(summaries, self.moments, strict=True)
+        return [replace(summary, moments=known) for summary, known in pairs]
 
 
 def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
@@ -152,7 +154,7 @@ def _three_dimensional(array: xr.DataArray) -> Bands:
 
 def _fitted_to_tiles(pixels: da.Array) -> da.Array:
     misfits = {
-        axis: round_up(max(chunks), TILE_STEP)
+        axis: round_up(max(chunks), min(LARGEST_TILE, round_up(max(chunks), TILE_STEP)))
         for axis, chunks in enumerate(pixels.chunks)
         if axis and tile_side(chunks) is None
     }

@@ -178,3 +178,8 @@ def test_rpcs_are_carried(scene):
     report(write("raw.tif", scene, transform=None, crs=None, rpcs=rpcs))
     with opened("pca_out/pcs.tif") as scores, opened("raw.tif") as raw:
         assert scores.rpcs.to_dict() == raw.rpcs.to_dict()
+
+
+def test_crs_that_cannot_be_converted(scene):
+    write("local.tif", scene, crs='LOCAL_CS["site",UNIT["metre",1]]')
+    assert "cannot be converted" in refusal("scene.tif", "local.tif")

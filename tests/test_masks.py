@@ -58,6 +58,12 @@ MASKS = {
     "UTF-16": lambda: geojson(collection(DEGREES), "utf-16"),
     "Windows code page": lambda: geojson(collection(DEGREES), "cp1252"),
     "named CRS": lambda: geojson(collection(POLYGON, crs=NAMED_CRS)),
+    "beside the far side of the world": lambda: geojson(
+        {
+            "type": "MultiPolygon",
+            "coordinates": [DEGREES["coordinates"], [[(104, 0), (105, 0), (105, 1)]]],
+        }
+    ),
     "GeoPackage": lambda: ogr("area.gpkg"),
     "shapefile": lambda: ogr("area.shp"),
 }

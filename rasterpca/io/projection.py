@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 from affine import Affine
+from rasterio._err import CPLE_AppDefinedError
 from rasterio.warp import transform
 
 from rasterpca.core.strips import Array
@@ -23,6 +24,11 @@ def reprojected(points: Array, source: str | None, target: str | None) -> Array:
     try:
         with environment():
             moved = np.array(transform(source, target, *points))
+    except CPLE_AppDefinedError:  # one point with no place fails the whole call, so find it
+        if points.shape[1] == 1:
+            return np.full((2, 1), np.nan)
+        halves = np.array_split(points, 2, axis=1)
+        return np.hstack([reprojected(half, source, target) for half in halves])
     except GDAL_ERRORS:
         raise InputError(
             f"Coordinates in {crs_name(source)} cannot be converted to {crs_name(target)}. "
