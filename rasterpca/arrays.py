@@ -25,7 +25,7 @@ from rasterpca.options import LOCAL, MIB, Resources
 FIT, CLOUD = "fit", "cloud"
 MODEL_ID = "model_id"  # the attribute by which scores name their model
 # Fields of a Variable that travel as coordinates, and what stands for None there.
-FACTS = {"role": "", "wavelength": np.nan, "unit": ""}
+FACTS = {"role": "", "wavelength": np.nan, "unit": "", "position": 0}
 MADE_UP_NAME, COUNTS = "made_up_name", "counts"
 GEOREFERENCING_ATTRIBUTES = ("crs", "transform", "grid_mapping")
 # Chunks of an array in memory are views, so they can be large.
@@ -86,7 +86,7 @@ class Bands:
         is_as_read = self.is_lazy and self.labelled.data.name.startswith(READ_PREFIX)
 
         def variable(position: int) -> Variable:
-            role, wavelength, unit, made_up_name, common_name, counts = (
+            role, wavelength, unit, given_at, made_up_name, common_name, counts = (
                 column[position] for column in columns.values()
             )
             return Variable(
@@ -96,6 +96,7 @@ class Bands:
                 unit or None,
                 are_words and names[position] != made_up_name,
                 bool(counts) if is_as_read and counts in (0, 1) else self.packings[position].counts,
+                given_at if made_up_name is not None else None,
             )
 
         return tuple(map(variable, range(len(names))))
@@ -115,11 +116,20 @@ class Bands:
         return [self.pixels, mask.rechunk((1, *self.pixels.chunks[1:]))]
 
     @property
-    def component_numbers(self) -> list[int]:
-        """Which components these are: by their names if all are such as PC2, else by position."""
-        matches = [re.fullmatch(r"(?i)PC([1-9]\d*)", variable.name) for variable in self.variables]
-        named = [int(match[1]) for match in matches if match]
-        return named if len(named) == len(matches) else list(range(1, len(matches) + 1))
+    def named_components(self) -> list[int] | None:
+        """Which components these are, if their names, such as PC2 or edited_pc2, tell."""
+        names = [variable.name for variable in self.variables]
+        matches = [re.search(r"(?i)(?<![a-z])PC[ _]?0*([1-9]\d*)", name) for name in names]
+        numbers = [int(match[1]) for match in matches if match]
+        is_named_after_its_file = len(names) > 1 and not self.variables[0].identified
+        if not numbers or (is_named_after_its_file and numbers == numbers[:1] * len(names)):
+            return None
+        if len(numbers) < len(names):
+            raise InputError(
+                f"Only some of {', '.join(names)} say which component they are. "
+                "Put pc1, pc2 and so on in all their names."
+            )
+        return numbers
 
     @property
     def sources(self) -> list[str]:

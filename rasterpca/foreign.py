@@ -19,6 +19,7 @@ from rasterpca.io.matching import occurrences
 Data = xr.DataArray | xr.Dataset | Array | da.Array
 
 FILL_ATTRIBUTES = ("_FillValue", "nodata", "missing_value", "nodatavals")
+PER_BAND_ATTRIBUTES = ("scales", "offsets", "nodatavals")
 
 
 @dataclass(frozen=True)
@@ -32,21 +33,32 @@ class Packing:
 
     @classmethod
     def of(cls, array: xr.DataArray, band: int, count: int) -> Packing:
-        """`band` is its position among the `count` bands that share the array's attributes."""
+        """`band` is the position of one of its `count` bands."""
+        labels = array[array.dims[0]].values
+        # rioxarray lists values for all the file's bands, and numbers those that are left from 1.
+        is_numbered = (
+            array.dims[0] == "band" and "band" in array.coords and labels.dtype.kind in "ui"
+        )
 
         def stated(name: str) -> list[float]:
-            values = [one for one in np.ravel(array.attrs.get(name, [])) if one is not None]
-            per_band = name in ("scales", "offsets", "nodatavals")
-            if per_band and len(values) != count and len(set(values)) > 1:
-                raise InputError(
-                    f"The array has {count} bands and {len(values)} {name} in its attributes. "
-                    "Open it with mask_and_scale=True before selecting bands."
-                )
-            return [float(one) for one in (values[band : band + 1] if per_band else values)]
+            values = np.ravel(array.attrs.get(name, [])).tolist()
+            if name in PER_BAND_ATTRIBUTES and len(set(values)) > 1:
+                index = labels[band] - 1 if is_numbered else band
+                if not (0 <= index < len(values) if is_numbered else len(values) == count):
+                    raise InputError(
+                        f"The array's {len(values)} {name} cannot be told apart among its {count} "
+                        "bands. Open it with mask_and_scale=True."
+                    )
+                values = [values[index]]
+            return [float(value) for value in values if value is not None]
 
         fills = {fill for name in FILL_ATTRIBUTES for fill in stated(name) if np.isfinite(fill)}
-        scale = (*stated("scales"), *stated("scale_factor"), 1.0)[0]
-        offset = (*stated("offsets"), *stated("add_offset"), 0.0)[0]
+        scale, offset = 1.0, 0.0
+        # Attributes outlive arithmetic and the encoding does not, so floats with no encoding
+        # have probably been scaled by hand.
+        if array.dtype.kind != "f" or "source" in array.encoding:
+            scale = (*stated("scales"), *stated("scale_factor"), scale)[0]
+            offset = (*stated("offsets"), *stated("add_offset"), offset)[0]
         # Floats may have been counts on disk, but who knows what was done to them since.
         counts = False if scale != 1 else True if array.dtype.kind in "ui" else None
         return cls(tuple(sorted(fills)), scale, offset, counts)
@@ -92,6 +104,7 @@ def _from_dataset(dataset: xr.Dataset, dim: Hashable | None) -> tuple[xr.DataArr
         [name for name, array in dataset.items() if array.ndim < min(most, 2)]
     )
     arrays: list[Any] = list(dataset.values())
+    dataset = dataset.drop_dims(set(dataset.dims) - {dim for one in arrays for dim in one.dims})
     if len(arrays) == 1:
         return labelled_bands(arrays[0], dim)
     if dim not in (None, "band") or "band" in dataset.dims or not arrays:

@@ -53,6 +53,8 @@ class Reading:
 
     def __post_init__(self) -> None:
         _ = self.fills
+        if self.bounds is not None:  # NumPy arrays have no truth value
+            object.__setattr__(self, "bounds", tuple(self.bounds))
         check_choice("--clouds", self.clouds, Clouds)
         if self.resampling is not None:
             check_choice("--resampling", self.resampling, Resampling)

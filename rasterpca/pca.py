@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable
 from html import escape
 from pathlib import Path
@@ -18,6 +19,7 @@ from rasterpca.core.strips import Array
 from rasterpca.errors import InputError, ModelError
 from rasterpca.foreign import Data
 from rasterpca.io.model_file import read_model, write_model
+from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
 from rasterpca.options import Analysis, PathLike, Resources, Scaling
 
@@ -104,10 +106,18 @@ class PCA:
 
     def inverse_transform(self, scores: Data) -> Any:
         """Bands, in their own units, from scores. Components left out count as zero."""
+        if (
+            isinstance(scores, xr.DataArray)
+            and scores.coords.get("component", np.ones(1)).ndim == 0
+        ):
+            scores = scores.expand_dims("component")
         is_labelled = "component" in getattr(scores, "dims", ())
         given, model = Bands.of(scores, "component" if is_labelled else None), self.model
-        numbers = given.component_numbers
-        model.check_scores(numbers, given.labelled.attrs.get(MODEL_ID), given.sources[0])
+        numbers = given.named_components or range(1, len(given.variables) + 1)
+        attributes = given.labelled.attrs
+        model.check_scores(
+            numbers, attributes.get(MODEL_ID, attributes.get(MODEL_TAG)), given.sources[0]
+        )
         labels = self._labels or band_labels(self.dim or "band", model.sample.variables)
         return given.mapped(model.inverse(numbers), model.sample.dtype, labels, {})
 
@@ -222,4 +232,4 @@ def explain_too_few_pixels(bands: Bands, resources: Resources) -> InputError:
 
 def load_model(path: PathLike) -> PCA:
     """The fitted PCA that `PCA.save` or a command wrote to `path`."""
-    return PCA.from_model(read_model(Path(path)))
+    return PCA.from_model(read_model(os.fspath(path)))

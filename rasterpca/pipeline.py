@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rasterpca.arrays import Bands
 from rasterpca.cluster import connected
 from rasterpca.core.model import Model, check_units
 from rasterpca.cube import cube_of, reader_for
@@ -83,8 +84,8 @@ def denoise_files(inputs: Inputs, output: PathLike = DEFAULT_FOLDER, **options: 
 
 def inverse(
     scores: Inputs, output: PathLike = DEFAULT_FOLDER, *, model: PathLike | PCA, **options: Any
-) -> Path:
-    """Write the bands that some components, perhaps edited, stand for. Returns that file."""
+) -> Result:
+    """Write the bands that some components, perhaps edited, stand for. No report is saved."""
     reading, writing, resources = grouped(options, Reading, Writing, Resources)
     pca, stack = _pca(model), plan(scores, reading).stack
     # Zero is a score like any other, even all along a border.
@@ -94,7 +95,14 @@ def inverse(
     replaced_files(target.parent, "inverse", [target.name])
     with cube_of(reader_for(stack, resources)) as cube:
         write_staged(Output.of(pca.inverse_transform(cube)), target, writing, resources)
-    return target
+        notes = list(stack.notes)
+        if Bands.of(cube).named_components is None:
+            notes.append(
+                f"No band is named as a component, so they count from PC1 to PC{len(cube)}."
+            )
+    return Result(
+        pca, {"command": "inverse", "files": [target.name], "notes": notes}, target.parent
+    )
 
 
 def info(inputs: Inputs, **options: Any) -> Report:

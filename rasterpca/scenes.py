@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from rasterpca.core.sample import Sample
-from rasterpca.core.variables import best_known, matching_order
+from rasterpca.core.variables import best_known, guessed_pairs, matching_order
 from rasterpca.errors import OptionError
 from rasterpca.inputs.expand import Inputs
+from rasterpca.inputs.grids import OutsideBoundsError
 from rasterpca.inputs.names import numbered
 from rasterpca.inputs.notes import listed
 from rasterpca.inputs.plan import plan
@@ -41,9 +42,19 @@ def planned_scenes(
     if isinstance(scenes, str | os.PathLike):
         scenes = [scenes]
     paths = [[one] if isinstance(one, str | os.PathLike) else list(one) for one in scenes]
-    stacks = [plan(some, reading, among_others=len(paths) > 1).stack for some in paths]
     names = _folder_names([shown(anchored(some[0])) for some in paths])
-    return list(map(Scene, names, stacks))
+    planned, outside = [], []
+    for name, some in zip(names, paths, strict=True):
+        try:
+            planned.append(Scene(name, plan(some, reading, among_others=len(paths) > 1).stack))
+        except OutsideBoundsError:
+            outside.append(name)
+            if len(outside) == len(paths):
+                raise
+    if outside:
+        first, note = planned[0], f"The scenes outside --bounds are left out: {listed(outside)}."
+        planned[0] = Scene(first.name, replace(first.stack, notes=(*first.stack.notes, note)))
+    return planned
 
 
 def in_one_order(scenes: list[Scene], model: Sample | None) -> list[Scene]:
@@ -61,6 +72,9 @@ def in_one_order(scenes: list[Scene], model: Sample | None) -> list[Scene]:
             bands = tuple(stack.bands[position] for position in order)
             note = f"Reordered the bands to match: {listed((one.name for one in bands), most=13)}."
             stack = replace(stack, bands=bands, notes=(*stack.notes, note))
+        if model and (pairs := guessed_pairs(model.variables, stack.variables)):
+            taken = listed((f"{other.name} as {one.name}" for one, other in pairs), most=4)
+            stack = replace(stack, notes=(*stack.notes, f"Matched the model by position: {taken}."))
         result.append(Scene(scene.name, stack))
     return result
 

@@ -12,6 +12,10 @@ def test_missing_file(scene):
     assert "nope.tif does not exist" in refusal("scene.tif", "nope.tif")
 
 
+def test_name_that_rasterio_cannot_parse():
+    assert "zip://a[1].zip!a.tif cannot be read" in refusal("zip://a[1].zip!a.tif")
+
+
 def test_not_a_raster():
     Path("notes.tif").write_text("just some words")
     assert "notes.tif is not a raster" in refusal("notes.tif")

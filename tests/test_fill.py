@@ -159,3 +159,12 @@ def test_same_pixels_stored_another_way_give_the_same_model(pixels):
         expected.check(report("São [Paulo] #1/b ?.TIF"))
         upwards = TRANSFORM @ Affine(1, 0, 0, 0, -1, 40)
         expected.check(report(write("up.tif", stored[:, ::-1], transform=upwards)))
+
+
+def test_a_layer_of_another_kind_does_not_hide_the_fill(pixels):
+    pixels[:, :4] = 0
+    files, height = write_bands(pixels.astype("uint16")), correlated(1, 40, 80)
+    stacked = np.concatenate([pixels, height])
+    assert_invalid([*files, write("dem.tif", height)], stacked, stacked == 0)
+    notes = assert_invalid([*files, write("dem.tif", height.astype("uint16"))], stacked, False)
+    assert "--nodata 0" in notes

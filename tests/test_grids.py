@@ -183,3 +183,10 @@ def test_rpcs_are_carried(scene):
 def test_crs_that_cannot_be_converted(scene):
     write("local.tif", scene, crs='LOCAL_CS["site",UNIT["metre",1]]')
     assert "cannot be converted" in refusal("scene.tif", "local.tif")
+
+
+@pytest.mark.parametrize("method", ["bilinear", "cubic"])
+def test_resampled_constant_band_stays_constant(scene, method):
+    write("flat.tif", np.full((50, 60), 1234, "uint16"), transform=TRANSFORM @ Affine.scale(1.7))
+    found = report("scene.tif", "flat.tif", "--standardize", "--resampling", method)
+    assert found["eigenvalues"][-1] == 0

@@ -167,6 +167,7 @@ def test_choosing_bands():
     assert "B10 is in K" in refusal("scene", "--bands", "4,10")
     loose = [f"scene/{ID}_{name}.TIF" for name in ("SR_B5", "QA_PIXEL", "SR_B4")]
     assert_cube(loose, CLEAR_REFLECTANCE[[4, 3]])
+    assert_cube([*loose, f"scene/{ID}_ST_B10.TIF"], [*CLEAR_REFLECTANCE[[4, 3]], *kelvin])
 
 
 def test_two_dates():

@@ -111,7 +111,6 @@ def test_blocks_that_are_not_touched_are_not_read(scene, options):
         ({"type": "Polygon", "coordinates": [1, 2]}, "not valid GeoJSON"),
         ({"type": "polygon", "coordinates": [RING]}, "'polygon' is not a type of geometry"),
         ({"type": "Polygon", "coordinates": [[(0, 0), (1, None), (1, 1)]]}, "not a number"),
-        ({"type": "Polygon", "coordinates": [[(-75, 0), (105, 0), (15, 80)]]}, "Clip it"),
         ([], "not valid GeoJSON"),
     ],
 )
@@ -134,3 +133,9 @@ def test_other_unusable_masks(scene):
     assert "mask" in refusal("scene.tif", "--fit-mask", "none.tif")
     assert "mask" in refusal("scene.tif", "--mask", "none.tif")
     assert "--invert-mask needs" in refusal("scene.tif", "--invert-mask", status=2)
+
+
+def test_polygon_that_reaches_round_the_world(scene):
+    world = [(-180, -90), (180, -90), (180, 90), (-180, 90)]
+    mask = geojson({"type": "Polygon", "coordinates": [world, *DEGREES["coordinates"]]})
+    assert_array_equal(open_bands("scene.tif", mask=mask), with_nan(scene, INSIDE))

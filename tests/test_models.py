@@ -41,7 +41,7 @@ def test_version_1_files_still_open():
     assert (pca.n_samples_, pca.model.names) == (96, ["b2", "b3", "b4"])
     assert_allclose(pca.components_, expected.eigenvectors[:2])
     back = rasterpca.inverse(STORED / "pcs-v1.tif", model=STORED / "model-v1.json")
-    assert_allclose(read(back), expected.rebuilt(2), rtol=1e-6)
+    assert_allclose(read(back.files[0]), expected.rebuilt(2), rtol=1e-6)
 
 
 @pytest.mark.parametrize("settings", [[], ["--standardize", "--scaling", "whiten"]])
@@ -148,7 +148,7 @@ def test_inverse_of_edited_or_fewer_components(scene):
     for path, rebuilt in (("edited.tif", expected.rebuilt(2)), ("named.tif", third)):
         rebuilt[:, :5] = mean
         back = rasterpca.inverse(path, "back", model="pca_out/model.json", overwrite=True)
-        assert_allclose(read(back), rebuilt, rtol=1e-6)
+        assert_allclose(read(back.files[0]), rebuilt, rtol=1e-6)
 
 
 def test_inverse_refuses_another_models_components(scene):
@@ -178,3 +178,37 @@ def test_a_cube_that_the_user_scaled_or_renamed_is_taken_as_it_is_now(scene):
         pca.transform(cube)
     with pytest.raises(ModelError, match="has x where the model has d"):
         pca.transform((cube * 1e-4).assign_coords(band=list("abcx")))
+
+
+def test_scenes_that_lack_different_bands_are_not_paired_by_position(scene):
+    for number in (1, 2):
+        write(f"e{number}.tif", scene * (np.arange(4) != number)[:, None, None], nodata=0)
+    report("e1.tif", "-o", "model", command="fit")
+    assert "has e2_2 where the model has e1_3" in refusal("e2.tif", "--model", "model/model.json")
+    assert "has e2_2 where" in refusal("--scene", "e1.tif", "--scene", "e2.tif", command="fit")
+
+
+def test_band_numbers_that_end_file_names(scene):
+    report(*write_bands(scene, "2020_B{}.tif"), "-o", "model", command="fit")
+    report(*write_bands(scene, "2021_B{}.tif")[::-1], "--model", "model/model.json")
+    assert_allclose(read("pca_out/pcs.tif"), Expected(scene).scores, rtol=1e-6)
+    notes = report(*write_bands(scene, "x{}.tif"), "--model", "model/model.json")["notes"]
+    assert notes[0].startswith("Matched the model by position: x1 as 2020_B1")
+
+
+def test_components_in_files_of_their_own(scene):
+    pca, expected = rasterpca.run("scene.tif").pca, Expected(scene)
+    files = [write(f"edited_pc{n}.tif", expected.scores[n - 1]) for n in (3, 1)]
+    rebuilt = expected.rebuilt(3) - expected.rebuilt(2) + expected.rebuilt(1)
+    assert_allclose(read(rasterpca.inverse(files, "a", model=pca).files[0]), rebuilt, rtol=1e-6)
+    unnamed = write("other.tif", expected.scores[0])
+    assert "count from PC1" in rasterpca.inverse(unnamed, "b", model=pca).notes[0]
+    with pytest.raises(rasterpca.InputError, match="Only some of"):
+        rasterpca.inverse([files[0], unnamed], "c", model=pca)
+    first = pca.transform(rasterpca.open_bands("scene.tif")).sel(component=1)
+    assert_allclose(pca.inverse_transform(first), expected.rebuilt(1), rtol=1e-6)
+
+
+def test_model_url_is_refused_without_its_signature(scene):
+    line = refusal("scene.tif", "--model", "http://127.0.0.1/model.json?sig=hunter2")
+    assert line.startswith("Error: http://127.0.0.1/model.json is a URL")

@@ -17,7 +17,7 @@ from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT, SAMPLE, TRANSFORM, UTM, Expected, correlated, opened, with_nan, write
 
-from rasterpca import PCA, InputError, open_bands, write_raster
+from rasterpca import PCA, InputError, ModelError, open_bands, write_raster
 
 # These packages warn of their own use of rasterio, NumPy and Zarr.
 pytestmark = pytest.mark.filterwarnings(
@@ -170,3 +170,36 @@ def test_documented_examples(items):
 def test_array_in_memory_in_many_chunks(chunk_bytes, monkeypatch):
     monkeypatch.setattr("rasterpca.arrays.MEMORY_CHUNK_BYTES", chunk_bytes)
     assert_allclose(PCA(3).fit_transform(DATES), Expected(DATES).scores[:3], rtol=1e-6)
+
+
+def test_scale_attributes_are_applied_once_and_to_their_own_bands(scene):
+    scales = np.array([1, 0.1, 0.01, 0.001])
+    write("a.tif", scene, attributes={"scales": scales})
+    write("b.tif", scene, attributes={"scales": [1e-4] * 4})
+    with rioxarray.open_rasterio("a.tif") as cube:
+        expected = (scene.mean((1, 2)) * scales)[[3, 1]]
+        assert_allclose(PCA().fit(cube.sel(band=[4, 2])).mean_, expected, rtol=1e-6)
+    with rioxarray.open_rasterio("b.tif", masked=True) as cube:
+        assert_allclose(PCA().fit(cube * 1e-4).mean_, scene.mean((1, 2)) * 1e-4, rtol=1e-6)
+
+
+def test_our_cube_as_a_dataset_and_with_other_dimension_names(scene):
+    cube, expected = open_bands("scene.tif"), Expected(scene)
+    assert_written_in_place(PCA().fit_transform(cube.to_dataset("band")), expected.scores)
+    renamed = cube.rename(y="Northing", x="Easting", band="channel").transpose()
+    assert_written_in_place(PCA().fit_transform(renamed), expected.scores)
+
+
+@pytest.mark.parametrize(("labels", "factor"), [("topleft", 2), ("topleft", 5), ("center", 5)])
+def test_coarsened_stackstac_cube_is_written_in_place(items, labels, factor):
+    cube = stackstac.stack(
+        items[:1], epsg=32633, snap_bounds=False, rescale=False, xy_coords=labels
+    )
+    coarse = cube.coarsen(x=factor, y=factor).max()
+    assert_written_in_place(coarse, coarse[0], TRANSFORM @ Affine.scale(factor))
+
+
+def test_another_models_scores_opened_with_rioxarray(scene):
+    write_raster(PCA().fit_transform(open_bands("scene.tif")), "pcs.tif")
+    with rioxarray.open_rasterio("pcs.tif") as scores, pytest.raises(ModelError, match="made by"):
+        PCA().fit(scene + 1).inverse_transform(scores)

@@ -183,3 +183,15 @@ def test_large_output_is_a_bigtiff(compress, monkeypatch):
         assert path.read_bytes().startswith(magic)
         with opened(path) as dataset:
             assert np.array_equal(dataset.read(1), image)
+
+
+def test_an_input_behind_nested_vrts_is_never_overwritten(scene):
+    report("scene.tif")
+    for name, source in (("inner.vrt", "pca_out/pcs.tif"), ("outer.vrt", "inner.vrt")):
+        bands = "".join(
+            f'<VRTRasterBand dataType="Float32"><SimpleSource><SourceFilename>{source}'
+            f"</SourceFilename><SourceBand>{band}</SourceBand></SimpleSource></VRTRasterBand>"
+            for band in (1, 2)
+        )
+        Path(name).write_text(f'<VRTDataset rasterXSize="90" rasterYSize="70">{bands}</VRTDataset>')
+    assert "pcs.tif is an input" in refusal("outer.vrt", "--overwrite")

@@ -103,3 +103,12 @@ def test_partial_fit_goes_on_after_loading(halves):
     assert_allclose(pca.components_, expected.eigenvectors[:2], atol=1e-9)
     with pytest.raises(ModelError, match="has 3 bands"):
         pca.partial_fit(halves[:3])
+
+
+def test_bounds_cut_each_scene_and_leave_out_those_beyond(halves):
+    (west, north), (east, south) = TRANSFORM @ (10, 0), TRANSFORM @ (60, 30)
+    write("far.tif", halves, transform=TRANSFORM @ Affine.translation(500, 0))
+    found = report(*HALVES, "--scene", "far.tif", "--bounds", west, south, east, north)
+    Expected(halves[:, :30, 10:60]).check(found)
+    assert read("pca_out/east/pcs.tif").shape == (4, 30, 20)
+    assert any(note.endswith("left out: far.") for note in found["notes"])

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import traceback
 from pathlib import Path
+from urllib.parse import quote
 from urllib.request import urlopen
 
 import pytest
@@ -82,3 +83,9 @@ def test_stac_item_by_url(host):
     line = refusal(f"http://me:hunter1@{host}/forbidden/item.json{SECRET}")
     assert "403" in line
     assert "hunter" not in line
+
+
+def test_gdals_own_form_of_a_signed_url(host):
+    found = report("/vsicurl?url=" + quote(f"http://{host}/signed/a.tif{SECRET}", safe=""))
+    Expected(PIXELS).check(found)
+    assert found["bands"][0] == "a_1"

@@ -6,7 +6,6 @@ import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import typer
@@ -24,7 +23,7 @@ PIPE_WIDTH = 120
 
 
 def perform(
-    job: Callable[..., Result | Report | Path],
+    job: Callable[..., Result | Report],
     *,
     as_json: bool,
     quiet: bool = False,
@@ -42,8 +41,6 @@ def perform(
         report, parts = result.report, result_tables(result.report, result.folder, console.width)
         for note in () if quiet else result.notes:
             typer.echo(f"Note: {printable(note)}", err=True)
-    elif isinstance(result, Path):
-        report, parts = {"files": [result.name]}, [Text(printable(f"Wrote {result}"))]
     else:
         report, parts = result, inventory_tables(result)
     if as_json:

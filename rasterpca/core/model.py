@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 
@@ -103,7 +103,8 @@ class Model:
 
     def reconstruction(self, k: int) -> AffineMap:
         """Bands to bands, through the first k components."""
-        return self.projection(k).then(self.inverse(range(1, k + 1)))
+        unscaled = replace(self, analysis=replace(self.analysis, scaling="none"))
+        return unscaled.projection(k).then(unscaled.inverse(range(1, k + 1)))
 
     def reconstruction_error(self, k: int, moments: Moments) -> Array:
         """Each band's root mean square error, over pixels that have these moments."""

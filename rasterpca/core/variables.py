@@ -20,6 +20,7 @@ class Variable:
 
     `identified` says that the name comes from metadata, not from a file name or a position.
     `counts` is true of raw whole numbers, false of scaled ones, and None where nothing tells.
+    `position` is its place among the bands given, if empty ones were then dropped.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Variable:
     unit: str | None = None
     identified: bool = False
     counts: bool | None = None
+    position: int | None = None
 
     def __str__(self) -> str:
         facts = [
@@ -89,6 +91,18 @@ def plain_name(name: str) -> str:
     return re.sub(r"^b0+(?=\d)", "b", name.lower())
 
 
+def band_ending(name: str) -> str | None:
+    """The B4 that ends a name such as LC08_2020_B4."""
+    match = re.search(r"[_.-](B\d+A?)(_\d0m)?$", name, re.IGNORECASE)
+    return match[1] if match else None
+
+
+def guessed_pairs(ours: Variables, theirs: Variables) -> list[tuple[Variable, Variable]]:
+    """Those of some matched bands that nothing but their position ties together."""
+    pairs = zip(ours, theirs, strict=True)
+    return [(a, b) for a, b in pairs if not _are_same(a, b) and _name_ending(a) != _name_ending(b)]
+
+
 def in_nanometres(wavelength: float) -> float:
     """No imager sees below 100 nm or above 100 µm, so the number tells its unit."""
     return round(wavelength * 1000, 6) if wavelength < 100 else float(wavelength)
@@ -96,9 +110,9 @@ def in_nanometres(wavelength: float) -> float:
 
 def _candidates(ours: Variables, theirs: Variables) -> Iterator[list[int]]:
     """Ways to pair the bands, the surest first."""
-    names = [sorted(plain_name(one.name) for one in side) for side in (ours, theirs)]
-    if names[0] == names[1]:
-        yield _by_rank(ours, theirs, lambda one: plain_name(one.name))
+    for name in (_own_name, _name_ending):
+        if sorted(map(name, ours)) == sorted(map(name, theirs)):
+            yield _by_rank(ours, theirs, name)
     for key in (_role, lambda one: one.wavelength):
         if all(map(key, (*ours, *theirs))):
             yield _by_rank(ours, theirs, key)
@@ -108,6 +122,14 @@ def _candidates(ours: Variables, theirs: Variables) -> Iterator[list[int]]:
         found.append(next((n for n in free if _are_same(one, theirs[n])), None))
         free = [position for position in free if position != found[-1]]
     yield [free.pop(0) if position is None else position for position in found]
+
+
+def _own_name(variable: Variable) -> str:
+    return plain_name(variable.name)
+
+
+def _name_ending(variable: Variable) -> str:
+    return plain_name(band_ending(variable.name) or variable.name)
 
 
 def _by_rank(ours: Variables, theirs: Variables, key: Callable[[Variable], Any]) -> list[int]:
@@ -129,6 +151,8 @@ def _are_same(one: Variable, other: Variable) -> bool | None:
         return True
     if one.identified and other.identified:
         return plain_name(one.name) == plain_name(other.name)
+    if one.position and other.position and one.name != other.name:
+        return one.position == other.position
     return None
 
 

@@ -44,7 +44,10 @@ def without_empty_bands(stack: Stack, among_others: bool = False) -> Stack:
         culprit = listed(map(str, empty), most=3) if bands else files_of(empty)
         raise InputError(f"There is no valid pixel in {culprit}{where}. Check --nodata.")
     note = f"Left out {listed(band.name for band in empty)}: no valid pixel."
-    return replace(stack, bands=tuple(bands.values()), notes=(*stack.notes, note))
+    kept = (
+        replace(one, variable=replace(one.variable, position=n + 1)) for n, one in bands.items()
+    )
+    return replace(stack, bands=tuple(kept), notes=(*stack.notes, note))
 
 
 def _noting_counts(band: Band, values: Array) -> Band:

@@ -91,10 +91,11 @@ def _files_of(product: Product, paths: list[str], is_alone: bool) -> list[str]:
 
 
 def _limited(product: Product, given: list[str]) -> Product | None:
-    """The product with only the bands given: in its own order if that is all of them."""
+    """The product with only the bands given: its defaults if all are there, else just as picked."""
     layers = [layer for layer in product.layers if layer.path in given]
     if any(layer.band.default and layer not in layers for layer in product.layers):
         layers.sort(key=lambda layer: given.index(layer.path))
+        layers = [replace(layer, band=replace(layer.band, default=True)) for layer in layers]
     return replace(product, layers=tuple(layers)) if layers else None
 
 

@@ -30,9 +30,13 @@ def with_undeclared_fill(bands: list[Band], notes: Notes) -> list[Band]:
             if group is None:
                 groups.append(group := [])
             group.append(band)
+    return _judged_in_groups(bands, groups, notes)
+
+
+def _judged_in_groups(bands: list[Band], groups: list[list[Band]], notes: Notes) -> list[Band]:
     judged: dict[int, Band] = {}
     for group in groups:
-        judged |= dict(zip(map(id, group), _judged(group, notes), strict=True))
+        judged.update(zip(map(id, group), _judged(group, notes), strict=True))
     return [judged.get(id(band), band) for band in bands]
 
 
@@ -68,6 +72,12 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
     needed = min(BORDER_RUN, ceil(edges.shape[2] / 4))
     runs = {value: _longest_run((edges == value).all(axis=0)) for value in (*BORDER_FILLS, WHITE)}
     found = [value for value in BORDER_FILLS if runs[value] >= needed]
+    dtypes = dict.fromkeys(band.dtype for band in bands)
+    if not found and 1 < len(dtypes) < len(bands):
+        # A layer of another type, such as a DEM, must not hide the fill of the image beside it.
+        groups = [[band for band in bands if band.dtype == dtype] for dtype in dtypes]
+        images = [group for group in groups if len(group) > 1]
+        return list(map(_presuming, _judged_in_groups(bands, images, notes)))
     own = found if all(np.dtype(band.dtype).kind == "u" for band in bands) else []
     joint = [value for value in found if value not in own]
     is_map = all(band.dtype == "uint8" for band in bands) and bands[0].raster.grid.is_on_earth
@@ -78,7 +88,12 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
     for value in (*own, *joint):
         where = "" if value in own else " where all bands hold it"
         notes.append(f"{value} fills the border of {files}, so it is nodata{where}.")
-    doubtful = [value for value in BORDER_FILLS if value not in found and runs[value] > 1]
+    doubtful = [
+        value
+        for value in BORDER_FILLS
+        if value not in found
+        if runs[value] > 1 or _longest_run((edges == value).mean(axis=0) > 0.5) >= needed
+    ]
     doubtful += [WHITE] * (is_map and WHITE not in joint and runs[WHITE] >= needed)
     for value in doubtful:
         notes.append(
@@ -86,10 +101,7 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
             f"If it is fill, add --nodata {value}."
         )
     masks = tuple(Flags(planes_of(bands), (value,)) for value in joint)
-    return [
-        replace(band, fills=tuple(own), masks=masks, presumed_fills=_always_fill(band.dtype))
-        for band in bands
-    ]
+    return [_presuming(replace(band, fills=tuple(own), masks=masks)) for band in bands]
 
 
 def _edges(bands: list[Band]) -> Array:
@@ -110,8 +122,9 @@ def _longest_run(rows: Array) -> int:
     return int((ends[1::2] - ends[::2]).max(initial=0))
 
 
-def _always_fill(dtype: str) -> tuple[float, ...]:
-    kind = np.dtype(dtype).kind
+def _presuming(band: Band) -> Band:
+    kind = np.dtype(band.dtype).kind
     if kind == "u":
-        return ()
-    return ALWAYS_FILL, float(np.finfo(dtype).min if kind == "f" else np.iinfo(dtype).min)
+        return band
+    least = np.finfo(band.dtype).min if kind == "f" else np.iinfo(band.dtype).min
+    return replace(band, presumed_fills=(ALWAYS_FILL, float(least)))

@@ -30,7 +30,12 @@ FINER = 0.98  # projections alone change a pixel's size by less than this
 LARGEST_SIDE = 2**31 - 1
 
 
-def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes) -> Grid:
+class OutsideBoundsError(InputError):
+    """--bounds misses the input."""
+
+
+def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes, among_others: bool) -> Grid:
+    """A scene `among_others` takes only its own part of the bounds."""
     rasters = list({band.raster.grid: band.raster for band in reversed(bands)}.values())
     rasters.sort(key=[band.raster for band in bands].index)
     for raster in rasters[1:]:
@@ -49,6 +54,7 @@ def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes) -> Grid:
     boxes = {raster: footprint(raster.grid, lattice) for raster in rasters}
     shared = _shared(boxes, lattice, must_share_half=reading.bounds is None)
     box = _bounded(shared, lattice, reading.bounds) if reading.bounds else shared
+    box = (among_others and shared_box([box, shared])) or box
     if reading.resolution and not np.allclose(lattice.pixel_size, reading.resolution, 1e-9, 0):
         grid = _at_resolution(lattice, box, reading.resolution)
     elif reading.bounds:
@@ -122,7 +128,7 @@ def _bounded(shared: Box, lattice: Grid, bounds: Sequence[float]) -> Box:
     box = box_in((south, west, north, east), Grid(0, 0, crs=lattice.crs), lattice)
     if not box or not shared_box([box, shared]):
         covered = lattice.cut(Window.around(*shared))
-        raise InputError(
+        raise OutsideBoundsError(
             f"--bounds {west:.10g} {south:.10g} {east:.10g} {north:.10g} is outside the input "
             f"({_extent(covered)}). Give the bounds in that CRS."
         )

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rasterpca.core.variables import Variable
+from rasterpca.core.variables import Variable, band_ending
 from rasterpca.errors import InputError
 from rasterpca.inputs.fill import with_undeclared_fill
 from rasterpca.inputs.names import with_distinct_names
@@ -39,7 +38,9 @@ def open_loose(paths: list[str], reading: Reading, notes: Notes) -> Offer:
     if ancillary and reading.bands is None:
         notes.append(f"Left out {file_names(ancillary)}: QA, masks and angles are not bands.")
     # They come last, so that naming one does not shift the numbers of the real bands.
-    paths = [path for path in paths if path not in ancillary] + ancillary * bool(reading.bands)
+    paths = [path for path in paths if path not in ancillary] + ancillary * (
+        reading.bands is not None
+    )
     stored = [band for path in paths for band in _measurements(path, reading.fills, notes)]
     bands = with_distinct_names(stored)
     choices = [
@@ -127,8 +128,8 @@ def _is_mostly_opaque(alpha: Band) -> bool:
 
 def _aliases(band: Band) -> tuple[str, ...]:
     """Its name before it was made distinct, and the B4 that ends a single-band file's name."""
-    ending = re.search(r"[_.-](B\d+A?)(_\d0m)?$", stem_of(band.raster.path), re.IGNORECASE)
-    return (band.name, ending[1]) if ending and band.raster.count == 1 else (band.name,)
+    ending = band_ending(stem_of(band.raster.path)) if band.raster.count == 1 else None
+    return (band.name, ending) if ending else (band.name,)
 
 
 def _as_described(band: Band, layer: Layer, product: Product, reading: Reading) -> Band:

@@ -36,7 +36,7 @@ def plan(inputs: Inputs, reading: Reading, among_others: bool = False) -> Plan:
     if not offered:
         raise InputError("Every band is flagged as bad, or is an alpha band. Choose others.")
     check_band_count(len(offered))
-    grid = output_grid(offered, reading, notes)
+    grid = output_grid(offered, reading, notes, among_others)
 
     bands: list[Band] = []
     clouds: list[Exclusion] = []

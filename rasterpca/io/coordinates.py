@@ -16,7 +16,13 @@ from rasterpca.errors import InputError
 from rasterpca.io.grid import ROUNDING, Grid
 
 GRID_MAPPING = "spatial_ref"
-SPATIAL_DIMS = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("row", "col"))
+SPATIAL_DIMS = (
+    ("y", "x"),
+    ("latitude", "longitude"),
+    ("lat", "lon"),
+    ("northing", "easting"),
+    ("row", "col"),
+)
 
 
 def coordinates_of(grid: Grid) -> dict[Hashable, Any]:
@@ -38,7 +44,9 @@ def coordinates_of(grid: Grid) -> dict[Hashable, Any]:
 
 def spatial_dims(array: xr.DataArray) -> tuple[Hashable, ...]:
     """The names of the rows and the columns: a usual pair, else the last two dimensions."""
-    return next((pair for pair in SPATIAL_DIMS if set(pair) <= set(array.dims)), array.dims[-2:])
+    dims = {str(dim).lower(): dim for dim in array.dims}
+    pairs = (pair for pair in SPATIAL_DIMS if set(pair) <= dims.keys())
+    return tuple(dims[name] for name in next(pairs, ())) or array.dims[-2:]
 
 
 def grid_of(array: xr.DataArray) -> Grid:
@@ -85,10 +93,10 @@ def _start_and_step(
     """The first pixel's edge and the pixel size along `dim`, in pixels of the stored grid."""
     if dim not in array.coords:
         return 0.0, 1.0
+    if array[dim].dtype.kind not in "uif":
+        raise InputError(f"The dimension {dim} is not spatial. Name the rows y and the columns x.")
     centres: Array = (array[dim].values.astype(float) - origin) / size
     count = len(centres)
-    if "transform" in array.attrs and np.abs(centres - centres.round()).max() < ROUNDING:
-        centres += 0.5  # stackstac labels each pixel by its corner
     step = float(centres[-1] - centres[0]) / (count - 1) if count > 1 else 1.0
     # Some files keep their coordinates in float32, so allow for more than rounding.
     if not step or np.abs(np.diff(centres) / step - 1).max(initial=0) > 0.05:
@@ -97,6 +105,10 @@ def _start_and_step(
             "Select with slices, or mask with .where()."
         )
     start = float(centres[0]) - step / 2
+    if "epsg" in array.coords and "transform" in array.attrs:
+        # stackstac labels pixels by their corners by default. Only an odd step shows if it did not.
+        is_centred = round(step) % 2 == 1 and abs(start - round(start)) < ROUNDING
+        start += 0 if is_centred else 0.5
     exact_start, exact_step = round(start * 2) / 2, round(step)
     drift = abs(start - exact_start) + abs(step - exact_step) * count
     return (exact_start, exact_step) if drift < ROUNDING * abs(step) / 100 else (start, step)

@@ -15,11 +15,12 @@ from rasterpca.errors import InputError
 from rasterpca.io.band_tags import band_tags
 from rasterpca.io.gdal import Dataset, are_stored, block_counts, inspect
 from rasterpca.io.grid import Grid
-from rasterpca.io.locations import is_local, shown
+from rasterpca.io.locations import is_local, is_url, shown
 from rasterpca.io.source import MODEL_TAG, Band, Flags, Planes, Raster
 from rasterpca.io.window import Shape
 
 RAW_DRIVERS = {"ENVI", "EHdr", "GTiff"}
+DEEPEST_VRT = 8
 MOST_BLOCKS_TO_CHECK = 5000
 # A NODATA_VALUES tag: only pixels that match it in all bands are fill.
 JOINT_NODATA = {MaskFlags.nodata, MaskFlags.per_dataset}
@@ -118,7 +119,7 @@ def _raster(dataset: Dataset, path: str) -> Raster:
         pixel_interleaved=dataset.count > 1 and dataset.interleaving == Interleaving.pixel,
         costly=not is_raw,
         direct=is_raw and dataset.driver == "GTiff" and _is_seen_whole(dataset, path),
-        files=tuple(dataset.files),
+        files=() if is_url(path) else _files(dataset.files),
         model_id=dataset.tags().get(MODEL_TAG),
     )
 
@@ -128,6 +129,15 @@ def _is_seen_whole(dataset: Dataset, path: str) -> bool:
     counts = block_counts(dataset)
     is_quick = math.prod(counts) <= MOST_BLOCKS_TO_CHECK
     return is_quick and are_stored(dataset, np.ndindex(counts), os.path.getsize(path))
+
+
+def _files(files: list[str], depth: int = 0) -> tuple[str, ...]:
+    """GDAL lists a VRT's sources, but not theirs."""
+    found = list(files)
+    for source in files[1:] if depth < DEEPEST_VRT else ():
+        if source.lower().endswith(".vrt") and is_local(source):
+            found += _files(inspect(source, lambda inner: inner.files), depth + 1)
+    return tuple(found)
 
 
 def _block(dataset: Dataset) -> Shape:

@@ -20,7 +20,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError, RasterioIOEr
 
 from rasterpca.core.shared import SharedSetting
 from rasterpca.errors import InputError
-from rasterpca.io.locations import is_local, is_url, shown, without_secrets
+from rasterpca.io.locations import is_local, is_subdataset, is_url, shown, without_secrets
 from rasterpca.io.retry import TIMEOUT_SECONDS, with_retries
 from rasterpca.options import MIB
 
@@ -77,7 +77,7 @@ def inspect(path: str, look: Callable[[Dataset], T]) -> T:
     """What `look` finds in a dataset whose header was read in full."""
 
     def attempt() -> T:
-        with _logged() as messages, rasterio.open(path) as dataset:
+        with _logged() as messages, _open(path) as dataset:
             # libtiff only warns when the end of a file, with its nodata or CRS, is cut off.
             for message in messages:
                 if "IO error during reading" in message:
@@ -86,6 +86,13 @@ def inspect(path: str, look: Callable[[Dataset], T]) -> T:
 
     with environment():
         return reading(path, attempt)
+
+
+def _open(path: str) -> Dataset:
+    try:
+        return rasterio.open(path)
+    except ValueError as error:  # from parsing it as a URL
+        raise RasterioIOError(f"the name cannot be parsed: {type(error).__name__}") from None
 
 
 def _over_network(path: str, attempt: Callable[[], T]) -> T:
@@ -100,7 +107,7 @@ def _over_network(path: str, attempt: Callable[[], T]) -> T:
             except GDAL_ERRORS:
                 # GDAL remembers failures and half-received ranges, until it closes a file so.
                 with rasterio.Env(CPL_VSIL_CURL_NON_CACHED="/vsi"), suppress(*GDAL_ERRORS):
-                    rasterio.open(path).close()
+                    _open(path).close()
                 raise
 
     return with_retries(guarded, GDAL_ERRORS, lambda error: not _is_refusal(root_cause(error)))
@@ -141,6 +148,8 @@ def _unreadable(path: str, cause: str) -> str:
         remedy = "Check the address, and that its credentials have not expired."
     elif is_local(path) and not os.path.exists(path):
         return f"{shown(path)} does not exist. Check the path."
+    elif is_subdataset(path):
+        remedy = "Check the variable's name: `rasterpca info` on the file lists them."
     elif "not recognized as" in cause:
         return f"{shown(path)} is not a raster in a format that GDAL reads."
     else:

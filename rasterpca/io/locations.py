@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path, PurePath
+from urllib.parse import parse_qs
 
 from rasterpca.options import PathLike
 
@@ -26,6 +27,10 @@ def is_local(path: str) -> bool:
     return not _GDAL_NAME.match(path) or os.path.exists(path)
 
 
+def is_subdataset(path: str) -> bool:
+    return bool(_SUBDATASET.match(path))
+
+
 def anchored(path: PathLike) -> str:
     """A name that still works after the working directory changes."""
     name = os.fspath(path)
@@ -35,6 +40,8 @@ def anchored(path: PathLike) -> str:
 def shown(path: PathLike) -> str:
     """A name for messages and reports: short, and free of credentials."""
     name = os.fspath(path)
+    if name.startswith("/vsicurl?"):
+        name = parse_qs(name.partition("?")[2]).get("url", [name])[0]
     if is_url(name):
         return _QUERY.sub("", _USER_AND_PASSWORD.sub("", name))
     name = _SUBDATASET.sub(r"\1:", name)
@@ -44,7 +51,7 @@ def shown(path: PathLike) -> str:
 def stem_of(path: str) -> str:
     """A file's name without its folder and suffix; for a subdataset, its own name."""
     name = PurePath(shown(path)).name
-    return name.rpartition(":")[2] if _SUBDATASET.match(path) else PurePath(name).stem
+    return name.rpartition(":")[2] if is_subdataset(path) else PurePath(name).stem
 
 
 def without_secrets(text: str, path: str) -> str:

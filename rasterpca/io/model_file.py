@@ -16,7 +16,7 @@ from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable
 from rasterpca.errors import ModelError, RasterPCAError
 from rasterpca.io.json_text import write_json
-from rasterpca.io.locations import shown
+from rasterpca.io.locations import is_url, shown
 from rasterpca.options import Analysis
 
 FORMAT = "rasterpca model"
@@ -40,9 +40,11 @@ def write_model(path: Path, model: Model) -> None:
     write_json(path, document)
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: str) -> Model:
+    if is_url(path):
+        raise ModelError(f"{shown(path)} is a URL, and a model must be a file. Download it first.")
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(Path(path).read_bytes())
         _check_format(document, path)
         model = _model(document)
         if model.id != document["id"]:
@@ -57,7 +59,7 @@ def read_model(path: Path) -> Model:
         raise ModelError(f"{shown(path)} is damaged ({cause}). Fit the model again.") from None
 
 
-def _check_format(document: Any, path: Path) -> None:
+def _check_format(document: Any, path: str) -> None:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ModelError(f"{shown(path)} is not a rasterpca model. Give a result's model.json.")
     if document["version"] > VERSION:

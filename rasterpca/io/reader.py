@@ -212,7 +212,10 @@ def _read_placed(
     else:
         values = np.empty((len(out), *held.shape), out.dtype)
         load(held, values)
+        least, most = (extreme.reduce(values, (1, 2)) for extreme in (np.fmin, np.fmax))
         place.resample(values, held, window, out)
+        for band in np.flatnonzero(least == most):  # rounding would give a constant band a variance
+            out[band].clip(least[band], most[band], out=out[band])
 
 
 def _same_pixels(place: Placement, window: Window) -> Window | None:

@@ -19,9 +19,9 @@ from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
 from rasterpca.io.documents import read_json
 from rasterpca.io.gdal import environment
-from rasterpca.io.grid import Grid, crs_name
+from rasterpca.io.grid import Grid
 from rasterpca.io.locations import shown
-from rasterpca.io.projection import pixels_in
+from rasterpca.io.projection import box_in, pixels_in
 from rasterpca.io.window import NOWHERE, Window
 
 GEOJSON_SUFFIXES = (".geojson", ".json")
@@ -76,24 +76,49 @@ def read_shapes(path: str, grid: Grid) -> Shapes:
         ) from None
     if not polygons:
         raise InputError(f"{shown(path)} holds no polygon. Buffer its points or lines first.")
-    rings = [ring for polygon in polygons for ring in polygon]
-    vertices = np.concatenate(rings).T
+    vertices = np.concatenate([ring for polygon in polygons for ring in polygon]).T
     plane = Grid(0, 0, crs=_checked_crs(crs, vertices, path, grid))
-    pixels = pixels_in(vertices, plane, grid).T
+    # Far-off vertices have no sensible place in a local projection, so cut them away first.
+    around = _surroundings(grid, plane)
+    clipped = ([_clipped(ring, around) for ring in polygon] for polygon in polygons)
+    polygons = [[ring for ring in rings if len(ring) > 3] for rings in clipped if len(rings[0]) > 3]
+    if not polygons:
+        return Shapes([], np.empty((0, 4)))
+    rings = [ring for polygon in polygons for ring in polygon]
+    pixels = pixels_in(np.concatenate(rings).T, plane, grid).T
     moved = iter(np.split(pixels, np.cumsum([len(ring) for ring in rings])))
-    originals, polygons = polygons, [[next(moved) for _ in polygon] for polygon in polygons]
-    if np.isnan(pixels).any():  # far-off countries do no harm, unless they reach over here
-        middle = pixels_in(np.array([[grid.width / 2], [grid.height / 2]]), grid, plane)[:, 0]
-        for (ring, *_), (placed, *_) in zip(originals, polygons, strict=True):
-            is_around = ((ring.min(axis=0) < middle) & (middle < ring.max(axis=0))).all()
-            if is_around and np.isnan(placed).any():
-                raise InputError(
-                    f"{shown(path)} has a polygon that reaches beyond where {crs_name(grid.crs)} "
-                    "is defined. Clip it to the area first."
-                )
+    polygons = [[next(moved) for _ in polygon] for polygon in polygons]
     boxes = np.array([[*ring.min(axis=0)[::-1], *ring.max(axis=0)[::-1]] for ring, *_ in polygons])
     near = np.flatnonzero(((boxes[:, :2] < grid.shape) & (boxes[:, 2:] > 0)).all(axis=1))
     return Shapes([polygons[number] for number in near], boxes[near])
+
+
+def _surroundings(grid: Grid, plane: Grid) -> Array:
+    """The low and high corners, on `plane`, of a box well beyond the raster on every side."""
+    top, left, bottom, right = box_in(grid.window, grid, plane) or (
+        -np.inf,
+        -np.inf,
+        np.inf,
+        np.inf,
+    )
+    margin = max(bottom - top, right - left)
+    return np.array([[left - margin, top - margin], [right + margin, bottom + margin]])
+
+
+def _clipped(ring: Array, box: Array) -> Array:
+    """A closed ring cut to a box, by Sutherland and Hodgman's method."""
+    for side, axis in np.ndindex(2, 2):
+        depth = (ring[:, axis] - box[side, axis]) * (-1 if side else 1)
+        inside = depth >= 0
+        if not inside.all():
+            crosses = inside[:-1] != inside[1:]
+            share = depth[:-1] / np.where(crosses, depth[:-1] - depth[1:], 1)
+            points = np.stack(
+                [ring[:-1], ring[:-1] + share[:, None] * np.diff(ring, axis=0)], axis=1
+            )
+            ring = points[np.stack([inside[:-1], crosses], axis=1)]
+            ring = np.concatenate([ring, ring[:1]])
+    return ring
 
 
 def _read_geojson(path: str) -> tuple[Any, str | None]:

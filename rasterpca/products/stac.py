@@ -26,6 +26,7 @@ METADATA = re.compile(r".*\.(geo)?json", re.IGNORECASE)
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
 NOT_DATA_ROLES = {"thumbnail", "overview", "visual", "metadata", "cloud", "data-mask", "qa"}
 NOT_DEFAULT_ROLES = ("pan", "cirrus", "lwir", "lwir11", "lwir12")
+NO_CLOUD_LAYER = "There is no QA_PIXEL, SCL or Fmask layer, so clouds are not masked."
 
 Json = dict[str, Any]
 
@@ -63,7 +64,7 @@ def product_of(item: Any, path: str) -> Product:
         (properties.get("datetime") or "")[:10],
         tuple(layers),
         quality,
-        note_missing(sensor, layers),
+        note_missing(sensor, layers) + (() if quality else (NO_CLOUD_LAYER,)),
         doubts_offset=sensor is MSI,
     )
 

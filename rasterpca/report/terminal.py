@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rasterpca.core.model import component_names
+from rasterpca.inputs.notes import listed
 from rasterpca.report.values import Report
 
 MOST_ROWS = 24
@@ -21,6 +22,13 @@ LOADING_WIDTH = 9
 
 
 def result_tables(report: Report, folder: Path, width: int) -> Iterator[RenderableType]:
+    if "eigenvalues" in report:
+        yield from _analysis(report, width)
+        yield Text()
+    yield Text(printable(f"Wrote {listed(report['files'], most=8)} in {folder}"))
+
+
+def _analysis(report: Report, width: int) -> Iterator[RenderableType]:
     bands, kept = report["bands"], report["n_components"]
     matrix = "correlation" if report["standardize"] else "covariance"
     yield Text(f"{len(bands)} bands, {report['n_pixels']:,} pixels, {matrix} matrix\n")
@@ -31,7 +39,6 @@ def result_tables(report: Report, folder: Path, width: int) -> Iterator[Renderab
     if "reconstruction_rmse" in report:
         yield Text()
         yield _errors(report)
-    yield Text("\n" + printable(f"Wrote {', '.join(report['files'])} in {folder}"))
 
 
 def inventory_tables(inventory: Report) -> Iterator[RenderableType]:
