@@ -106,7 +106,7 @@ def _start_and_step(
         )
     start = float(centres[0]) - step / 2
     if "epsg" in array.coords and "transform" in array.attrs:
-        # stackstac labels pixels by their corners by default. Only an odd step shows if it did not.
+        # stackstac labels pixels by their corners by default. Only an odd step can show centres.
         is_centred = round(step) % 2 == 1 and abs(start - round(start)) < ROUNDING
         start += 0 if is_centred else 0.5
     exact_start, exact_step = round(start * 2) / 2, round(step)

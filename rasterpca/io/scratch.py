@@ -1,6 +1,6 @@
 """Decoded blocks kept as files between two passes.
 
-Reading one back takes a tenth of the time of inflating it, and far less than JPEG 2000 or a
+Reading one back is several times faster than inflating it, and far more so than JPEG 2000 or a
 download. The system's file cache usually holds them, and gives the memory up on demand.
 """
 
@@ -9,9 +9,10 @@ from __future__ import annotations
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import get_ident
+from typing import Any
 
 from rasterpca.core.strips import Array
 
@@ -22,6 +23,7 @@ LARGEST_SCRATCH_BYTES = 4 * 2**30
 class Scratch:
     folder: Path
     capacity: int
+    _uniform: dict[str, Any] = field(default_factory=dict)  # blocks of pure fill need no file
 
     @classmethod
     def beside_output(cls, folder: Path, output_bytes: int, scenes: int) -> Scratch:
@@ -34,16 +36,22 @@ class Scratch:
 
         Unless `keep`, a copy is deleted as it is read, which hands its pages on to the output.
         """
-        path, memory = self.folder / name, out.ravel("K").data
+        if name in self._uniform:
+            out[...] = self._uniform[name]
+            return
+        path, values = self.folder / name, out.ravel("K")
         with suppress(OSError):
             with path.open("rb") as file:
-                is_whole = file.readinto(memory) == out.nbytes
+                is_whole = file.readinto(values.data) == out.nbytes
             if not keep:
                 path.unlink()
             if is_whole:
                 return
         load(out)
+        if values[0] == values[-1] and values.min() == values.max():
+            self._uniform[name] = values[0]
+            return
         with suppress(OSError):  # without the copy, the next pass is only slower
             draft = self.folder / f"draft-{get_ident()}"
-            draft.write_bytes(memory)
+            draft.write_bytes(values.data)
             draft.replace(path)
