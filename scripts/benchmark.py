@@ -3,6 +3,7 @@
     python scripts/benchmark.py [WORKLOAD...] [--tools rasterpca,dask] [--repeat 3] [--data DIR]
 
 Every tool's scores are first checked against plain NumPy. One that is wrong is not timed.
+Set RASTERPCA to time a command that is installed in another environment than the peers'.
 """
 
 from __future__ import annotations
@@ -40,7 +41,7 @@ ENVIRONMENT = {
 
 
 def ours(files: list[Path], k: int | str, output: Path) -> Commands:
-    command = Path(sysconfig.get_path("scripts"), "rasterpca")
+    command = os.environ.get("RASTERPCA") or Path(sysconfig.get_path("scripts"), "rasterpca")
     return [[command, "run", *files, "-k", k, "-o", output.parent, "--quiet"]]
 
 
@@ -180,9 +181,11 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("benchmark_data"), help="scratch folder")
     arguments = parser.parse_args()
     tools = arguments.tools.split(",")
-    print(f"| Workload | {' | '.join(tools)} |\n|---|{'---|' * len(tools)}")
     names = arguments.workloads or [*WORKLOADS, LIBRARY, *VARIANTS]
-    for name in (name for name in names if name not in (*VARIANTS, LIBRARY)):
+    workloads = [name for name in names if name not in (*VARIANTS, LIBRARY)]
+    if workloads:
+        print(f"| Workload | {' | '.join(tools)} |\n|---|{'---|' * len(tools)}")
+    for name in workloads:
         timings = compare(WORKLOADS[name], tools, arguments.repeat, arguments.data)
         print(f"| {name} | {' | '.join(cell(tool, timings) for tool in tools)} |", flush=True)
     if LIBRARY in names:

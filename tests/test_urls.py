@@ -67,6 +67,8 @@ def test_credentials_reach_no_output(host, caplog):
 
 @pytest.mark.parametrize("fits_in_memory", [True, False])
 def test_nothing_is_downloaded_twice(host, fits_in_memory, monkeypatch):
+    # With chunks of a single tile, GDAL takes each thread for a sequential reader and reads ahead.
+    monkeypatch.setattr(tiling, "CHUNK_BYTES", 12 * 2**20)
     if not fits_in_memory:
         monkeypatch.setattr(scheduling.Budget, "spare_bytes", lambda *_: 0)
     write("b.tif", correlated(3, 2000, 2000).astype("uint16"), nodata=0, tiled=True)
