@@ -1,5 +1,6 @@
 """A real scheduler and two worker processes, on loopback."""
 
+import gc
 import os
 import pickle
 import socket
@@ -23,6 +24,7 @@ def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
         yield started
+    gc.collect()  # here, where its leftovers are expected
 
 
 @pytest.fixture
