@@ -110,7 +110,8 @@ def write_outputs(
             summaries.add(number, finished[1])
 
         sizes = [chunk_bytes(array) for array in arrays]
-        work = Pass("Writing", resources, max(input_bytes, *sizes) + sum(sizes))
+        # Reading a chunk takes its size again, in stored pixels and resampling.
+        work = Pass("Writing", resources, 2 * max(input_bytes, *sizes) + sum(sizes))
         known = [output.moments is not None for output in outputs.values()]
         fitted = next(iter(outputs.values())).fitted
         masks = [] if fitted is None else [fitted]

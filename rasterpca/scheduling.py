@@ -21,7 +21,7 @@ from rasterpca.core.blas import one_blas_thread
 from rasterpca.options import MIB, Resources, parse_size
 
 PROGRAM_BYTES = 200 * MIB  # Python, its libraries, GDAL's own cache and the allocator's slack
-DEFAULT_BUDGET = 480 * MIB
+DEFAULT_BUDGET = 420 * MIB
 BUDGET_PER_FURTHER_THREAD = 48 * MIB
 WAITING_CHUNKS = 2  # queued beyond one per thread, so that no thread idles during a write
 

@@ -96,7 +96,7 @@ SCENES = (
 )
 RESOURCES = (
     _value("threads", "N", "Worker threads. By default, one per core.", kind=int),
-    _value("memory", "SIZE", "Memory budget, such as 2GB. By default 480MiB on two cores."),
+    _value("memory", "SIZE", "Memory budget, such as 2GB. By default 420MiB on two cores."),
     _value("scheduler", "ADDRESS", "Run on this dask.distributed cluster."),
 )
 PRINTING = (
