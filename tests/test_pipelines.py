@@ -195,7 +195,7 @@ def test_coarsened_stackstac_cube_is_written_in_place(items, labels, factor):
     cube = stackstac.stack(
         items[:1], epsg=32633, snap_bounds=False, rescale=False, xy_coords=labels
     )
-    coarse = cube.coarsen(x=factor, y=factor).max(skipna=False)
+    coarse = cube.fillna(1).coarsen(x=factor, y=factor).max()
     assert_written_in_place(coarse, coarse[0], TRANSFORM @ Affine.scale(factor))
 
 
