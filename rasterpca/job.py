@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
@@ -98,7 +98,7 @@ class Job:
     def _wants_mosaic(self) -> bool:
         return SCORES in self.rasters and bool(self.scenes[0].name)
 
-    @property
+    @cached_property
     def _has_mosaic(self) -> bool:
         return self._wants_mosaic and can_mosaic([scene.stack.grid for scene in self.scenes])
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
-from math import ceil, prod
+from math import ceil
 
 import numpy as np
 from affine import Affine
@@ -36,8 +37,10 @@ class OutsideBoundsError(InputError):
 
 def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes, among_others: bool) -> Grid:
     """A scene `among_others` takes only its own part of the bounds."""
-    rasters = list({band.raster.grid: band.raster for band in reversed(bands)}.values())
-    rasters.sort(key=[band.raster for band in bands].index)
+    by_grid: dict[Grid, list[Band]] = {}
+    for band in bands:
+        by_grid.setdefault(band.raster.grid, []).append(band)
+    rasters = [members[0].raster for members in by_grid.values()]
     for raster in rasters[1:]:
         check_comparable(rasters[0], raster)
     first = rasters[0].grid
@@ -59,21 +62,17 @@ def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes, among_oth
         grid = _at_resolution(lattice, box, reading.resolution)
     elif reading.bounds:
         grid = lattice.cut(Window.around(*box, pad=-ROUNDING))
-    else:
-        grid = lattice.cut(
-            Window.around(*box, pad=-0.5 - ROUNDING)
-        )  # pixels whose centre is inside
+    else:  # the pixels whose centres are inside
+        grid = lattice.cut(Window.around(*box, pad=-0.5 - ROUNDING))
     if not 0 < min(grid.shape) <= max(grid.shape) <= LARGEST_SIDE:
         raise InputError(f"The output would be {grid}. Check --bounds and --resolution.")
-    _note_changes(bands, grid, reading, notes)
+    _note_changes(by_grid, grid, reading, notes)
     return grid
 
 
-def check_comparable(first: Raster | Band, other: Raster | Band) -> None:
+def check_comparable(first: Raster, other: Raster) -> None:
     """Only rasters on a map can be aligned; the others must match pixel for pixel."""
-    one, two = (
-        item.grid if isinstance(item, Raster) else item.raster.grid for item in (first, other)
-    )
+    one, two = first.grid, other.grid
     if (one.is_on_map, bool(one.crs)) != (two.is_on_map, bool(two.crs)) or (
         not one.is_on_map and (one.gcps, one.rpcs) != (two.gcps, two.rpcs)
     ):
@@ -99,7 +98,7 @@ def _finest(rasters: list[Raster]) -> Grid:
         else:
             shape = ceil(best.height * down), ceil(best.width * across)
             best = best.through(Affine.scale(1 / across, 1 / down), *shape)
-    return Grid(best.height, best.width, best.transform, first.crs, best.gcps, best.rpcs)
+    return replace(best, crs=first.crs)
 
 
 def _shared(boxes: dict[Raster, Box | None], lattice: Grid, must_share_half: bool) -> Box:
@@ -147,10 +146,9 @@ def _at_resolution(lattice: Grid, box: Box, resolution: float) -> Grid:
     return Grid(height, width, exact, grid.crs)
 
 
-def _note_changes(bands: Sequence[Band], grid: Grid, reading: Reading, notes: Notes) -> None:
-    by_grid: dict[Grid, list[Band]] = {}
-    for band in bands:
-        by_grid.setdefault(band.raster.grid, []).append(band)
+def _note_changes(
+    by_grid: dict[Grid, list[Band]], grid: Grid, reading: Reading, notes: Notes
+) -> None:
     is_changed = False
     for source, members in by_grid.items():
         place = placement(source, grid, reading.resampling)
@@ -166,7 +164,7 @@ def _note_changes(bands: Sequence[Band], grid: Grid, reading: Reading, notes: No
 
 
 def _area(box: Box) -> float:
-    return prod((box[2] - box[0], box[3] - box[1]))
+    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 def _extent(grid: Grid) -> str:

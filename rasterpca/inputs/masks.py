@@ -38,7 +38,7 @@ def user_mask(path: str, inverted: bool, band: Band, grid: Grid) -> tuple[Exclus
         exclusion, touches, kept = Exclusion((shapes,), inverted), bool(shapes.polygons), "polygons"
     else:
         mask = describe(path).bands[0]
-        check_comparable(band, mask)
+        check_comparable(band.raster, mask.raster)
         flags, kept = _left_out_by(mask)
         exclusion = Exclusion((flags, *mask.masks), inverted)
         touches = placement(mask.raster.grid, grid, "nearest").source_window(grid.window).area > 0
@@ -67,7 +67,7 @@ def with_quality(
         return bands, None
     path, kind = product.quality
     layer = describe(path).bands[0]
-    check_comparable(bands[0], layer)
+    check_comparable(bands[0].raster, layer.raster)
     source = f"{kind.name}{f' of {product.date}' * bool(product.date)}"
     if clouds != "fit":
         window = placement(layer.raster.grid, grid, "nearest").source_window(grid.window)
