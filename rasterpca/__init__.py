@@ -14,6 +14,7 @@ from rasterpca.errors import (
 
 if TYPE_CHECKING:
     from rasterpca.cube import open_bands
+    from rasterpca.denoising import denoise
     from rasterpca.export import write_raster
     from rasterpca.pca import PCA, load_model
     from rasterpca.pipeline import denoise_files, fit, info, inverse, run
@@ -29,6 +30,7 @@ __all__ = [
     "OutputError",
     "RasterPCAError",
     "Result",
+    "denoise",
     "denoise_files",
     "fit",
     "info",
@@ -43,6 +45,7 @@ __all__ = [
 _MODULE_OF = {
     "PCA": "pca",
     "Result": "results",
+    "denoise": "denoising",
     "denoise_files": "pipeline",
     "fit": "pipeline",
     "info": "pipeline",

@@ -14,10 +14,13 @@ import xarray as xr
 
 from rasterpca.chunked import READ_PREFIX, Region, lazy_array, mapped, mapped_now
 from rasterpca.core.affine import AffineMap
+from rasterpca.core.spacing import Spacing
+from rasterpca.core.storage import Storage
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable, in_nanometres
 from rasterpca.errors import InputError
 from rasterpca.foreign import Data, Packing, labelled_bands, unpacked
+from rasterpca.io.coordinates import spatial_dims
 from rasterpca.io.locations import is_local
 from rasterpca.options import LOCAL, MIB, Resources
 
@@ -27,6 +30,9 @@ MODEL_ID = "model_id"  # the attribute by which scores name their model
 # Fields of a Variable that travel as coordinates, and what stands for None there.
 FACTS = {"role": "", "wavelength": np.nan, "unit": "", "position": 0}
 MADE_UP_NAME, COUNTS = "made_up_name", "counts"
+STORED = ("stored_dtype", "stored_fill", "stored_scale", "stored_offset")
+# Where some band was upsampled: the size of its stored pixels along x, and the method.
+STORED_RESOLUTION, RESAMPLING = "stored_resolution", "resampling"
 GEOREFERENCING_ATTRIBUTES = ("crs", "transform", "grid_mapping")
 # Chunks of an array in memory are views, so they can be large.
 LEAST_CHUNK_BYTES, MEMORY_CHUNK_BYTES = 8 * MIB, 64 * MIB
@@ -106,14 +112,46 @@ class Bands:
         coordinates = self.labelled.coords.items()
         return self.dim, {name: one.variable for name, one in coordinates if self.dim in one.dims}
 
+    def mask(self, name: str) -> da.Array | None:
+        """A boolean coordinate, if there is one, shaped and chunked like one band."""
+        if name not in self.labelled.coords:
+            return None
+        sizes = {dim: size for dim, size in self.labelled.sizes.items() if dim != self.dim}
+        mask = self.labelled[name].variable.set_dims(sizes).data
+        return da.asarray(mask).rechunk(self.pixels.chunks[1:])
+
+    def as_images(self) -> Bands:
+        """The same bands with their rows and columns last, for what looks at neighbours."""
+        spatial = spatial_dims(self.labelled)
+        if self.dim in spatial:
+            raise InputError(
+                f"Noise is measured between neighbours, and an array of {self.labelled.shape} has "
+                "no rows and columns. Give it as (band, y, x)."
+            )
+        labelled = self.labelled.transpose(..., *spatial)
+        if labelled.dims == self.labelled.dims:
+            return self
+        pixels = self.pixels.transpose(self.labelled.get_axis_num(labelled.dims))
+        return replace(self, pixels=pixels, labelled=labelled)
+
+    @cached_property
+    def spacings(self) -> tuple[Spacing, ...]:
+        """How far apart each band's stored pixels are now, after any coarsening."""
+        sizes, methods = self._along_bands(STORED_RESOLUTION), self._along_bands(RESAMPLING)
+        columns = self.labelled[spatial_dims(self.labelled)[1]].values
+        if not (sizes and methods and len(columns) > 1):
+            return (Spacing(),) * len(self.pixels)
+        return tuple(map(Spacing.of, np.divide(sizes, abs(columns[1] - columns[0])), methods))
+
     @property
-    def with_fit_mask(self) -> list[da.Array]:
-        """The pixels and, if only some may be fitted, a mask of one band in the same chunks."""
-        if FIT not in self.labelled.coords:
-            return [self.pixels]
-        sizes = dict(self.labelled.sizes) | {self.dim: 1}
-        mask = da.asarray(self.labelled[FIT].variable.set_dims(sizes).data)
-        return [self.pixels, mask.rechunk((1, *self.pixels.chunks[1:]))]
+    def storage(self) -> Storage:
+        """How the bands were stored, as far as the array tells."""
+        stated = [self._along_bands(name) for name in STORED]
+        if all(stated):
+            return Storage.common(*stated)
+        fills = [fill for packing in self.packings for fill in packing.fills]
+        scales, offsets = zip(*((one.scale, one.offset) for one in self.packings), strict=True)
+        return Storage.common([self.labelled.dtype.name], fills, scales, offsets)
 
     @property
     def named_components(self) -> list[int] | None:
@@ -142,11 +180,12 @@ class Bands:
         opened = self.labelled.encoding.get("source")
         return [*self.labelled.attrs.get("files", []), *filter(is_local, filter(None, [opened]))]
 
-    def mapped(
-        self, affine: AffineMap, dtype: str, labels: Labels, attributes: dict[str, Any]
-    ) -> Any:
-        """The mapped bands under new `labels`: lazy if the input was, and labelled if it was."""
-        values = (mapped if self.is_lazy else mapped_now)(affine, self.pixels, dtype)
+    def mapped(self, affine: AffineMap, dtype: str) -> da.Array | Array:
+        """The mapped pixels: lazy if the input was."""
+        return (mapped if self.is_lazy else mapped_now)(affine, self.pixels, dtype)
+
+    def wrapped(self, values: da.Array | Array, labels: Labels, attributes: dict[str, Any]) -> Any:
+        """New bands on the same pixels: under `labels`, if the input was labelled."""
         dim, coordinates = labels
         if not isinstance(self.given, xr.DataArray | xr.Dataset):
             return values
@@ -164,10 +203,10 @@ class Bands:
             result.encoding["grid_mapping"] = given.encoding["grid_mapping"]
         return result
 
-    def rebuilt(self, affine: AffineMap) -> Any:
+    def relabelled(self, values: da.Array | Array) -> Any:
         """New values for the same bands, with the same labels and order of dimensions."""
         names = {key: value for key, value in self.labelled.attrs.items() if key == "long_name"}
-        result = self.mapped(affine, self.dtype, self.labels, names)
+        result = self.wrapped(values, self.labels, names)
         return (
             result.transpose(*self.given.dims) if isinstance(self.given, xr.DataArray) else result
         )

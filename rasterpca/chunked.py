@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate, pairwise, product
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike
 
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array
-from rasterpca.errors import InputError
+from rasterpca.core.tile import Margin, T, Tile
 from rasterpca.options import LOCAL, Resources
 from rasterpca.scheduling import Pass, chunk_bytes
 
-T = TypeVar("T")
+Call = tuple[Callable[..., Any], Sequence[da.Array | None]]  # a function of matching chunks
 Region = tuple[slice, ...]
 
 READ_PREFIX = "read-"
+
+
+@dataclass(frozen=True)
+class _Source:
+    read: Callable[[Region], Array]
+
+
+# By the name of the lazy array, whose graph keeps its entry alive.
+_sources: WeakValueDictionary[str, _Source] = WeakValueDictionary()
 
 
 def lazy_array(
@@ -33,12 +42,19 @@ def lazy_array(
     dtype: DTypeLike,
 ) -> da.Array:
     """An array whose chunks are `read(slices)`."""
-    chunks = da.core.normalize_chunks(chunk, shape)
+    return _from_source(_Source(read), _slices(da.core.normalize_chunks(chunk, shape)), dtype)
+
+
+def tiles(
+    bands: da.Array, mask: da.Array | None, margin: Margin, inverted: bool = False
+) -> da.Array:
+    """An array chunked as `bands` is, of `Tile`s that use the `mask`, or all but it."""
+    own = _slices(bands.chunks)[1:]
     return da.map_blocks(
-        partial(_read_chunk, read, _slices(chunks)),
-        chunks=chunks,
-        meta=np.empty((0,) * len(shape), dtype),
-        name=READ_PREFIX + uuid4().hex,
+        partial(_tile, own, _grown(own, margin), inverted),
+        *(None if array is None else _overlapping(array, margin) for array in (bands, mask)),
+        chunks=bands.chunks,
+        meta=np.empty((0,) * bands.ndim, object),
     )
 
 
@@ -70,6 +86,39 @@ def mapped_now(affine: AffineMap, bands: da.Array, dtype: DTypeLike) -> Array:
     return result.reshape(-1, *bands.shape[1:])
 
 
+def computed(array: da.Array) -> Array:
+    """A result that was made from pixels in memory, with no second copy of it."""
+    result, places = np.empty(array.shape, array.dtype), regions(array)
+    work = Pass("Computing", Resources(scheduler=LOCAL), chunk_bytes(array))
+    work.run(np.asarray, [array], lambda number, block: result.__setitem__(places[number], block))
+    return result
+
+
+@dataclass(frozen=True)
+class Reduction(Generic[T]):
+    """The results of `function` on matching chunks of `arrays`, merged."""
+
+    function: Callable[..., T]
+    merge: Callable[[T, T], T]
+    arrays: Sequence[da.Array | None]
+
+
+def all_of(calls: Sequence[Call]) -> tuple[Callable[..., list[Any]], list[da.Array | None]]:
+    """One function of some arrays that gives the results of several, each on its own arrays."""
+    # dask does not fuse an array into a task that names it twice.
+    distinct = {getattr(one, "name", None): one for _, arrays in calls for one in arrays}
+    names = list(distinct)
+    placed = [
+        (function, [names.index(getattr(one, "name", None)) for one in arrays])
+        for function, arrays in calls
+    ]
+    return partial(_each, placed), list(distinct.values())
+
+
+def _each(calls: list[tuple[Callable[..., Any], list[int]]], *blocks: Any) -> list[Any]:
+    return [function(*(blocks[place] for place in places)) for function, places in calls]
+
+
 class InOrder(Generic[T]):
     """Merges numbered parts in their order, however they arrive: the same bits every time."""
 
@@ -88,51 +137,67 @@ class InOrder(Generic[T]):
             self._merged += 1
 
 
-def reduced(
-    work: Pass, function: Callable[..., T], merge: Callable[[T, T], T], arrays: list[da.Array]
-) -> T:
-    parts = InOrder(merge)
-    work.run(function, arrays, parts.add)
+def reduced(work: Pass, reduction: Reduction[T]) -> T:
+    parts = InOrder(reduction.merge)
+    work.run(reduction.function, reduction.arrays, parts.add)
     return parts.total
-
-
-def moments_of(arrays: list[da.Array], resources: Resources) -> Moments:
-    """`arrays` are the bands and, optionally, a mask of the pixels to use."""
-    bands = arrays[0]
-    matrices = 3 * 8 * len(bands) ** 2
-    work = Pass("Measuring", resources, chunk_bytes(bands) * 3 // 2 + matrices)
-    return reduced(work, Moments.of, Moments.merge, arrays)
-
-
-def too_few_pixels(bands: da.Array, labels: list[str], resources: Resources) -> InputError:
-    """Find the band to blame when under two pixels are valid in all bands. Takes another pass."""
-    work = Pass("Looking for the cause", resources, 2 * chunk_bytes(bands))
-    valid, lacking_alone = reduced(work, _count_gaps, operator.add, [bands])
-    if valid.max() < 2:
-        found = "only one valid pixel" if valid.any() else "no valid pixel"
-        return InputError(f"There is {found} in {labels[0]} or any other band. Check --nodata.")
-    if valid.min() == 0:
-        cause = f"{labels[valid.argmin()]} holds only nodata"
-    else:
-        worst = np.lexsort((valid, -lacking_alone))[0]
-        cause = f"{labels[worst]} has no data where the others have"
-    return InputError(
-        f"Too few pixels are valid in every band: {cause}. Leave it out, or check --nodata."
-    )
-
-
-def _count_gaps(block: Array) -> Array:
-    """For each band: its valid pixels, and the pixels that lack it and no other."""
-    valid = np.isfinite(block.reshape(len(block), -1))
-    lacks_one = valid.sum(axis=0) == len(block) - 1
-    return np.stack([valid.sum(axis=1), (~valid & lacks_one).sum(axis=1)])
 
 
 def _slices(chunks: tuple[tuple[int, ...], ...]) -> list[list[slice]]:
     return [[slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))] for sizes in chunks]
 
 
-def _read_chunk(
-    read: Callable[[Region], Array], slices: list[list[slice]], block_id: Any = None
-) -> Array:
-    return read(tuple(axis[index] for axis, index in zip(slices, block_id, strict=True)))
+def _grown(slices: list[list[slice]], margin: Margin) -> list[list[slice]]:
+    before, after = margin
+    return slices[:-2] + [
+        [slice(max(0, one.start - before), min(axis[-1].stop, one.stop + after)) for one in axis]
+        for axis in slices[-2:]
+    ]
+
+
+def _overlapping(array: da.Array, margin: Margin) -> da.Array:
+    """The same number of chunks, each with its margin."""
+    slices = _slices(array.chunks)
+    grown = _grown(slices, margin)
+    if grown == slices:
+        return array
+    # Reading margins anew takes no memory. Sharing chunks holds a row of them, however long.
+    if source := _sources.get(array.name):
+        return _from_source(source, grown, array.dtype)
+    for axis in (array.ndim - 2, array.ndim - 1):
+        parts = (array[(slice(None),) * axis + (one,)].rechunk({axis: -1}) for one in grown[axis])
+        array = da.concatenate(list(parts), axis)
+    return array
+
+
+def _from_source(source: _Source, slices: list[list[slice]], dtype: DTypeLike) -> da.Array:
+    array = da.map_blocks(
+        partial(_read_chunk, source, slices),
+        chunks=tuple(tuple(one.stop - one.start for one in axis) for axis in slices),
+        meta=np.empty((0,) * len(slices), dtype),
+        name=READ_PREFIX + uuid4().hex,
+    )
+    _sources[array.name] = source
+    return array
+
+
+def _read_chunk(source: _Source, slices: list[list[slice]], block_id: Any = None) -> Array:
+    return source.read(_region(slices, block_id))
+
+
+def _tile(
+    own: list[list[slice]],
+    grown: list[list[slice]],
+    inverted: bool,
+    values: Array,
+    mask: Array | None,
+    block_id: Any = None,
+) -> Tile:
+    corner = tuple(one.start for one in _region(grown, block_id[1:]))
+    pairs = zip(_region(own, block_id[1:]), corner, strict=True)
+    inner = tuple(slice(one.start - start, one.stop - start) for one, start in pairs)
+    return Tile(values, ~mask if inverted and mask is not None else mask, corner, inner)
+
+
+def _region(slices: list[list[slice]], block_id: tuple[int, ...]) -> Region:
+    return tuple(axis[index] for axis, index in zip(slices, block_id, strict=True))

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from rasterpca.arrays import CLOUD, COUNTS, FIT, MODEL_ID, band_labels
+from rasterpca.arrays import (
+    CLOUD,
+    COUNTS,
+    FIT,
+    MODEL_ID,
+    RESAMPLING,
+    STORED_RESOLUTION,
+    band_labels,
+)
 from rasterpca.chunked import Region, lazy_array
+from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs
@@ -18,7 +27,7 @@ from rasterpca.inputs.plan import plan
 from rasterpca.io.coordinates import coordinates_of
 from rasterpca.io.reader import Reader, chunk_for
 from rasterpca.io.scratch import Scratch
-from rasterpca.io.source import Exclusion, Stack
+from rasterpca.io.source import Stack
 from rasterpca.io.window import Window
 from rasterpca.options import Reading, Resources, grouped
 from rasterpca.scheduling import Budget
@@ -49,15 +58,15 @@ def cube_of(reader: Reader) -> xr.DataArray:
     stack = reader.stack
     bands, shape = stack.bands, stack.grid.shape
 
-    def marked(exclusions: tuple[Exclusion, ...]) -> Any:
-        read = partial(_by_window, partial(reader.marked, exclusions))
-        return lazy_array(read, shape, reader.chunk, bool)
+    def lazy_mask(read: Callable[[Window], Array]) -> Any:
+        return lazy_array(partial(_by_window, read), shape, reader.chunk, bool)
 
     masks = {}
     if stack.clouds:
-        masks[CLOUD] = marked(stack.clouds)
+        masks[CLOUD] = lazy_mask(partial(reader.marked, stack.clouds))
     if stack.clouds or stack.unfitted:
-        masks[FIT] = ~(marked(stack.unfitted) | masks.get(CLOUD, False))
+        masks[FIT] = lazy_mask(partial(_fitted, reader))
+    coordinates = coordinates_of(stack.grid)
     read = partial(_by_window, reader.bands)
     cube = xr.DataArray(
         lazy_array(read, (len(bands), *shape), (len(bands), *reader.chunk), stack.dtype),
@@ -70,7 +79,8 @@ def cube_of(reader: Reader) -> xr.DataArray:
             "stored_scale": ("band", [band.scale for band in bands]),
             "stored_offset": ("band", [band.offset for band in bands]),
             "stored_fill": ("band", [(*band.fills, np.nan)[0] for band in bands]),
-            **coordinates_of(stack.grid),
+            **_upsampling(reader.spacings, coordinates["x"]),
+            **coordinates,
             **{name: (("y", "x"), mask) for name, mask in masks.items()},
         },
         attrs={"notes": list(stack.notes), "files": stack.files},
@@ -80,6 +90,21 @@ def cube_of(reader: Reader) -> xr.DataArray:
     cube.name = "bands"
     cube.set_close(reader.store.close)
     return cube
+
+
+def _upsampling(spacings: list[Spacing], columns: Array) -> dict[Hashable, Any]:
+    """In the units of x, so that it stays true when the cube is coarsened."""
+    if set(spacings) == {Spacing()} or len(columns) < 2:
+        return {}
+    pixel = abs(columns[1] - columns[0])
+    return {
+        STORED_RESOLUTION: ("band", [spacing.step * pixel for spacing in spacings]),
+        RESAMPLING: ("band", [spacing.method for spacing in spacings]),
+    }
+
+
+def _fitted(reader: Reader, window: Window) -> Array:
+    return ~reader.marked((*reader.stack.unfitted, *reader.stack.clouds), window)
 
 
 def _by_window(read: Callable[[Window], Array], region: Region) -> Array:

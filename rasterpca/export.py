@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,12 +12,14 @@ from typing import Any
 import dask.array as da
 import xarray as xr
 
-from rasterpca.arrays import MODEL_ID, Bands
-from rasterpca.chunked import InOrder, regions
+from rasterpca.arrays import FIT, MODEL_ID, Bands
+from rasterpca.chunked import Call, InOrder, Reduction, all_of, regions
 from rasterpca.cluster import connected
 from rasterpca.core.moments import Moments
+from rasterpca.core.storage import Storage
 from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
+from rasterpca.core.variables import Dropped
 from rasterpca.errors import InputError
 from rasterpca.io.coordinates import grid_of, spatial_dims
 from rasterpca.io.source import MODEL_TAG
@@ -25,7 +27,7 @@ from rasterpca.io.staging import staged
 from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
 from rasterpca.io.window import round_up
 from rasterpca.io.writer import Layout, creating
-from rasterpca.options import LOCAL, PathLike, Resources, Writing, grouped
+from rasterpca.options import PathLike, Resources, Writing, grouped
 from rasterpca.scheduling import Budget, Pass, chunk_bytes
 
 Summaries = list[list[Summary]]  # by raster and band
@@ -46,15 +48,33 @@ class Output:
     moments: list[Moments] | None
 
     @classmethod
-    def of(cls, array: xr.DataArray, moments: list[Moments] | None = None) -> Output:
+    def of(
+        cls,
+        array: xr.DataArray,
+        moments: list[Moments] | None = None,
+        storage: Storage | None = None,
+        dropped: Dropped = (),
+    ) -> Output:
+        """With no `storage`, the values are written as the floats that they are."""
         bands = _three_dimensional(array)
-        pixels, *fitted = map(_fitted_to_tiles, bands.with_fit_mask)
-        tile = tile_shape(*pixels.chunks[1:])
-        tags = {MODEL_TAG: array.attrs[MODEL_ID]} if MODEL_ID in array.attrs else {}
-        layout = Layout(grid_of(bands.labelled), bands.variables, bands.dtype, tile, tags)
-        return cls(
-            pixels.astype(bands.dtype), next(iter(fitted), None), layout, bands.files, moments
+        pixels, fitted = _fitted_to_tiles(bands.pixels), bands.mask(FIT)
+        storage = storage or Storage.plain(bands.dtype, len(pixels))
+        layout = Layout(
+            grid_of(bands.labelled),
+            bands.variables,
+            storage.with_nodata() if dropped else storage,
+            tile_shape(*pixels.chunks[1:]),
+            {MODEL_TAG: array.attrs[MODEL_ID]} if MODEL_ID in array.attrs else {},
+            dropped,
         )
+        fitted = None if fitted is None else fitted.rechunk(pixels.chunks[1:])
+        dtype = storage.dtype if storage.is_plain else bands.dtype
+        return cls(pixels.astype(dtype), fitted, layout, bands.files, moments)
+
+    @property
+    def summaries(self) -> Reduction[list[Summary]]:
+        summarise = partial(_summaries, self.moments is not None)
+        return Reduction(summarise, _merge_bands, [self.pixels, self.fitted])
 
     def completed(self, summaries: list[Summary]) -> list[Summary]:
         if self.moments is None:
@@ -64,15 +84,16 @@ class Output:
 
 
 def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
-    """Compute a (band, y, x) or (y, x) array into a float GeoTIFF, in bounded memory.
+    """Compute a (band, y, x) or (y, x) array into a GeoTIFF, in bounded memory.
 
-    The file appears whole or not at all. `options` are those of `rasterpca.options.Writing`
-    (`compress`, `overwrite`) and `Resources` (`threads`, `memory`, `scheduler`, `progress`).
+    The file appears whole or not at all. `options` are those of `Writing` and `Resources` in
+    `rasterpca.options`.
     """
     writing, resources = grouped(options, Writing, Resources)
-    is_lazy = getattr(array, "chunks", None) is not None
-    resources = resources if is_lazy else replace(resources, scheduler=LOCAL)
-    write_staged(Output.of(array), Path(path), writing, resources)
+    bands = _three_dimensional(array)
+    as_floats = Storage.plain(writing.float_type(bands.dtype), len(bands.pixels))
+    output = Output.of(array, storage=bands.storage if writing.dtype == "input" else as_floats)
+    write_staged(output, Path(path), writing, bands.where_it_is(resources))
     return Path(path)
 
 
@@ -91,47 +112,52 @@ def write_staged(output: Output, target: Path, writing: Writing, resources: Reso
 
 
 def write_outputs(
-    outputs: Mapping[Path, Output], writing: Writing, resources: Resources, input_bytes: int = 0
-) -> Summaries:
-    """Write rasters made from one cube in one pass, so that their input is read once."""
-    arrays = [output.pixels for output in outputs.values()]
-    places = regions(arrays[0])
+    outputs: Mapping[Path, Output],
+    writing: Writing,
+    resources: Resources,
+    input_bytes: int = 0,
+    also: Sequence[Reduction[Any]] = (),
+) -> tuple[Summaries, list[Any]]:
+    """Write rasters made from one cube, and make some reductions of it, in one pass."""
+    places = regions(next(iter(outputs.values())).pixels)
     threads = Budget.of(resources).threads
-    summaries = InOrder(merge_summaries)
+    reductions = [*(output.summaries for output in outputs.values()), *also]
+    totals = [InOrder(reduction.merge) for reduction in reductions]
+    calls: list[Call] = [(one.layout.storage.stored, [one.pixels]) for one in outputs.values()]
+    calls += [(reduction.function, reduction.arrays) for reduction in reductions]
     with ExitStack() as stack:
         files = [
             stack.enter_context(creating(path, output.layout, writing.compress, threads))
             for path, output in outputs.items()
         ]
 
-        def store(number: int, finished: tuple[tuple[Array, ...], Summaries]) -> None:
-            for file, block in zip(files, finished[0], strict=True):
+        def store(number: int, results: list[Any]) -> None:
+            for file, block in zip(files, results, strict=False):
                 file.write(block, *places[number][1:])
-            summaries.add(number, finished[1])
+            for total, part in zip(totals, results[len(files) :], strict=True):
+                total.add(number, part)
 
-        sizes = [chunk_bytes(array) for array in arrays]
+        sizes = [chunk_bytes(output.pixels) for output in outputs.values()]
         # Reading a chunk takes its size again, in stored pixels and resampling.
         work = Pass("Writing", resources, 2 * max(input_bytes, *sizes) + sum(sizes))
-        known = [output.moments is not None for output in outputs.values()]
-        fitted = next(iter(outputs.values())).fitted
-        masks = [] if fitted is None else [fitted]
-        work.run(partial(_with_summaries, known), arrays + masks, store)
-        for file, output, bands in zip(files, outputs.values(), summaries.total, strict=True):
+        work.run(*all_of(calls), store)
+        found = [total.total for total in totals]
+        for file, output, bands in zip(files, outputs.values(), found, strict=False):
             file.tag_statistics(output.completed(bands))
-    return summaries.total
+    return found[: len(files)], found[len(files) :]
 
 
-def _with_summaries(known: list[bool], *arrays: Array) -> tuple[tuple[Array, ...], Summaries]:
-    blocks, masks = arrays[: len(known)], arrays[len(known) :]
-    fitted = masks[0][0] if masks else ...
-    return blocks, [
-        [Summary.of(band[fitted], range_only=range_only) for band in block]
-        for block, range_only in zip(blocks, known, strict=True)
-    ]
+def _summaries(range_only: bool, block: Array, fitted: Array | None) -> list[Summary]:
+    chosen = ... if fitted is None else fitted
+    return [Summary.of(band[chosen], range_only=range_only) for band in block]
+
+
+def _merge_bands(first: list[Summary], second: list[Summary]) -> list[Summary]:
+    return list(map(Summary.merge, first, second))
 
 
 def merge_summaries(first: Summaries, second: Summaries) -> Summaries:
-    return [list(map(Summary.merge, *pair)) for pair in zip(first, second, strict=True)]
+    return list(map(_merge_bands, first, second))
 
 
 def _three_dimensional(array: xr.DataArray) -> Bands:

@@ -5,16 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from rasterpca.arrays import CLOUD, Bands
+from rasterpca.arrays import Bands
 from rasterpca.cluster import client_of
+from rasterpca.core.denoiser import Denoiser
 from rasterpca.core.model import Model, check_analysis
-from rasterpca.core.moments import Moments
 from rasterpca.core.sample import Sample
+from rasterpca.core.strips import Array
+from rasterpca.core.tile import Measure
 from rasterpca.cube import cube_of, reader_for
+from rasterpca.denoising import UNIT_FREE, NoiseGauge, required
 from rasterpca.export import Output, merge_summaries, write_outputs
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.fill import presumed_fill_notes
@@ -27,8 +30,10 @@ from rasterpca.io.source import Stack
 from rasterpca.io.staging import staged
 from rasterpca.io.tiling import LARGEST_CHUNK_BYTES
 from rasterpca.io.writer import retag_statistics
-from rasterpca.options import Options, parse_components
-from rasterpca.pca import PCA, SCORE_TYPE, explain_too_few_pixels, sample_of
+from rasterpca.options import Analysis, Options, parse_components
+from rasterpca.pca import PCA, SCORE_TYPE
+from rasterpca.rasters import Findings, Rasters
+from rasterpca.report.noise import noise_notes, noise_report, singular_notes
 from rasterpca.report.spreadsheet import write_eigenvectors
 from rasterpca.report.values import report_of
 from rasterpca.results import (
@@ -37,12 +42,14 @@ from rasterpca.results import (
     MODEL,
     MOSAIC,
     REPORT,
+    RESIDUAL,
     SCORES,
     Result,
     replaced_files,
 )
 from rasterpca.scenes import Scene, in_one_order
-from rasterpca.scheduling import Budget, chunk_bytes
+from rasterpca.scheduling import Budget
+from rasterpca.survey import survey, too_few_pixels
 
 
 @dataclass(frozen=True)
@@ -70,20 +77,27 @@ class Job:
             bytes_needed=least,
         ) as stage:
             readers = self._readers(stage, most)
-            sample = self._pooled(readers) if self._measures else None
-            model = self.model
-            if model is None:
-                assert sample is not None
-                model = Model.fit(sample, self.options.analysis)
-            moments = sample.moments if sample else None
-            if self.rasters:
-                self._write_rasters(stage, readers, model, moments)
-            rebuilt = moments if self._rebuilds else None
-            report = report_of(self.command, model, self._files, self._notes(readers), rebuilt)
+            findings = self._findings(readers)
+            model = findings.model
+            removed = self._write_rasters(stage, readers, findings) if self.rasters else None
+            report = report_of(self.command, model, self._files, self._notes(readers, findings))
+            if findings.moments and self._rebuilds and not findings.denoiser:
+                removed = model.reconstruction_error(model.n_components, findings.moments)
+                report["reconstruction_rmse"] = removed
+            if self._denoises:
+                report |= noise_report(model, findings.noise, removed)
             write_model(stage / MODEL, model)
             write_eigenvectors(stage / EIGENVECTORS, report)
             write_json(stage / REPORT, report)
         return Result(PCA.from_model(model), report, folder)
+
+    @property
+    def _denoises(self) -> bool:
+        return DENOISED in self.rasters
+
+    @property
+    def _filters(self) -> bool:
+        return self._denoises and self.options.analysis.n_components is None
 
     @property
     def _rebuilds(self) -> bool:
@@ -119,55 +133,85 @@ class Job:
         ordered = in_one_order(scenes, self.model.sample if self.model else None)
         return [reader_for(scene.stack, resources, scratch) for scene in ordered]
 
-    def _pooled(self, readers: list[Reader]) -> Sample:
-        analysis = self.model.analysis if self.model else self.options.analysis
+    def _findings(self, readers: list[Reader]) -> Findings:
+        if self.model and not self._measures:
+            return Findings(self.model)
+        if self._denoises:
+            return self._findings_of_noise(*readers)
+        # Only moments are wanted of the input to a saved model.
+        analysis = UNIT_FREE if self.model else self.options.analysis
 
         def measured(reader: Reader) -> Sample:
-            sample = sample_of(Bands.of(cube_of(reader)), analysis, self.options.resources)
+            sample, _ = self._survey(reader, Bands.of(cube_of(reader)), analysis)
             if len(readers) > 1 or not self.rasters:
                 reader.store.close()
             return sample
 
         sample = reduce(Sample.merge, map(measured, readers))
         if sample.moments.count < 2:
-            raise explain_too_few_pixels(Bands.of(cube_of(readers[0])), self.options.resources)
-        return sample
+            raise too_few_pixels(Bands.of(cube_of(readers[0])), self.options.resources)
+        return Findings(self.model or Model.fit(sample, analysis), sample.moments)
+
+    def _findings_of_noise(self, reader: Reader) -> Findings:
+        bands, resources = Bands.of(cube_of(reader)), self.options.resources
+        gauge = NoiseGauge(bands, resources)
+        analysis = UNIT_FREE if self._filters else self.options.analysis
+        if self._filters:  # so that the first pass keeps the blocks as the second needs them
+            reader.store.expect_overlap()
+        sample, (patches,) = self._survey(reader, bands, analysis, gauge.measure)
+        if sample.moments.count < 2:
+            raise too_few_pixels(bands, resources)
+        noise = gauge.noise(patches, sample.moments.count)
+        if not self._filters:
+            return Findings(Model.fit(sample, analysis), sample.moments, noise)
+        denoiser = Denoiser.fit(sample, required(noise))
+        return Findings(denoiser.model, sample.moments, noise, denoiser)
+
+    def _survey(
+        self, reader: Reader, bands: Bands, analysis: Analysis, *also: Measure[Any]
+    ) -> tuple[Sample, list[Any]]:
+        sample, found = survey(bands, analysis, self.options.resources, *also)
+        return replace(sample, storage=reader.storage, dropped=reader.stack.dropped), found
 
     def _write_rasters(
-        self, stage: Path, readers: list[Reader], model: Model, moments: Moments | None
-    ) -> None:
-        pca, writing, resources = (
-            PCA.from_model(model),
-            self.options.writing,
-            self.options.resources,
-        )
+        self, stage: Path, readers: list[Reader], findings: Findings
+    ) -> Array | None:
+        """Gives the root mean square of what a denoiser removed from each band."""
+        writing, resources = self.options.writing, self.options.resources
         layouts, summaries = {}, None
         for scene, reader in zip(self.scenes, readers, strict=True):
             with cube_of(reader) as cube:
-                outputs = [_output(name, pca, cube, moments) for name in self.rasters]
-                paths = [stage / scene.file(name) for name in self.rasters]
-                by_path = dict(zip(paths, outputs, strict=True))
-                found = write_outputs(by_path, writing, resources, chunk_bytes(cube.data))
+                rasters = Rasters(reader, cube, findings, writing)
+                outputs = {stage / scene.file(name): rasters.output(name) for name in self.rasters}
+                found, squares = write_outputs(
+                    outputs, writing, resources, rasters.input_bytes, rasters.reductions
+                )
             summaries = merge_summaries(summaries, found) if summaries else found
-            layouts[scene.file(SCORES)] = outputs[0].layout
+            layouts[scene] = [output.layout for output in outputs.values()]
         assert summaries is not None
         if summaries[0][0].minimum > summaries[0][0].maximum:
-            raise explain_too_few_pixels(Bands.of(cube), resources)
+            raise too_few_pixels(Bands.of(cube), resources)
         # One stretch for all scenes, so that their mosaic shows no seams.
-        pooled = list(map(Output.completed, outputs, summaries))
+        pooled = list(map(Output.completed, outputs.values(), summaries))
         for scene in self.scenes if len(self.scenes) > 1 else ():
-            for name, bands in zip(self.rasters, pooled, strict=True):
-                retag_statistics(stage / scene.file(name), bands)
+            for name, layout, bands in zip(self.rasters, layouts[scene], pooled, strict=True):
+                retag_statistics(stage / scene.file(name), layout, bands)
         if self._has_mosaic:
-            write_mosaic(stage / MOSAIC, layouts, pooled[0])
+            scores = {scene.file(SCORES): some[0] for scene, some in layouts.items()}
+            write_mosaic(stage / MOSAIC, scores, pooled[0])
+        return np.sqrt(squares[0] / findings.model.moments.count) if squares else None
 
-    def _notes(self, readers: list[Reader]) -> list[str]:
+    def _notes(self, readers: list[Reader], findings: Findings) -> list[str]:
         on_cluster = client_of(self.options.resources) is not None
         notes = [
             f"{scene.name}: {note}" if scene.name else note
             for scene, reader in zip(self.scenes, readers, strict=True)
             for note in (*reader.stack.notes, *presumed_fill_notes(reader, on_cluster))
         ]
+        if self._denoises:
+            notes += noise_notes(findings.model, findings.noise)
+        if not self._filters:
+            notes += singular_notes(findings.model)
         if self.model:
             notes.append(
                 "The model was applied, not fitted: the statistics are those of its own fit."
@@ -181,24 +225,16 @@ class Job:
 
 def output_bytes(stack: Stack, rasters: list[str], options: Options) -> tuple[int, int]:
     """The least and the most that the rasters can take. Only the fit tells what a share keeps."""
-    count = len(stack.bands)
+    count, writing = len(stack.bands), options.writing
     wanted = parse_components(options.analysis.n_components) or count
 
     def size(components: int) -> int:
-        scores = min(components, count) * np.dtype(SCORE_TYPE).itemsize
-        bands = count * np.dtype(stack.dtype).itemsize
-        return stack.grid.window.area * sum(scores if name == SCORES else bands for name in rasters)
+        scores = min(components, count) * np.dtype(writing.float_type(SCORE_TYPE)).itemsize
+        floats = count * np.dtype(writing.float_type(stack.dtype)).itemsize
+        stored = sum(np.dtype(band.dtype).itemsize for band in stack.bands)
+        bands = stored if writing.dtype == "input" else floats
+        sizes = {SCORES: scores, RESIDUAL: floats}
+        return stack.grid.window.area * sum(sizes.get(name, bands) for name in rasters)
 
     least, most = (size(wanted),) * 2 if isinstance(wanted, int) else (size(1), size(count))
     return 0 if options.writing.compress else least, most
-
-
-def _output(name: str, pca: PCA, cube: xr.DataArray, moments: Moments | None) -> Output:
-    model = pca.model
-    if name == SCORES:
-        array, affine = pca.transform(cube), model.projection(model.n_components)
-    else:
-        array, affine = pca.reconstruct(cube), model.reconstruction(model.n_components)
-    if name == DENOISED and CLOUD in cube.coords:
-        array = array.where(~cube[CLOUD].variable, cube.variable)
-    return Output.of(array, affine.output_moments(moments) if moments else None)

@@ -12,6 +12,8 @@ from typing import Any, Literal, get_args, get_type_hints
 from rasterpca.errors import OptionError
 
 Scaling = Literal["none", "whiten", "sqrt"]
+Method = Literal["pca", "mnf"]
+DataType = Literal["float32", "float64", "input"]
 Compression = Literal["deflate", "zstd"]
 Clouds = Literal["mask", "score", "fit"]
 Resampling = Literal["nearest", "bilinear", "cubic", "lanczos", "average", "mode"]
@@ -92,14 +94,20 @@ class Analysis:
     scaling
         Leave the scores, divide them by the root of their eigenvalue (``"whiten"``), or
         multiply them by it (``"sqrt"``).
+    method
+        Order the components by variance (``"pca"``) or by signal-to-noise ratio (``"mnf"``).
     """
 
     n_components: int | float | str | None = None
     standardize: bool = False
     scaling: Scaling = "none"
+    method: Method = "pca"
 
     def __post_init__(self) -> None:
         check_choice("--scaling", self.scaling, Scaling)
+        check_choice("--method", self.method, Method)
+        if self.method == "mnf":  # which no scaling of the bands can change
+            object.__setattr__(self, "standardize", False)
         # "3" from the command line and 3 from Python are one setting, and must be saved alike.
         wanted = parse_components(self.n_components)
         object.__setattr__(self, "n_components", "100%" if repr(wanted) == "1.0" else wanted)
@@ -111,16 +119,26 @@ class Writing:
 
     compress
         ``"deflate"`` or ``"zstd"``. The default, none, is fastest and opens in every GIS.
+    dtype
+        ``"float32"``, ``"float64"`` or, for rebuilt bands, ``"input"``: the type, scale and fill
+        that they were read from.
     overwrite
         Replace an earlier result.
     """
 
     compress: Compression | None = None
+    dtype: DataType | None = None
     overwrite: bool = False
 
     def __post_init__(self) -> None:
+        if self.dtype is not None:
+            check_choice("--dtype", self.dtype, DataType)
         if self.compress is not None:
             check_choice("--compress", self.compress, Compression)
+
+    def float_type(self, natural: str) -> str:
+        """The type in which to compute what would naturally be of the type `natural`."""
+        return natural if self.dtype in (None, "input") else str(self.dtype)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import xarray as xr
 
-from rasterpca.arrays import FIT, MODEL_ID, Bands, Labels, band_labels
-from rasterpca.chunked import moments_of, too_few_pixels
-from rasterpca.core.model import Model, check_analysis, check_units, component_names
+from rasterpca.arrays import MODEL_ID, Bands, Labels, band_labels
+from rasterpca.core.model import Model, component_names
 from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
-from rasterpca.errors import InputError, ModelError
+from rasterpca.errors import ModelError
 from rasterpca.foreign import Data
 from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
-from rasterpca.options import Analysis, PathLike, Resources, Scaling
+from rasterpca.options import Analysis, Method, PathLike, Resources, Scaling
+from rasterpca.survey import survey, too_few_pixels
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -44,6 +44,8 @@ class PCA:
         Decompose the correlation matrix, not the covariance matrix.
     scaling
         ``"whiten"`` divides scores by the root of their eigenvalue; ``"sqrt"`` multiplies.
+    method
+        ``"mnf"`` orders the components by signal-to-noise ratio: the minimum noise fraction.
     dim
         The dimension of the variables: by default ``band``, else the only one that is not spatial.
 
@@ -61,10 +63,11 @@ class PCA:
         *,
         standardize: bool = False,
         scaling: Scaling = "none",
+        method: Method = "pca",
         dim: Hashable | None = None,
     ) -> None:
         self.analysis = Analysis(
-            n_components=n_components, standardize=standardize, scaling=scaling
+            n_components=n_components, standardize=standardize, scaling=scaling, method=method
         )
         self.dim = dim
         self._sample: Sample | None = None
@@ -80,9 +83,9 @@ class PCA:
     def fit(self, cube: Data) -> Self:
         """Measure the bands, in one pass, and find their principal axes."""
         bands = Bands.of(cube, self.dim)
-        sample = sample_of(bands, self.analysis, Resources())
+        sample, _ = survey(bands, self.analysis, Resources())
         if sample.moments.count < 2:
-            raise explain_too_few_pixels(bands, Resources())
+            raise too_few_pixels(bands, Resources())
         self._sample = None
         return self._fitted(sample, bands)
 
@@ -91,20 +94,20 @@ class PCA:
         bands = Bands.of(cube, self.dim)
         if self._sample:
             self._sample.order_of(bands.variables)  # refuse other bands before reading them
-        sample = sample_of(bands, self.analysis, Resources())
+        sample, _ = survey(bands, self.analysis, Resources())
         return self._fitted(self._sample.merge(sample) if self._sample else sample, bands)
 
-    def transform(self, cube: Data) -> Any:
-        """Scores, float32, shaped (component, y, x): (x - mean) times each eigenvector."""
+    def transform(self, cube: Data, *, dtype: str = SCORE_TYPE) -> Any:
+        """Scores, shaped (component, y, x): (x - mean) times each eigenvector."""
         bands, model, k = Bands.of(cube, self.dim), self.model, self.n_components_
         affine = model.projection(k).taking(model.sample.order_of(bands.variables))
         labels: Labels = "component", {"component": np.arange(1, k + 1)}
-        return bands.mapped(affine, SCORE_TYPE, labels, {MODEL_ID: model.id})
+        return bands.wrapped(bands.mapped(affine, dtype), labels, {MODEL_ID: model.id})
 
     def fit_transform(self, cube: Data) -> Any:
         return self.fit(cube).transform(cube)
 
-    def inverse_transform(self, scores: Data) -> Any:
+    def inverse_transform(self, scores: Data, *, dtype: str | None = None) -> Any:
         """Bands, in their own units, from scores. Components left out count as zero."""
         if (
             isinstance(scores, xr.DataArray)
@@ -119,14 +122,18 @@ class PCA:
             numbers, attributes.get(MODEL_ID, attributes.get(MODEL_TAG)), given.sources[0]
         )
         labels = self._labels or band_labels(self.dim or "band", model.sample.variables)
-        return given.mapped(model.inverse(numbers), model.sample.dtype, labels, {})
+        values = given.mapped(model.inverse(numbers), dtype or model.sample.dtype)
+        return given.wrapped(values, labels, {})
 
-    def reconstruct(self, cube: Data, k: int | float | str | None = None) -> Any:
+    def reconstruct(
+        self, cube: Data, k: int | float | str | None = None, *, dtype: str | None = None
+    ) -> Any:
         """Bands rebuilt from their top `k` components: by default, those that the model keeps."""
         bands, model = Bands.of(cube, self.dim), self.model
         order = model.sample.order_of(bands.variables)
         affine = model.reconstruction(self.n_components_ if k is None else model.count(k))
-        return bands.rebuilt(affine.taking(order).giving(order))
+        values = bands.mapped(affine.taking(order).giving(order), dtype or bands.dtype)
+        return bands.relabelled(values)
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write the model as JSON, whole or not at all. `load_model` reads it back."""
@@ -194,7 +201,7 @@ class PCA:
         share = self.explained_variance_ratio_.sum()
         return (
             f"<{call} of {len(self.mean_)} bands and {self.n_samples_:,} pixels: "
-            f"{self.n_components_} components, {share:.2%} of the variance>"
+            f"{self.n_components_} components, {share:.2%} of the {self.model.shared}>"
         )
 
     def _repr_html_(self) -> str | None:
@@ -214,20 +221,6 @@ class PCA:
 
 class NotFittedError(ModelError, AttributeError):
     """Also an AttributeError, so that ``hasattr(pca, "mean_")`` tells whether it is fitted."""
-
-
-def sample_of(bands: Bands, analysis: Analysis, resources: Resources) -> Sample:
-    check_analysis(bands.sources, analysis)
-    check_units(bands.variables, analysis)
-    moments = moments_of(bands.with_fit_mask, bands.where_it_is(resources))
-    return Sample(bands.variables, bands.dtype, moments)
-
-
-def explain_too_few_pixels(bands: Bands, resources: Resources) -> InputError:
-    resources = bands.where_it_is(resources)
-    if FIT in bands.labelled.coords and moments_of([bands.pixels], resources).count >= 2:
-        return InputError("The fit mask and the clouds leave under two valid pixels to fit.")
-    return too_few_pixels(bands.pixels, bands.sources, resources)
 
 
 def load_model(path: PathLike) -> PCA:

@@ -15,7 +15,7 @@ from rasterpca.arrays import Bands
 from rasterpca.cluster import connected
 from rasterpca.core.model import Model, check_units
 from rasterpca.cube import cube_of, reader_for
-from rasterpca.errors import InputError, OptionError
+from rasterpca.errors import InputError, ModelError, OptionError
 from rasterpca.export import Output, write_staged
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs
@@ -33,7 +33,7 @@ from rasterpca.options import (
 from rasterpca.pca import PCA, load_model
 from rasterpca.report.inventory import inventory_of
 from rasterpca.report.values import Report
-from rasterpca.results import DENOISED, RECONSTRUCTED, SCORES, Result, replaced_files
+from rasterpca.results import DENOISED, RECONSTRUCTED, RESIDUAL, SCORES, Result, replaced_files
 from rasterpca.scenes import planned_scenes
 
 
@@ -54,6 +54,8 @@ def run(
     """
     rasters = [SCORES, RECONSTRUCTED] if reconstruct else [SCORES]
     chosen = Options.from_keywords(options)
+    if chosen.writing.dtype == "input" and not reconstruct:
+        raise OptionError("--dtype input is for rebuilt bands, not scores. Add --reconstruct.")
     applied = None
     if model is not None:
         applied = _with_settings(_pca(model).model, options)
@@ -72,14 +74,19 @@ def fit(
     return _perform("fit", inputs, scenes, output, [], Options.from_keywords(options))
 
 
-def denoise_files(inputs: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) -> Result:
-    """Write the bands rebuilt from their top `n_components`."""
+def denoise_files(
+    inputs: Inputs, output: PathLike = DEFAULT_FOLDER, *, residual: bool = False, **options: Any
+) -> Result:
+    """Write the bands with less noise, and with `residual` also what was removed.
+
+    Given `n_components`, they are exactly those rebuilt from their top components.
+    """
     chosen = Options.from_keywords(options)
-    if chosen.analysis.n_components is None:
-        raise OptionError("denoise needs -k: the components to keep, such as 3 or 99%.")
+    if chosen.analysis.n_components is None and "method" in options:
+        raise OptionError("--method needs -k. With neither, denoise uses its own, better method.")
     if chosen.reading.clouds == "mask":  # clouds are copied unchanged, so they must be read
         chosen = replace(chosen, reading=replace(chosen.reading, clouds="score"))
-    return _perform("denoise", inputs, None, output, [DENOISED], chosen)
+    return _perform("denoise", inputs, None, output, [DENOISED, *[RESIDUAL] * residual], chosen)
 
 
 def inverse(
@@ -91,10 +98,15 @@ def inverse(
     # Zero is a score like any other, even all along a border.
     bands = (one if one.declares_fill else replace(one, fills=(), masks=()) for one in stack.bands)
     stack = replace(stack, bands=tuple(bands), other_files=(*stack.other_files, *_files(model)))
+    if writing.dtype == "input" and pca.model.sample.storage is None:
+        raise ModelError("--dtype input needs a model that records the bands' type. Fit it again.")
     target = Path(output, RECONSTRUCTED)
     replaced_files(target.parent, "inverse", [target.name])
     with cube_of(reader_for(stack, resources)) as cube:
-        write_staged(Output.of(pca.inverse_transform(cube)), target, writing, resources)
+        sample = pca.model.sample
+        rebuilt = pca.inverse_transform(cube, dtype=writing.float_type(sample.dtype))
+        storage = sample.storage if writing.dtype == "input" else None
+        write_staged(Output.of(rebuilt, None, storage, sample.dropped), target, writing, resources)
         notes = list(stack.notes)
         if Bands.of(cube).named_components is None:
             notes.append(
@@ -145,7 +157,9 @@ def _files(model: PathLike | PCA | None) -> tuple[str, ...]:
 
 def _with_settings(model: Model, options: dict[str, Any]) -> Model:
     """How many components, and their scaling, can change with no new fit."""
-    if options.get("standardize") and not model.analysis.standardize:
+    if options.get("method", model.analysis.method) != model.analysis.method:
+        raise OptionError(f"--method cannot change a model that is {model.analysis.method}.")
+    if options.get("standardize") and not (model.analysis.standardize or model.is_mnf):
         raise OptionError("--standardize cannot change a model that was fitted without it.")
     changes = {key: options[key] for key in ("n_components", "scaling") if options.get(key)}
     changed = replace(model, analysis=replace(model.analysis, **changes))

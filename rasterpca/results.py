@@ -15,9 +15,9 @@ from rasterpca.pca import PCA
 from rasterpca.report.values import Report
 
 SCORES, RECONSTRUCTED, DENOISED = "pcs.tif", "reconstructed.tif", "denoised.tif"
-MOSAIC = "pcs.vrt"
+RESIDUAL, MOSAIC = "residual.tif", "pcs.vrt"
 MODEL, REPORT, EIGENVECTORS = "model.json", "report.json", "eigenvectors.csv"
-OUR_NAMES = (SCORES, RECONSTRUCTED, DENOISED, MOSAIC, MODEL, REPORT, EIGENVECTORS)
+OUR_NAMES = (SCORES, RECONSTRUCTED, DENOISED, RESIDUAL, MOSAIC, MODEL, REPORT, EIGENVECTORS)
 SCENE_FOLDER = re.compile(r"^\w[\w.+ -]*/")
 
 

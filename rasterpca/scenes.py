@@ -21,7 +21,7 @@ from rasterpca.io.source import Stack
 from rasterpca.options import Reading
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scene:
     """`name` is that of its folder in the result."""
 

@@ -18,6 +18,7 @@ from dask.system import CPU_COUNT
 
 from rasterpca import cluster
 from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.tile import NO_MARGIN, Margin
 from rasterpca.options import MIB, Resources, parse_size
 
 PROGRAM_BYTES = 200 * MIB  # Python, its libraries, GDAL's own cache and the allocator's slack
@@ -58,7 +59,7 @@ class Pass:
     def run(
         self,
         function: Callable[..., Any],
-        arrays: Sequence[da.Array],
+        arrays: Sequence[da.Array | None],
         consume: Callable[[int, Any], None],
     ) -> None:
         """Call `function` on matching chunks of `arrays`, in threads or on a cluster.
@@ -99,12 +100,14 @@ class Pass:
                 pool.shutdown(cancel_futures=True)
 
 
-def chunk_bytes(array: da.Array) -> int:
-    return int(np.prod(array.chunksize)) * array.itemsize
+def chunk_bytes(array: da.Array, margin: Margin = NO_MARGIN) -> int:
+    sides = np.array(array.chunksize)
+    sides[-2:] += sum(margin)
+    return int(np.minimum(sides, array.shape).prod()) * array.itemsize
 
 
 def _numbered_tasks(
-    function: Callable[..., Any], arrays: Sequence[da.Array]
+    function: Callable[..., Any], arrays: Sequence[da.Array | None]
 ) -> tuple[dict[Any, Any], dict[str, int]]:
     """A graph with one fused task per chunk, and each such task's number."""
     tasks = da.map_blocks(

@@ -98,10 +98,6 @@ def test_wrong_usage(scene, option):
     assert " ".join(option) in refusal("scene.tif", *option, status=2)
 
 
-def test_denoise_needs_k(scene):
-    assert "-k" in refusal("scene.tif", command="denoise", status=2)
-
-
 def test_unknown_option(scene):
     assert cli("run", "scene.tif", "--fast").exit_code == 2
 

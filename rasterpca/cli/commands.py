@@ -8,8 +8,8 @@ import typer
 import rasterpca
 from rasterpca.cli.shared import (
     ANALYSIS,
-    COMPRESS,
     PRINTING,
+    RASTERS,
     READING,
     RESOURCES,
     SCENES,
@@ -41,7 +41,7 @@ def _(
 
 
 @app.command()
-@takes(SCENES, ANALYSIS, WRITING, COMPRESS, READING, RESOURCES, PRINTING)
+@takes(SCENES, ANALYSIS, WRITING, RASTERS, READING, RESOURCES, PRINTING)
 def run(
     inputs: Inputs = None,
     reconstruct: Annotated[
@@ -61,13 +61,20 @@ def run(
 
 
 @app.command()
-@takes(ANALYSIS, WRITING, COMPRESS, READING, RESOURCES, PRINTING)
-def denoise(inputs: Inputs, **options: Any) -> None:
-    """Rebuild bands from their top K components.
+@takes(ANALYSIS, WRITING, RASTERS, READING, RESOURCES, PRINTING)
+def denoise(
+    inputs: Inputs,
+    residual: Annotated[
+        bool, typer.Option("--residual", help="Also write what was removed, as residual.tif.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Remove noise from some bands.
 
-    Makes denoised.tif, in the bands' own units, with the model and the reports. Needs -k.
+    Makes denoised.tif, in the bands' own units, with the model and the reports. It needs no
+    settings. With -k it is exactly the bands rebuilt from their top K components.
     """
-    _perform("denoise_files", inputs, **options)
+    _perform("denoise_files", inputs, residual=residual, **options)
 
 
 @app.command()
@@ -78,7 +85,7 @@ def fit(inputs: Inputs = None, **options: Any) -> None:
 
 
 @app.command()
-@takes(WRITING, COMPRESS, RESOURCES, PRINTING)
+@takes(WRITING, RASTERS, RESOURCES, PRINTING)
 def inverse(
     scores: Annotated[list[str], typer.Argument(metavar="PCS", help="Components: all or some.")],
     model: Annotated[str, typer.Option(metavar="FILE", help="The model.json that made them.")],

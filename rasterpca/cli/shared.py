@@ -49,6 +49,7 @@ ANALYSIS = (
         "none|whiten|sqrt",
         "Divide (whiten) or multiply (sqrt) scores by the root of their eigenvalue.",
     ),
+    _value("method", "pca|mnf", "Order components by variance, or by signal-to-noise ratio."),
 )
 READING = (
     _value(
@@ -82,7 +83,12 @@ WRITING = (
     ),
     _switch("overwrite", "Replace an earlier result."),
 )
-COMPRESS = (
+RASTERS = (
+    _value(
+        "dtype",
+        "float32|float64|input",
+        "The rasters' type. input gives rebuilt bands the type, scale and fill that they had.",
+    ),
     _value("compress", "deflate|zstd", "Compress the rasters. Slower, and floats shrink little."),
 )
 SCENES = (

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from rasterpca.core.blanking import blank
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.moments import Moments
-from rasterpca.core.strips import Array, centre_into, strip_buffer, strips
+from rasterpca.core.strips import Array, as_pixels, centre_into, strip_buffer, strips
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class AffineMap:
 
     def apply_into(self, result: Array, block: Array) -> None:
         """The same, into a (band, pixel) array."""
-        pixels = block.reshape(len(block), -1)
+        pixels = as_pixels(block)
         outputs = len(self.matrix)
         centred_buffer = strip_buffer(pixels, len(pixels))
         mapped_buffer = np.empty((outputs, centred_buffer.shape[1]))

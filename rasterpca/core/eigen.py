@@ -6,6 +6,8 @@ from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.strips import Array
 
 SIGN_TOLERANCE = 1e-9
+SINGULAR = 1e-10  # of a band's variance: above what float32 pixels lose by rounding
+LARGEST_SNR = 1e12
 
 
 def principal_axes(matrix: Array) -> tuple[Array, Array]:
@@ -19,6 +21,24 @@ def principal_axes(matrix: Array) -> tuple[Array, Array]:
     values, vectors = values[::-1], columns.T[::-1]
     rounding = 8 * len(values) * np.finfo(float).eps * values[0]
     return np.where(values > rounding, values, 0.0), with_fixed_signs(vectors)
+
+
+def noise_axes(covariance: Array, noise: Array) -> tuple[Array, Array]:
+    """Falling solutions l of C v = l N v, and the vectors as rows, with v' N v = 1.
+
+    We whiten C, as N can be singular where C is not. Directions in which the bands do not vary
+    come last, with l = 0, so that the vectors always have an inverse.
+    """
+    deviation = np.sqrt(covariance.diagonal().clip(0))
+    unit = np.where(deviation > 0, deviation, 1)
+    variances, axes = principal_axes(covariance / np.outer(unit, unit))
+    varies, axes = variances > SINGULAR, axes / unit
+    whitening = axes[varies] / np.sqrt(variances[varies, None])
+    with one_blas_thread:
+        noise_shares, columns = np.linalg.eigh(whitening @ noise @ whitening.T)
+        values = 1 / noise_shares.clip(1 / LARGEST_SNR)
+        axes[varies] = columns.T @ whitening * np.sqrt(values)[:, None]
+    return np.pad(values, (0, len(axes) - len(values))), with_fixed_signs(axes)
 
 
 def with_fixed_signs(vectors: Array) -> Array:

@@ -10,7 +10,8 @@ from hashlib import sha256
 import numpy as np
 
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.eigen import principal_axes
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.eigen import noise_axes, principal_axes
 from rasterpca.core.moments import Moments
 from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
@@ -39,6 +40,13 @@ class Model:
                 "square. If they are fill, name the value with --nodata."
             )
         matrix = sample.moments.covariance
+        if analysis.method == "mnf":
+            if sample.noise is None or sample.noise.count < 2:
+                raise InputError(
+                    "MNF measures noise between diagonal neighbours, and under two such pairs "
+                    "of pixels are valid. Use --method pca."
+                )
+            return cls(sample, analysis, *noise_axes(matrix, sample.noise.covariance))
         if analysis.standardize:
             divisor = _divisor(analysis, sample.moments)
             matrix /= np.outer(divisor, divisor)
@@ -74,8 +82,22 @@ class Model:
             )
 
     @property
+    def signal(self) -> Array:
+        """What components are ranked by: their variance or, in MNF, signal-to-noise ratio."""
+        return (self.eigenvalues - 1).clip(0) if self.is_mnf else self.eigenvalues
+
+    @property
+    def shared(self) -> str:
+        """What `variance_ratio` is a share of."""
+        return "signal" if self.is_mnf else "variance"
+
+    @property
+    def is_mnf(self) -> bool:
+        return self.analysis.method == "mnf"
+
+    @property
     def variance_ratio(self) -> Array:
-        return _ratio(self.eigenvalues, self.eigenvalues.sum())
+        return _ratio(self.signal, self.signal.sum())
 
     @property
     def n_components(self) -> int:
@@ -86,7 +108,7 @@ class Model:
         wanted = checked_components(components, len(self.eigenvalues))
         if isinstance(wanted, int):
             return wanted
-        reached = np.cumsum(self.eigenvalues)
+        reached = np.cumsum(self.signal)
         return int(np.searchsorted(reached, wanted * reached[-1] * (1 - 1e-15))) + 1
 
     def projection(self, k: int) -> AffineMap:
@@ -98,7 +120,7 @@ class Model:
         """Scores of these components, numbered from 1, to bands."""
         rows = np.array(components) - 1
         unscale = _ratio(np.ones(len(rows)), self._score_scale[rows])
-        matrix = self.eigenvectors[rows].T * unscale * self._band_divisor[:, None]
+        matrix = self._patterns[rows].T * unscale * self._band_divisor[:, None]
         return AffineMap(matrix, np.zeros(len(rows)), self.moments.mean)
 
     def reconstruction(self, k: int) -> AffineMap:
@@ -117,9 +139,17 @@ class Model:
     @property
     def band_correlations(self) -> Array:
         """Correlation of each component (row) with each band (column); 0 if either is constant."""
-        loadings = self.eigenvectors * np.sqrt(self.eigenvalues)[:, None]
+        loadings = self._patterns * np.sqrt(self.eigenvalues)[:, None]
         loadings *= _ratio(self._band_divisor, self.moments.deviation)
         return loadings.clip(-1, 1, out=loadings)
+
+    @cached_property
+    def _patterns(self) -> Array:
+        """A row for each component: what one unit of it adds to the bands."""
+        if not self.is_mnf:
+            return self.eigenvectors
+        with one_blas_thread:
+            return np.linalg.inv(self.eigenvectors).T
 
     @property
     def _band_divisor(self) -> Array:
@@ -143,7 +173,7 @@ def check_analysis(bands: Sequence[object], analysis: Analysis) -> None:
 def check_units(variables: Sequence[Variable], analysis: Analysis) -> None:
     """A covariance of kelvin and reflectance would only say which has the larger numbers."""
     first_in = {one.unit: one.name for one in reversed(variables) if one.unit}
-    if len(first_in) > 1 and not analysis.standardize:
+    if len(first_in) > 1 and not analysis.standardize and analysis.method == "pca":
         listed = ", ".join(f"{name} is in {unit}" for unit, name in first_in.items())
         raise InputError(f"The bands' units differ: {listed}. Add --standardize, or use --bands.")
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rasterpca.core.blanking import keep_only
 from rasterpca.core.blas import one_blas_thread
-from rasterpca.core.strips import Array, centre_into, strip_buffer, strips
+from rasterpca.core.strips import Array, as_pixels, centre_into, strip_buffer, strips
 
 # BLAS's symmetric product does half the work of the general one, but only wins from here on.
 SYMMETRIC_PRODUCT_BANDS = 16
@@ -36,7 +37,7 @@ class Moments:
         [[2.0, 4.0], [4.0, 8.0]]
         """
         bands = len(block)
-        pixels = block.reshape(bands, -1)
+        pixels = as_pixels(block)
         wanted = None if use is None else use.reshape(-1)
         # A last row of ones makes the same product give the sums.
         buffer = strip_buffer(pixels, bands + 1)
@@ -94,6 +95,9 @@ class Moments:
             scatter += self.scatter
             scatter += other.scatter
             return Moments(count, self.mean + step * (other.count / count), scatter)
+
+    def taking(self, bands: Sequence[int]) -> Moments:
+        return Moments(self.count, self.mean[bands], self.scatter[np.ix_(bands, bands)])
 
     @property
     def covariance(self) -> Array:

@@ -7,16 +7,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasterpca.core.moments import Moments
-from rasterpca.core.variables import Variable, best_known, matching_order
+from rasterpca.core.storage import Storage
+from rasterpca.core.variables import Dropped, Variable, best_known, matching_order
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`dtype` is the float type that holds the bands."""
+    """`dtype` is the float type that holds the bands. The covariance of `noise` is MNF's.
+
+    `storage` and `dropped` tell how to write bands that stand in for those that were read.
+    """
 
     variables: tuple[Variable, ...]
     dtype: str
     moments: Moments
+    noise: Moments | None = None
+    storage: Storage | None = None
+    dropped: Dropped = ()
 
     def order_of(self, variables: tuple[Variable, ...], label: str = "The input") -> list[int]:
         """Where each of our bands is among `variables`. Raises ModelError if they differ."""
@@ -32,8 +39,10 @@ class Sample:
 
     def merge(self, other: Sample) -> Sample:
         order = self.order_of(other.variables)
-        theirs = other.moments
-        reordered = Moments(theirs.count, theirs.mean[order], theirs.scatter[np.ix_(order, order)])
-        dtype = np.promote_types(self.dtype, other.dtype).name
-        variables = best_known(self.variables, [other.variables[n] for n in order])
-        return Sample(variables, dtype, self.moments.merge(reordered))
+        return replace(
+            self,
+            variables=best_known(self.variables, [other.variables[n] for n in order]),
+            dtype=np.promote_types(self.dtype, other.dtype).name,
+            moments=self.moments.merge(other.moments.taking(order)),
+            noise=self.noise and other.noise and self.noise.merge(other.noise.taking(order)),
+        )

@@ -16,6 +16,13 @@ def strip_length(bands: int) -> int:
     return max(STRIP_VALUES // bands, LEAST_STRIP_PIXELS)
 
 
+def as_pixels(block: Array) -> Array:
+    """A (band, ...) block as (band, pixel). If that takes a copy, it is not also a transpose."""
+    if block.strides[0] < block.strides[-1]:
+        return np.moveaxis(block, 0, -1).reshape(-1, len(block)).T
+    return block.reshape(len(block), -1)
+
+
 def strips(pixels: Array) -> Iterator[slice]:
     """Consecutive runs of the columns of a (band, pixel) array."""
     bands, count = pixels.shape

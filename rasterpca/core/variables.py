@@ -41,6 +41,7 @@ class Variable:
 
 
 Variables = Sequence[Variable]
+Dropped = tuple[tuple[int, Variable], ...]  # empty and bad bands, by their index among all given
 
 
 def matching_order(ours: Variables, theirs: Variables, our_side: str, their_side: str) -> list[int]:

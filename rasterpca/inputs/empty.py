@@ -47,7 +47,7 @@ def without_empty_bands(stack: Stack, among_others: bool = False) -> Stack:
     kept = (
         replace(one, variable=replace(one.variable, position=n + 1)) for n, one in bands.items()
     )
-    return replace(stack, bands=tuple(kept), notes=(*stack.notes, note))
+    return replace(stack.without(suspects), bands=tuple(kept), notes=(*stack.notes, note))
 
 
 def _noting_counts(band: Band, values: Array) -> Band:

@@ -25,7 +25,7 @@ def with_undeclared_fill(bands: list[Band], notes: Notes) -> list[Band]:
     """Each multi-band file is judged alone, and single-band files of one scene together."""
     groups: list[list[Band]] = []
     for band in bands:
-        if not band.declares_fill:
+        if not (band.declares_fill or band.flagged_bad):
             group = next((group for group in groups if _belong_together(group[0], band)), None)
             if group is None:
                 groups.append(group := [])

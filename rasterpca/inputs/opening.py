@@ -52,11 +52,9 @@ def open_loose(paths: list[str], reading: Reading, notes: Notes) -> Offer:
     if bad := [bands[position].name for position in wanted if bands[position].flagged_bad]:
         notes.append(f"Left out {listed(bad, most=3)}: flagged as bad.")
     # What is fill is judged on all good bands, so that choosing some does not change it.
-    good = [
-        n for n in positions if not bands[n].flagged_bad and bands[n].raster.path not in ancillary
-    ]
+    good = [n for n in positions if bands[n].raster.path not in ancillary]
     judged = dict(zip(good, with_undeclared_fill([bands[n] for n in good], notes), strict=True))
-    taken = [judged.get(n, bands[n]) for n in wanted if not bands[n].flagged_bad]
+    taken = [judged.get(n, bands[n]) for n in wanted]
     if scaled := [band for band in taken if (band.scale, band.offset) != (1, 0)]:
         notes.append(f"Applied the scale and offset that are stored in {files_of(scaled)}.")
     return Offer(taken, choices)
@@ -81,9 +79,10 @@ def open_product(product: Product, reading: Reading, notes: Notes) -> Offer:
         _as_described(band, layer, product, reading)
         for layer in layers
         for band in stored[layer.path]
-        if layer.index in (None, band.index) and not band.flagged_bad
+        if layer.index in (None, band.index)
     ]
-    notes.append(f"{product.title}: {listed((band.name for band in bands), most=13)}.")
+    names = (band.name for band in bands if not band.flagged_bad)
+    notes.append(f"{product.title}: {listed(names, most=13)}.")
     notes.extend(product.notes)
     if product.doubts_offset and _offset_is_gone(bands):
         notes.append(
@@ -148,7 +147,7 @@ def _as_described(band: Band, layer: Layer, product: Product, reading: Reading) 
 
 def _offset_is_gone(bands: list[Band]) -> bool:
     """Some catalogues subtract Sentinel-2's offset from the pixels and still state it."""
-    shifted = [band for band in bands if band.offset < 0]
+    shifted = [band for band in bands if band.offset < 0 and not band.flagged_bad]
     for band in shifted[:1] + shifted[1:][-1:]:  # blue is dark over land, and infrared over water
         counts = coarse(band.planes, band.raster.grid.window, side=256)
         values = counts[counts > 0] * band.scale + band.offset

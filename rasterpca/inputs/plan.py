@@ -32,7 +32,7 @@ def plan(inputs: Inputs, reading: Reading, among_others: bool = False) -> Plan:
     notes: Notes = []
     items = expand(inputs, notes)
     offers = _offers(items, reading, notes)
-    offered = [band for offer in offers for band in offer.bands]
+    offered = [band for offer in offers for band in offer.bands if not band.flagged_bad]
     if not offered:
         raise InputError("Every band is flagged as bad, or is an alpha band. Choose others.")
     check_band_count(len(offered))
@@ -69,6 +69,7 @@ def plan(inputs: Inputs, reading: Reading, among_others: bool = False) -> Plan:
         other_files=(*documents, *map(anchored, filter(None, (reading.mask, reading.fit_mask)))),
         notes=tuple(dict.fromkeys(notes)),
     )
+    stack = stack.without([n for n, band in enumerate(bands) if band.flagged_bad])
     return Plan(stack, list(dict.fromkeys(one for offer in offers for one in offer.choices)))
 
 

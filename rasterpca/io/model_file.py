@@ -1,4 +1,4 @@
-"""model.json: a fitted model with exact floats. docs/outputs.md describes the format."""
+"""model.json: a fitted model with exact floats. docs/models.md describes the format."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ import numpy as np
 from rasterpca.core.model import Model, check_analysis
 from rasterpca.core.moments import Moments
 from rasterpca.core.sample import Sample
+from rasterpca.core.storage import Storage
 from rasterpca.core.strips import Array
-from rasterpca.core.variables import Variable
+from rasterpca.core.variables import Dropped, Variable
 from rasterpca.errors import ModelError, RasterPCAError
 from rasterpca.io.json_text import write_json
 from rasterpca.io.locations import is_url, shown
@@ -37,6 +38,17 @@ def write_model(path: Path, model: Model) -> None:
         "eigenvalues": model.eigenvalues,
         "eigenvectors": model.eigenvectors,
     }
+    sample = model.sample
+    if sample.noise:
+        document["noise"] = {
+            "n_pairs": sample.noise.count,
+            "mean": sample.noise.mean,
+            "scatter": sample.noise.scatter,
+        }
+    if sample.storage:
+        document["storage"] = asdict(sample.storage)
+    if sample.dropped:
+        document["dropped"] = [{"index": n, "band": asdict(band)} for n, band in sample.dropped]
     write_json(path, document)
 
 
@@ -79,16 +91,45 @@ def _model(document: dict[str, Any]) -> Model:
         raise ValueError(f"'dtype' is {document['dtype']}")
     if document["n_pixels"] < 2:
         raise ValueError(f"'n_pixels' is {document['n_pixels']}")
-    vector, matrix = (len(variables),), (len(variables),) * 2
-
-    def numbers(key: str, shape: tuple[int, ...]) -> Array:
-        array = np.array(document[key], float)
-        if array.shape != shape or not np.isfinite(array).all():
-            raise ValueError(f"{key!r} is not {' x '.join(map(str, shape))} numbers")
-        return array
-
-    moments = Moments(document["n_pixels"], numbers("mean", vector), numbers("scatter", matrix))
-    eigenvalues, eigenvectors = numbers("eigenvalues", vector), numbers("eigenvectors", matrix)
-    if eigenvalues.min() < 0 or not np.allclose(np.linalg.norm(eigenvectors, axis=1), 1):
+    size = len(variables)
+    eigenvalues = _numbers(document, "eigenvalues", size)
+    eigenvectors = _numbers(document, "eigenvectors", size, size)
+    is_mnf = analysis.method == "mnf"
+    if eigenvalues.min() < 0 or not (
+        is_mnf or np.allclose(np.linalg.norm(eigenvectors, axis=1), 1)
+    ):
         raise ValueError("it has a negative eigenvalue, or an eigenvector that is not of length 1")
-    return Model(Sample(variables, document["dtype"], moments), analysis, eigenvalues, eigenvectors)
+    sample = Sample(
+        variables,
+        document["dtype"],
+        _moments(document, "n_pixels", size),
+        _moments(document["noise"], "n_pairs", size) if is_mnf or "noise" in document else None,
+        _storage(document["storage"], size) if "storage" in document else None,
+        _dropped(document.get("dropped", []), size),
+    )
+    return Model(sample, analysis, eigenvalues, eigenvectors)
+
+
+def _moments(section: dict[str, Any], count: str, size: int) -> Moments:
+    mean, scatter = _numbers(section, "mean", size), _numbers(section, "scatter", size, size)
+    return Moments(section[count], mean, scatter)
+
+
+def _storage(section: dict[str, Any], size: int) -> Storage:
+    scales, offsets = (_numbers(section, key, size).tolist() for key in ("scales", "offsets"))
+    fills = [] if section["fill"] is None else [section["fill"]]
+    return Storage.common([section["dtype"]], fills, scales, offsets)
+
+
+def _dropped(records: list[dict[str, Any]], size: int) -> Dropped:
+    indexes = [record["index"] for record in records]
+    if indexes != sorted(set(indexes) & set(range(size + len(records)))):
+        raise ValueError(f"the dropped bands are at {indexes}")
+    return tuple((record["index"], Variable(**record["band"])) for record in records)
+
+
+def _numbers(section: dict[str, Any], key: str, *shape: int) -> Array:
+    array = np.array(section[key], float)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise ValueError(f"{key!r} is not {' x '.join(map(str, shape))} numbers")
+    return array

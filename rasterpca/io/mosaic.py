@@ -35,7 +35,7 @@ def write_mosaic(path: Path, layouts: Mapping[str, Layout], summaries: Sequence[
     _element(root, "GeoTransform", ", ".join(map(repr, map(float, grid.transform.to_gdal()))))
     _add_tags(root, first.tags)
     for index, (variable, summary) in enumerate(zip(first.variables, summaries, strict=True), 1):
-        band = _element(root, "VRTRasterBand", dataType=first.dtype.title(), band=index)
+        band = _element(root, "VRTRasterBand", dataType=first.storage.dtype.title(), band=index)
         _element(band, "Description", variable.name)
         _element(band, "NoDataValue", "nan")
         _add_tags(band, statistics_tags(summary))

@@ -11,6 +11,8 @@ from math import isqrt
 import numpy as np
 
 from rasterpca.core.blanking import blank
+from rasterpca.core.spacing import Spacing
+from rasterpca.core.storage import Storage
 from rasterpca.core.strips import Array
 from rasterpca.io.gdal import environment
 from rasterpca.io.grid import Grid
@@ -52,7 +54,25 @@ class Reader:
         self.store = Store(self._needs(), spare_bytes, scratch)
         self.presumed_found: dict[float, set[str]] = {}
 
+    @property
+    def storage(self) -> Storage:
+        """That of the files, with a presumed fill once a pass has met it."""
+        bands = self.stack.bands
+        fills = [fill for band in bands for fill in band.fills] + sorted(self.presumed_found)
+        scales, offsets = [band.scale for band in bands], [band.offset for band in bands]
+        return Storage.common([band.dtype for band in bands], fills, scales, offsets)
+
+    @property
+    def spacings(self) -> list[Spacing]:
+        places = (
+            placement(one.raster.grid, self.stack.grid, self.stack.resampling)
+            for one in self.stack.bands
+        )
+        return [Spacing.of(1 / max(place.span), place.method) for place in places]
+
     def bands(self, window: Window) -> Array:
+        if window.on_lattice(self.chunk).shape != self.chunk:
+            self.store.expect_overlap()
         if len(self._runs) == 1:
             block = empty_like_stored(self._runs[0].planes, window, self._dtype)
         else:

@@ -76,6 +76,10 @@ class Parallel:
         return self.rows.keeps_pixels and self.columns.keeps_pixels
 
     @property
+    def span(self) -> tuple[float, float]:
+        return abs(self.columns.step), abs(self.rows.step)
+
+    @property
     def shift(self) -> tuple[int, int] | None:
         """The source's row and column of the target's first pixel, if that is all that differs."""
         is_shift = self.keeps_pixels and self.rows.step == self.columns.step == 1

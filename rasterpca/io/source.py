@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rasterpca.core.variables import Variable
+from rasterpca.core.variables import Dropped, Variable
 from rasterpca.io.grid import Grid
 from rasterpca.io.locations import is_local, shown
 from rasterpca.io.shapes import Shapes
@@ -136,6 +136,15 @@ class Stack:
     clouds: tuple[Exclusion, ...] = ()
     other_files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    dropped: Dropped = ()
+
+    def without(self, unwanted: Sequence[int]) -> Stack:
+        """Drop the bands at these positions, and remember where they were."""
+        gone = dict(self.dropped)
+        places = [n for n in range(len(self.bands) + len(gone)) if n not in gone]
+        gone |= {places[number]: self.bands[number].variable for number in unwanted}
+        kept = (band for place, band in zip(places, self.bands, strict=True) if place not in gone)
+        return replace(self, bands=tuple(kept), dropped=tuple(sorted(gone.items())))
 
     @property
     def dtype(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from uuid import uuid4
 
@@ -56,11 +56,19 @@ class Store:
         self._all_in_memory = everything <= spare_bytes and not prefers_scratch
         if scratch and everything <= scratch.capacity:  # a miss then costs no decoding
             spare_bytes = min(spare_bytes, LARGE_CACHE_BYTES // 2)
-        self._capacity = everything if self._all_in_memory else self._neighbours(spare_bytes)
+        self._spare_bytes = spare_bytes
+        self._capacity = everything if self._all_in_memory else self._neighbours()
         self._scratch = None if self._all_in_memory else scratch
         self._share_on_disk = scratch.capacity / max(everything, 1) if scratch else 0
         self._owner = uuid4().hex
         weakref.finalize(self, pools.release, self._owner)
+
+    def expect_overlap(self) -> None:
+        """From now on chunks have margins, so every block serves several of them."""
+        if not all(need.shared for need in self._needs.values()):
+            self._needs = {one: replace(need, shared=True) for one, need in self._needs.items()}
+        if not self._all_in_memory:
+            self._capacity = self._neighbours(rows_of_margin=2)
 
     def close(self) -> None:
         """Let go of files and cached blocks. A later read takes them up again."""
@@ -111,15 +119,16 @@ class Store:
         raster = planes.raster
         return self._needs[planes].window.on_lattice(raster.block).clipped(raster.grid.window)
 
-    def _neighbours(self, spare_bytes: int) -> int:
+    def _neighbours(self, rows_of_margin: int = 0) -> int:
         """Room for the cells of a row of chunks, and never for less than one cell of everything."""
         least = most = 0
         for planes, need in self._needs.items():
             if need.shared:
                 (rows, columns), (height, width) = _cell(planes), self._extent(planes).shape
                 least += _bytes(planes, (min(rows, height), min(columns, width)))
-                most += _bytes(planes, (round_up(need.rows, rows) + rows, width + columns))
-        return max(least, min(most, spare_bytes))
+                held = round_up(need.rows, rows) + rows * max(1, rows_of_margin)
+                most += _bytes(planes, (held, width + columns))
+        return max(least, min(most, self._spare_bytes))
 
 
 def empty_like_stored(planes: Planes, window: Window, dtype: str | None = None) -> Array:

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import product
+from functools import cached_property
+from itertools import count, product
 from math import sqrt
 from pathlib import Path
 
 import numpy as np
 import rasterio
 
-from rasterpca.core.strips import Array
+from rasterpca.core.storage import Storage, Stored
 from rasterpca.core.summary import Summary
-from rasterpca.core.variables import Variable
+from rasterpca.core.variables import Dropped, Variable
 from rasterpca.io.gdal import (
     GDAL_ERRORS,
     Dataset,
@@ -24,7 +25,7 @@ from rasterpca.io.gdal import (
     root_cause,
 )
 from rasterpca.io.grid import Grid
-from rasterpca.io.window import Shape, round_up
+from rasterpca.io.window import Shape, Window, round_up
 from rasterpca.options import Compression
 
 CLASSIC_TIFF_BYTES = 3_900_000_000  # under 4 GiB by more than compression can ever add
@@ -38,37 +39,50 @@ CODECS = {
 
 @dataclass(frozen=True)
 class Layout:
-    """All of a GeoTIFF but its pixels."""
+    """All of a GeoTIFF but its pixels. `dropped` bands lie among the others, and hold nodata."""
 
     grid: Grid
     variables: Sequence[Variable]
-    dtype: str
+    storage: Storage
     tile: Shape
     tags: Mapping[str, str] = field(default_factory=dict)
+    dropped: Dropped = ()
+
+    @property
+    def count(self) -> int:
+        return len(self.variables) + len(self.dropped)
+
+    @cached_property
+    def indexes(self) -> list[int]:
+        """The file's number for each of the `variables`."""
+        dropped = dict(self.dropped)
+        return [place + 1 for place in range(self.count) if place not in dropped]
 
     @property
     def bytes(self) -> int:
         """The size of the pixels, uncompressed."""
         rows, columns = map(round_up, (self.grid.height, self.grid.width), self.tile)
-        return len(self.variables) * rows * columns * np.dtype(self.dtype).itemsize
+        return self.count * rows * columns * np.dtype(self.storage.dtype).itemsize
 
 
 class GeoTiff:
     """Failures come out as OSError, for the caller to name the file that the user asked for."""
 
-    def __init__(self, dataset: Dataset, compressed: bool) -> None:
-        self._dataset = dataset
-        self._compressed = compressed
+    def __init__(self, dataset: Dataset, layout: Layout, compressed: bool = False) -> None:
+        self._dataset, self._layout, self._compressed = dataset, layout, compressed
         self._unconfirmed: Iterable[tuple[int, ...]] = ()
 
-    def write(self, block: Array, rows: slice, columns: slice) -> None:
+    def write(self, block: Stored, rows: slice, columns: slice) -> None:
         """The window must consist of whole tiles: GDAL drops errors in the others."""
-        self._dataset.write(block, window=((rows.start, rows.stop), (columns.start, columns.stop)))
+        window, indexes = Window.of(rows, columns), self._layout.indexes
+        self._dataset.write(block.numbers, indexes, window=(window[::2], window[1::2]))
+        if block.mask is not None:
+            self._dataset.write_mask(block.mask, window=(window[::2], window[1::2]))
         self.confirm()
         if self._compressed:
-            sides = zip((rows, columns), self._dataset.block_shapes[0], strict=True)
+            sides = zip((rows, columns), self._layout.tile, strict=True)
             tiles = [range(along.start // side, -(-along.stop // side)) for along, side in sides]
-            self._unconfirmed = product(range(len(block)), *tiles)
+            self._unconfirmed = product([index - 1 for index in indexes], *tiles)
 
     def confirm(self) -> None:
         """GDAL's compression threads fail in silence, and closing makes their tiles nodata.
@@ -79,8 +93,9 @@ class GeoTiff:
             raise OSError("some of its pixels were not stored")
 
     def tag_statistics(self, summaries: Sequence[Summary]) -> None:
-        for index, summary in enumerate(summaries, 1):
-            self._dataset.update_tags(index, **statistics_tags(summary))
+        for band, (index, summary) in enumerate(zip(self._layout.indexes, summaries, strict=True)):
+            tags = statistics_tags(self._layout.storage.summary(summary, band))
+            self._dataset.update_tags(index, **tags)
 
 
 def statistics_tags(summary: Summary) -> dict[str, str]:
@@ -96,9 +111,9 @@ def statistics_tags(summary: Summary) -> dict[str, str]:
     return {f"STATISTICS_{name}": repr(float(value)) for name, value in values.items()}
 
 
-def retag_statistics(path: Path, summaries: Sequence[Summary]) -> None:
+def retag_statistics(path: Path, layout: Layout, summaries: Sequence[Summary]) -> None:
     with _checked(path, "r+") as dataset:
-        GeoTiff(dataset, compressed=False).tag_statistics(summaries)
+        GeoTiff(dataset, layout).tag_statistics(summaries)
 
 
 @contextmanager
@@ -107,9 +122,9 @@ def creating(
 ) -> Iterator[GeoTiff]:
     profile = {
         "driver": "GTiff",
-        "count": len(layout.variables),
-        "dtype": layout.dtype,
-        "nodata": np.nan,
+        "count": layout.count,
+        "dtype": layout.storage.dtype,
+        "nodata": layout.storage.nodata,
         "tiled": True,
         "blockysize": layout.tile[0],
         "blockxsize": layout.tile[1],
@@ -124,7 +139,7 @@ def creating(
     }
     with _checked(path, "w", **profile) as dataset:
         _describe(dataset, layout)
-        file = GeoTiff(dataset, bool(compress))
+        file = GeoTiff(dataset, layout, bool(compress))
         yield file
         file.confirm()
 
@@ -132,23 +147,36 @@ def creating(
 @contextmanager
 def _checked(path: Path, mode: str, **profile: object) -> Iterator[Dataset]:
     try:
-        with environment(CHECK_DISK_FREE_SPACE=False):
+        with environment(CHECK_DISK_FREE_SPACE=False, GDAL_TIFF_INTERNAL_MASK=True):
             with rasterio.open(path, mode, **profile) as dataset:
                 yield dataset
                 tags = [dataset.tags(index) for index in dataset.indexes]
+                has_mask = dataset.nodata is None
             # Closing reports no error, so look at what reached the disk.
             with rasterio.open(path) as dataset:
-                blocks = np.ndindex(block_counts(dataset))
-                is_whole = are_stored(dataset, blocks, path.stat().st_size)
-                if not is_whole or tags != [dataset.tags(index) for index in dataset.indexes]:
-                    raise OSError("its end was not stored")
+                _check_blocks(dataset, path)
+                if tags != [dataset.tags(index) for index in dataset.indexes]:
+                    raise OSError("its tags were not stored")
+            if has_mask:
+                with rasterio.open(f"GTIFF_DIR:2:{path}") as mask:
+                    _check_blocks(mask, path)
     except GDAL_ERRORS as error:
         raise OSError(root_cause(error)) from None
 
 
+def _check_blocks(dataset: Dataset, path: Path) -> None:
+    if not are_stored(dataset, np.ndindex(block_counts(dataset)), path.stat().st_size):
+        raise OSError("its end was not stored")
+
+
 def _describe(dataset: Dataset, layout: Layout) -> None:
     dataset.update_tags(**layout.tags)
-    for index, variable in enumerate(layout.variables, 1):
+    storage, empty = layout.storage, {place + 1: variable for place, variable in layout.dropped}
+    if set(storage.scales) != {1} or any(storage.offsets):
+        own = dict(zip(layout.indexes, count(), strict=False))
+        storage = storage.taking([own.get(index, 0) for index in dataset.indexes])
+        dataset.scales, dataset.offsets = storage.scales, storage.offsets
+    for index, variable in (*zip(layout.indexes, layout.variables, strict=True), *empty.items()):
         dataset.set_band_description(index, variable.name)
         if variable.unit:
             dataset.set_band_unit(index, variable.unit)

@@ -30,11 +30,17 @@ def result_tables(report: Report, folder: Path, width: int) -> Iterator[Renderab
 
 def _analysis(report: Report, width: int) -> Iterator[RenderableType]:
     bands, kept = report["bands"], report["n_components"]
-    matrix = "correlation" if report["standardize"] else "covariance"
-    yield Text(f"{len(bands)} bands, {report['n_pixels']:,} pixels, {matrix} matrix\n")
-    yield _variance(report)
+    matrix = "correlation matrix" if report["standardize"] else "covariance matrix"
+    is_mnf = report["method"] == "mnf"
+    title = f"{len(bands)} bands, {report['n_pixels']:,} pixels"
+    yield Text(f"{title}, {'in units of noise' if is_mnf else matrix}\n")
+    yield _signal(report) if is_mnf else _variance(report)
     share = report["explained_variance_ratio"][:kept].sum()
-    yield Text(f"\nKept {kept} of {len(bands)} components: {share:.2%} of the variance.\n")
+    whole = "signal" if is_mnf else "variance"
+    yield Text(f"\nKept {kept} of {len(bands)} components: {share:.2%} of the {whole}.\n")
+    if "noise_std" in report:
+        yield _noise(report)
+        return
     yield _loadings(report, width)
     if "reconstruction_rmse" in report:
         yield Text()
@@ -92,6 +98,17 @@ def _variance(report: Report) -> Table:
     return table(("Component", "Eigenvalue", "Variance", "Cumulative"), _ends(rows))
 
 
+def _signal(report: Report) -> Table:
+    ratios, shares = report["component_snr"], report["explained_variance_ratio"]
+    columns = component_names(len(ratios)), report["eigenvalues"], ratios, shares, np.cumsum(shares)
+    rows = [
+        (name, f"{value:.7g}", f"{ratio:.4g}", f"{share:.2%}", f"{total:.2%}")
+        for name, value, ratio, share, total in zip(*columns, strict=True)
+    ]
+    headings = "Component", "Eigenvalue", "Signal/noise", "Signal", "Cumulative"
+    return table(headings, _ends(rows))
+
+
 def _ends(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
     """The first rows and the last one, if there are too many to read."""
     if len(rows) <= MOST_ROWS:
@@ -103,12 +120,25 @@ def _ends(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
 def _loadings(report: Report, width: int) -> Table:
     room = width - min(max(map(cell_len, [*report["bands"], "Loadings"])), width // 2)
     count = min(len(report["bands"]), max(1, room // LOADING_WIDTH))
-    return _by_band(report, "Loadings", component_names(count), report["eigenvectors"], "z.4f")
+    # MNF's are per unit of noise, and so of any size.
+    spec = "z.3g" if report["method"] == "mnf" else "z.4f"
+    return _by_band(report, "Loadings", component_names(count), report["eigenvectors"], spec)
 
 
 def _errors(report: Report) -> Table:
     columns = [report["reconstruction_rmse"], report["std"]]
     return _by_band(report, "Rebuilt band", ["RMS error", "Band's deviation"], columns, ".4g")
+
+
+def _noise(report: Report) -> Table:
+    keys = {
+        "Deviation": "std",
+        "Noise": "noise_std",
+        "Signal/noise": "snr",
+        "Removed": "removed_rms",
+    }
+    known = {heading: report[key] for heading, key in keys.items() if None not in report[key]}
+    return _by_band(report, "Band", list(known), list(known.values()), ".4g")
 
 
 def _by_band(

@@ -7,15 +7,11 @@ from typing import Any
 
 from rasterpca import __version__
 from rasterpca.core.model import Model
-from rasterpca.core.moments import Moments
 
 Report = dict[str, Any]
 
 
-def report_of(
-    command: str, model: Model, files: Sequence[str], notes: Sequence[str], rebuilt: Moments | None
-) -> Report:
-    """`rebuilt` are the moments of the pixels that were rebuilt from the kept components."""
+def report_of(command: str, model: Model, files: Sequence[str], notes: Sequence[str]) -> Report:
     report: Report = {
         "rasterpca": __version__,
         "command": command,
@@ -25,6 +21,7 @@ def report_of(
         "bands": model.names,
         "n_pixels": model.moments.count,
         "n_components": model.n_components,
+        "method": model.analysis.method,
         "standardize": model.analysis.standardize,
         "scaling": model.analysis.scaling,
         "mean": model.moments.mean,
@@ -34,6 +31,6 @@ def report_of(
         "eigenvectors": model.eigenvectors,
         "band_correlations": model.band_correlations,
     }
-    if rebuilt:
-        report["reconstruction_rmse"] = model.reconstruction_error(model.n_components, rebuilt)
+    if model.is_mnf:
+        report["component_snr"] = model.signal
     return report

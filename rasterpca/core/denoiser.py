@@ -1,0 +1,172 @@
+"""Denoising with no settings: PCA in noise units, a spatial filter, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from math import isqrt, sqrt
+
+import numpy as np
+
+from rasterpca.core.affine import AffineMap
+from rasterpca.core.blanking import blank
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.eigen import principal_axes
+from rasterpca.core.model import Model
+from rasterpca.core.moments import Moments
+from rasterpca.core.noise import Noise, noise_floor
+from rasterpca.core.sample import Sample
+from rasterpca.core.shrinkage import SIDE, Shrinkage
+from rasterpca.core.spacing import Spacing
+from rasterpca.core.strips import Array
+from rasterpca.core.tile import Tile
+from rasterpca.options import Analysis
+
+MARGIN = (SIDE, SIDE)
+LEAST_NOISE = 1e-4  # of a band's deviation: the filter works in float32
+PIECE_VALUES = 400_000  # components times pixels, filtered at once
+OUTLIER_DEVIATIONS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Denoiser:
+    """`forward` gives the images that are filtered, and `back` the bands from them.
+
+    `model` is the PCA in noise units, and `pixel_noise` those units.
+    """
+
+    model: Model
+    pixel_noise: Array
+    forward: AffineMap
+    shrinkage: Shrinkage
+    back: AffineMap
+
+    @classmethod
+    def fit(cls, sample: Sample, noise: Noise) -> Denoiser:
+        moments, bands = sample.moments, len(sample.variables)
+        stored_noise = np.maximum(noise.deviation, LEAST_NOISE * moments.deviation)
+        pixel_noise = stored_noise * [spacing.pixel_deviation for spacing in noise.spacings]
+        as_moments = Moments(2, np.zeros(bands), np.diag(pixel_noise**2))
+        model = Model.fit(replace(sample, noise=as_moments), Analysis(method="mnf"))
+        pixel_noise[pixel_noise == 0] = 1  # any unit will do for a constant band
+        if set(noise.spacings) == {Spacing()}:
+            # The noise is itself an estimate, whose errors pass for weak components.
+            floor = noise_floor(bands, moments.count) * (1.02 + 3 * sqrt(2 / noise.samples))
+            kept = max(1, int((model.eigenvalues > floor).sum()))
+            model = replace(model, analysis=replace(model.analysis, n_components=kept))
+            return cls(model, pixel_noise, *_for_white_noise(model, noise))
+        return cls(model, pixel_noise, *_for_upsampled_bands(moments.mean, pixel_noise, noise))
+
+    def removed(self, tile: Tile, dtype: str) -> Array:
+        """The noise in a tile's own pixels: 0 where they are not to be used."""
+        result = np.empty(tile.own_values.shape, dtype)
+        *_, rows, columns = tile.spans
+        top, left = tile.corner[-2:]
+        with one_blas_thread:
+            for image in np.ndindex(result.shape[1:-2]):
+                values = tile.values[:, *image]
+                use = None if tile.use is None else tile.use[image]
+                for down, across in self._pieces(rows, columns):
+                    place = _shifted(down, rows.start), _shifted(across, columns.start)
+                    filtered = self._filtered(values, use, (down, across), (top, left))
+                    given = values[:, _shifted(down, top), _shifted(across, left)]
+                    result[:, *image, *place] = self._difference(given, filtered, dtype)
+        if tile.own_use is not None:
+            np.copyto(result, 0, where=~tile.own_use & np.isfinite(tile.own_values))
+        return result
+
+    def _pieces(self, rows: range, columns: range) -> Iterator[tuple[range, range]]:
+        """Parts that stay in the CPU's cache."""
+        pixels = max(PIECE_VALUES // len(self.forward.matrix), (4 * SIDE) ** 2)
+        down = _even_parts(rows, isqrt(pixels))
+        return product(down, _even_parts(columns, pixels // (len(down[0]) + 2 * SIDE)))
+
+    def _filtered(
+        self, values: Array, use: Array | None, piece: tuple[range, range], corner: tuple[int, int]
+    ) -> Array | None:
+        """A piece's filtered components, if it has any pixel. Blocks lie as in the whole raster."""
+        frame = [
+            range((one.start // SIDE - 1) * SIDE, (1 - -one.stop // SIDE) * SIDE) for one in piece
+        ]
+        known = [
+            range(max(span.start, start), min(span.stop, start + size))
+            for span, start, size in zip(frame, corner, values.shape[1:], strict=True)
+        ]
+        source = tuple(map(_shifted, known, corner))
+        if np.isnan(values[0][source]).all():
+            return None
+        components = self.forward.apply(values[:, *source], np.float32)
+        if use is not None:
+            blank(components, ~use[source])
+        pairs = zip(frame, known, strict=True)
+        padding = [(inner.start - outer.start, outer.stop - inner.stop) for outer, inner in pairs]
+        if np.any(padding):
+            components = np.pad(components, [(0, 0), *padding], constant_values=np.nan)
+        noise = self.shrinkage.noise_in(components)
+        np.subtract(components[:, SIDE:-SIDE, SIDE:-SIDE], noise, out=noise)
+        return noise[:, *map(_shifted, piece, [span.start + SIDE for span in frame])]
+
+    def _difference(self, given: Array, filtered: Array | None, dtype: str) -> Array | float:
+        if filtered is None:
+            return np.nan
+        removed = self.back.apply(filtered, np.promote_types(dtype, given.dtype))
+        np.subtract(given, removed, out=removed)
+        _spare_outliers(removed.reshape(len(removed), -1), self.pixel_noise)
+        return removed
+
+
+def _for_white_noise(model: Model, noise: Noise) -> tuple[AffineMap, Shrinkage, AffineMap]:
+    """The kept components, turned so that the first holds the most fine detail."""
+    kept = model.n_components
+    forward, back = model.projection(kept), model.inverse(range(1, kept + 1))
+    with one_blas_thread:
+        axes = _detail_axes(np.tensordot(forward.matrix, noise.detail, 1))
+    turn, unturn = (AffineMap(matrix, np.zeros(kept), np.zeros(kept)) for matrix in (axes, axes.T))
+    return forward.then(turn), Shrinkage(), unturn.then(back)
+
+
+def _for_upsampled_bands(
+    mean: Array, pixel_noise: Array, noise: Noise
+) -> tuple[AffineMap, Shrinkage, AffineMap]:
+    """Noise that differs by frequency is whitened there, so the rotation must wait for that."""
+    zeros = np.zeros(len(mean))
+    deviations = np.array(
+        [one.deviations(SIDE, SIDE)[1:] / one.pixel_deviation for one in noise.spacings]
+    )
+    detail = noise.detail / pixel_noise[:, None, None]
+    if detail.shape[2] == deviations.shape[1]:
+        detail /= deviations[:, None]
+    with one_blas_thread:
+        rotation = _detail_axes(detail).astype(np.float32)
+    return (
+        AffineMap(np.diag(1 / pixel_noise), mean, zeros),
+        Shrinkage(deviations.T[:, :, None].astype(np.float32), rotation),
+        AffineMap(np.diag(pixel_noise), zeros, mean),
+    )
+
+
+def _detail_axes(detail: Array) -> Array:
+    samples = detail.reshape(len(detail), -1)
+    return principal_axes(samples @ samples.T)[1]
+
+
+def _spare_outliers(removed: Array, pixel_noise: Array) -> None:
+    """Give back what is too large to be noise, in one band or in all: a ship, a fire, a roof."""
+    with np.errstate(over="ignore"):
+        squares = np.square(removed * (1 / pixel_noise[:, None]).astype(removed.dtype))
+        # Noise alone passes either limit a few times in a million.
+        together = squares.sum(axis=0) / (20 + 2.5 * len(removed))
+    rare = np.flatnonzero((together > 1) | (squares.max(axis=0) > OUTLIER_DEVIATIONS**2))
+    excess = np.maximum(together[rare], squares[:, rare] / OUTLIER_DEVIATIONS**2)
+    removed[:, rare] *= excess.clip(1) ** -3
+
+
+def _even_parts(span: range, longest: int) -> list[range]:
+    count = -(-len(span) // longest)
+    size = -(-len(span) // (count * SIDE)) * SIDE
+    return [span[start : start + size] for start in range(0, len(span), size)]
+
+
+def _shifted(span: range, origin: int) -> slice:
+    return slice(span.start - origin, span.stop - origin)

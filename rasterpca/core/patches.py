@@ -1,0 +1,73 @@
+"""A bounded sample of small squares of a raster, which does not depend on its chunks."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from rasterpca.core.cosines import cosines
+from rasterpca.core.strips import Array
+from rasterpca.core.tile import Measure, Tile
+
+PLASTIC_NUMBER = 1.324717957244746  # the multiples of its powers spread most evenly over a plane
+
+Found = list[tuple[Array, Array]]  # for each tile, the patches' corners and coefficients
+
+
+@dataclass(frozen=True)
+class Patches:
+    """A `share` of the squares of `side` pixels that tile the raster; those with a gap are left.
+
+    Each is kept as its lowest `count` x `count` cosine coefficients.
+    """
+
+    side: int
+    count: int
+    share: float
+
+    def measure(self, chunks: tuple[tuple[int, ...], ...]) -> Measure[Found]:
+        """`chunks` are the sizes of the tiles along the rows and the columns."""
+        is_cut = any(size % self.side for sizes in chunks for size in sizes[:-1])
+        return Measure(self._of, operator.add, (0, (self.side - 1) * is_cut))
+
+    def coefficients(self, found: Found, bands: int) -> Array:
+        """Shaped (band, patch, frequency). In place of the mean stands the first pixel."""
+        if not found:
+            return np.empty((bands, 0, self.count**2))
+        corners, coefficients = (np.concatenate(part, axis=1) for part in zip(*found, strict=True))
+        return coefficients[:, np.lexsort(corners)]
+
+    def _of(self, tile: Tile) -> Found:
+        corners = self._corners(tile)
+        if not corners.size:
+            return []
+        places = corners - np.array(tile.corner)[:, None]
+        patches = self._squares(tile.values)[:, *places].astype(float)
+        is_whole = np.isfinite(patches).all(axis=(0, 2, 3))
+        if tile.use is not None:
+            is_whole &= self._squares(tile.use)[*places].all(axis=(1, 2))
+        patches, basis = patches[:, is_whole], cosines(self.side)[: self.count]
+        coefficients = basis @ (patches - patches[..., :1, :1]) @ basis.T
+        coefficients[..., 0, 0] = patches[..., 0, 0]
+        return [(corners[:, is_whole], coefficients.reshape(*patches.shape[:2], self.count**2))]
+
+    def _corners(self, tile: Tile) -> Array:
+        """The chosen patches that start in the tile and end in the raster, as (axis, patch)."""
+        sides = [1] * (len(tile.corner) - 2) + [self.side] * 2
+        ends = np.add(tile.corner, tile.values.shape[1:])
+        cells = np.ix_(
+            *(
+                np.arange(-(-span.start // side), min(-(-span.stop // side), end // side))
+                for span, side, end in zip(tile.spans, sides, ends, strict=True)
+            )
+        )
+        rank = sum(cell * PLASTIC_NUMBER**-power for power, cell in enumerate(cells[::-1], 1))
+        chosen = np.nonzero(np.asarray(rank) % 1 < self.share)
+        axes = zip(cells, chosen, sides, strict=True)
+        return np.stack([cell.ravel()[index] * side for cell, index, side in axes])
+
+    def _squares(self, values: Array) -> Array:
+        return sliding_window_view(values, (self.side, self.side), axis=(-2, -1))

@@ -1,0 +1,130 @@
+"""Denoising a cube with no settings. docs/denoising.md describes the method."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from rasterpca.arrays import CLOUD, Bands
+from rasterpca.chunked import computed, tiles
+from rasterpca.core.denoiser import MARGIN, Denoiser
+from rasterpca.core.noise import Noise, band_noise
+from rasterpca.core.patches import Found, Patches
+from rasterpca.core.shrinkage import SIDE
+from rasterpca.core.strips import Array
+from rasterpca.core.tile import Measure, Tile, together
+from rasterpca.errors import InputError
+from rasterpca.foreign import Data
+from rasterpca.options import Analysis, Resources
+from rasterpca.survey import measured, survey, too_few_pixels
+
+SAMPLE_VALUES = 3_000_000  # in the patches of all bands and spacings together
+LEAST_PATCHES = 24
+FEW_PATCHES = 200
+SMALLEST_SIDE = 2
+# Any bands can be denoised together, whatever their units.
+UNIT_FREE = Analysis(standardize=True)
+
+
+def denoise(cube: Data, *, dim: Hashable | None = None) -> Any:
+    """The same bands with less noise, in the form that was given: lazy if `cube` is.
+
+    One pass measures the bands and their noise at once; nothing more is read until the result is
+    computed. Pixels under the cube's `cloud` mask are copied, and those that lack a band are NaN.
+
+    >>> rng = np.random.default_rng(0)
+    >>> clean = np.multiply.outer([3, 4, 5], np.add.outer(np.arange(64), np.arange(64)))
+    >>> noisy = clean + rng.normal(size=clean.shape)
+    >>> bool(np.std(denoise(noisy) - clean) < 0.5)
+    True
+    """
+    bands, resources = Bands.of(cube, dim).as_images(), Resources()
+    gauge = NoiseGauge(bands, resources)
+    sample, (found,) = survey(bands, UNIT_FREE, resources, gauge.measure)
+    if sample.moments.count < 2:
+        raise too_few_pixels(bands, resources)
+    denoiser = Denoiser.fit(sample, required(gauge.noise(found, sample.moments.count)))
+    clean, _ = denoised(denoiser, bands, bands.dtype)
+    return bands.relabelled(clean if bands.is_lazy else computed(clean))
+
+
+def denoised(denoiser: Denoiser, bands: Bands, dtype: str) -> tuple[da.Array, da.Array]:
+    """The clean bands, and what was removed from them."""
+    parts = tiles(bands.pixels, bands.mask(CLOUD), MARGIN, inverted=True)
+    meta = np.empty((0,) * parts.ndim, dtype)
+    removed = da.map_blocks(partial(denoiser.removed, dtype=dtype), parts, meta=meta)
+    return da.map_blocks(_without, parts, removed, meta=meta), removed
+
+
+def _without(tile: Tile, removed: Array) -> Array:
+    return np.subtract(tile.own_values, removed, out=np.empty_like(removed), casting="same_kind")
+
+
+def required(noise: Noise | None) -> Noise:
+    if noise is None:
+        raise InputError(
+            "No square of 2 x 2 stored pixels is valid in every band, so the noise cannot be "
+            "measured. Give -k to rebuild the bands from their top components."
+        )
+    return noise
+
+
+class NoiseGauge:
+    """Measures each band's noise in patches of its own pixels, which the first pass gathers."""
+
+    def __init__(self, bands: Bands, resources: Resources) -> None:
+        self._bands, self._resources = bands, resources
+        self._steps = sorted({1.0, *(spacing.step for spacing in bands.spacings)})
+        self._area = bands.pixels.size // len(bands.pixels)
+        self._plans = [self._plan(step, SIDE, self._area) for step in self._steps]
+        self.measure = together([self._measure(plan) for plan in self._plans])
+
+    def noise(self, found: list[Found], valid_pixels: int) -> Noise | None:
+        """`found` is the result of `measure`. None if there is no patch to measure."""
+        spacings = self._bands.spacings
+        deviation, samples, detail = np.zeros(len(spacings)), [], None
+        for step, plan, some in zip(self._steps, self._plans, found, strict=True):
+            plan, patches = self._enough(step, plan, some, valid_pixels)
+            if not patches.size:
+                return None
+            detail = patches[..., 1:] if detail is None else detail
+            # Finer bands help to tell texture from noise.
+            helpers = [n for n, spacing in enumerate(spacings) if spacing.step <= step]
+            if own := [n for n in helpers if spacings[n].step == step]:
+                patches = patches[helpers]
+                for band, number in zip(patches, helpers, strict=True):
+                    band /= spacings[number].deviations(plan.side, plan.count)
+                variance, count = band_noise(patches, plan.count)
+                deviation[own] = np.sqrt(variance[np.isin(helpers, own)])
+                samples.append(count)
+        assert detail is not None
+        return Noise(deviation, spacings, min(samples), detail)
+
+    def _enough(
+        self, step: float, plan: Patches, found: Found, valid: int
+    ) -> tuple[Patches, Array]:
+        """Where valid pixels are sparse or scattered, look again: for more, then for smaller."""
+        bands = len(self._bands.pixels)
+        patches = plan.coefficients(found, bands)
+        for count in (SIDE, SMALLEST_SIDE):
+            other = self._plan(step, count, valid)
+            enough = min(other.share * valid / 4, FEW_PATCHES * (SIDE * step) ** 2)
+            is_better = other.count < plan.count or other.share > 2 * plan.share
+            if is_better and patches.shape[1] * plan.side**2 < enough:
+                measure = self._measure(other)
+                found = measured(self._bands, measure, self._resources, "Measuring noise")
+                plan, patches = other, other.coefficients(found, bands)
+        return plan, patches
+
+    def _plan(self, step: float, count: int, area: int) -> Patches:
+        """Patches of `count` stored pixels a side: enough of them, if `area` pixels are valid."""
+        values = SAMPLE_VALUES / len(self._steps) / len(self._bands.pixels)
+        wanted, side = max(values, LEAST_PATCHES * SIDE**2) / count**2, round(count * step)
+        return Patches(side, count, min(1, wanted * side**2 / area))
+
+    def _measure(self, plan: Patches) -> Measure[Found]:
+        return plan.measure(self._bands.pixels.chunks[-2:])

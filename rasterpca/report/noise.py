@@ -1,0 +1,57 @@
+"""What a report says of noise."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rasterpca.core.denoiser import LEAST_NOISE
+from rasterpca.core.eigen import LARGEST_SNR
+from rasterpca.core.model import Model
+from rasterpca.core.noise import Noise
+from rasterpca.core.strips import Array
+from rasterpca.inputs.notes import listed
+from rasterpca.report.values import Report
+
+
+def noise_report(model: Model, noise: Noise | None, removed: Array | None) -> Report:
+    """`snr` is the variance of a band's signal over that of its noise."""
+    if noise is None:
+        unknown = [None] * len(model.names)
+        return {"noise_std": unknown, "snr": unknown, "removed_rms": removed}
+    deviation = model.moments.deviation
+    in_pixels = noise.deviation * [spacing.pixel_deviation for spacing in noise.spacings]
+    divisor = np.where(deviation > 0, np.maximum(noise.deviation, LEAST_NOISE * deviation), 1)
+    snr = (deviation**2 - in_pixels**2).clip(0) / divisor**2
+    return {"noise_std": noise.deviation, "snr": snr, "removed_rms": removed}
+
+
+def noise_notes(model: Model, noise: Noise | None) -> list[str]:
+    if noise is None:
+        return ["The noise is unknown: no square of 2 x 2 stored pixels is valid in every band."]
+    quiet = _names(model, noise.deviation <= LEAST_NOISE * model.moments.deviation)
+    causes = "A band shows none if it is constant, a copy or a blend of others."
+    return [f"No noise was found in {quiet}. {causes}"] if quiet else []
+
+
+def singular_notes(model: Model) -> list[str]:
+    """Why MNF's noise covariance is singular, if it is."""
+    if not model.is_mnf:
+        return []
+    deviation, notes = model.moments.deviation, []
+    weights = np.abs(model.eigenvectors) * np.where(deviation > 0, deviation, 1)
+    takes_part = weights > 0.01 * weights.max(axis=1, keepdims=True)
+    if (empty := model.eigenvalues == 0).any():
+        notes.append(
+            f"{_names(model, takes_part[empty].any(axis=0))}: constant, copied or interpolated. "
+            f"MNF works in the {(~empty).sum()} directions that vary; the rest have eigenvalue 0."
+        )
+    if (clean := model.eigenvalues > LARGEST_SNR / 2).any():
+        notes.append(
+            f"{_names(model, takes_part[clean].any(axis=0))}: no noise between neighbours in some "
+            f"direction, whose signal-to-noise ratio is given as {LARGEST_SNR:g}."
+        )
+    return notes
+
+
+def _names(model: Model, chosen: Array) -> str:
+    return listed(model.names[band] for band in np.flatnonzero(chosen))
