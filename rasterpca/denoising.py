@@ -12,7 +12,7 @@ import numpy as np
 from rasterpca.arrays import CLOUD, Bands
 from rasterpca.chunked import computed, tiles
 from rasterpca.core.denoiser import MARGIN, Denoiser
-from rasterpca.core.noise import Noise, band_noise
+from rasterpca.core.noise import Noise, band_noise, detail_covariance
 from rasterpca.core.patches import Found, Patches
 from rasterpca.core.shrinkage import SIDE
 from rasterpca.core.strips import Array
@@ -22,10 +22,9 @@ from rasterpca.foreign import Data
 from rasterpca.options import Analysis, Resources
 from rasterpca.survey import measured, survey, too_few_pixels
 
-SAMPLE_VALUES = 3_000_000  # in the patches of all bands and spacings together
-LEAST_PATCHES = 24
-FEW_PATCHES = 200
-SMALLEST_SIDE = 2
+SAMPLE_VALUES = 2_500_000  # in the patches of all bands and spacings together
+LEAST_PATCHES, FEW_PATCHES, MOST_PATCHES = 24, 200, 2500
+PATCH_SIDES = (SIDE, 4, 2)
 # Any bands can be denoised together, whatever their units.
 UNIT_FREE = Analysis(standardize=True)
 
@@ -91,14 +90,13 @@ class NoiseGauge:
             plan, patches = self._enough(step, plan, some, valid_pixels)
             if not patches.size:
                 return None
-            detail = patches[..., 1:] if detail is None else detail
+            for band, spacing in zip(patches, spacings, strict=True):
+                band /= spacing.deviations(plan.side, plan.count)
+            detail = detail_covariance(patches) if detail is None else detail
             # Finer bands help to tell texture from noise.
             helpers = [n for n, spacing in enumerate(spacings) if spacing.step <= step]
             if own := [n for n in helpers if spacings[n].step == step]:
-                patches = patches[helpers]
-                for band, number in zip(patches, helpers, strict=True):
-                    band /= spacings[number].deviations(plan.side, plan.count)
-                variance, count = band_noise(patches, plan.count)
+                variance, count = band_noise(patches[helpers], plan.count)
                 deviation[own] = np.sqrt(variance[np.isin(helpers, own)])
                 samples.append(count)
         assert detail is not None
@@ -110,7 +108,7 @@ class NoiseGauge:
         """Where valid pixels are sparse or scattered, look again: for more, then for smaller."""
         bands = len(self._bands.pixels)
         patches = plan.coefficients(found, bands)
-        for count in (SIDE, SMALLEST_SIDE):
+        for count in PATCH_SIDES:
             other = self._plan(step, count, valid)
             enough = min(other.share * valid / 4, FEW_PATCHES * (SIDE * step) ** 2)
             is_better = other.count < plan.count or other.share > 2 * plan.share
@@ -122,9 +120,9 @@ class NoiseGauge:
 
     def _plan(self, step: float, count: int, area: int) -> Patches:
         """Patches of `count` stored pixels a side: enough of them, if `area` pixels are valid."""
-        values = SAMPLE_VALUES / len(self._steps) / len(self._bands.pixels)
-        wanted, side = max(values, LEAST_PATCHES * SIDE**2) / count**2, round(count * step)
-        return Patches(side, count, min(1, wanted * side**2 / area))
+        fitting = SAMPLE_VALUES / (len(self._steps) * len(self._bands.pixels) * SIDE**2)
+        covered = min(max(fitting, LEAST_PATCHES), MOST_PATCHES) * (SIDE * step) ** 2
+        return Patches(round(count * step), count, min(1, covered / area))
 
     def _measure(self, plan: Patches) -> Measure[Found]:
         return plan.measure(self._bands.pixels.chunks[-2:])

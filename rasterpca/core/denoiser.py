@@ -121,7 +121,7 @@ def _for_white_noise(model: Model, noise: Noise) -> tuple[AffineMap, Shrinkage, 
     kept = model.n_components
     forward, back = model.projection(kept), model.inverse(range(1, kept + 1))
     with one_blas_thread:
-        axes = _detail_axes(np.tensordot(forward.matrix, noise.detail, 1))
+        axes = principal_axes(forward.matrix @ noise.detail @ forward.matrix.T)[1]
     turn, unturn = (AffineMap(matrix, np.zeros(kept), np.zeros(kept)) for matrix in (axes, axes.T))
     return forward.then(turn), Shrinkage(), unturn.then(back)
 
@@ -131,24 +131,15 @@ def _for_upsampled_bands(
 ) -> tuple[AffineMap, Shrinkage, AffineMap]:
     """Noise that differs by frequency is whitened there, so the rotation must wait for that."""
     zeros = np.zeros(len(mean))
-    deviations = np.array(
-        [one.deviations(SIDE, SIDE)[1:] / one.pixel_deviation for one in noise.spacings]
-    )
-    detail = noise.detail / pixel_noise[:, None, None]
-    if detail.shape[2] == deviations.shape[1]:
-        detail /= deviations[:, None]
-    with one_blas_thread:
-        rotation = _detail_axes(detail).astype(np.float32)
+    in_pixels = np.array([spacing.pixel_deviation for spacing in noise.spacings])
+    deviations = np.array([spacing.deviations(SIDE, SIDE) for spacing in noise.spacings]).T
+    units = pixel_noise / in_pixels
+    rotation = principal_axes(noise.detail / np.outer(units, units))[1]
     return (
         AffineMap(np.diag(1 / pixel_noise), mean, zeros),
-        Shrinkage(deviations.T[:, :, None].astype(np.float32), rotation),
+        Shrinkage((deviations / in_pixels)[..., None].astype("f4"), rotation.astype("f4")),
         AffineMap(np.diag(pixel_noise), zeros, mean),
     )
-
-
-def _detail_axes(detail: Array) -> Array:
-    samples = detail.reshape(len(detail), -1)
-    return principal_axes(samples @ samples.T)[1]
 
 
 def _spare_outliers(removed: Array, pixel_noise: Array) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from math import ceil, isqrt, sqrt
+from math import ceil, sqrt
 
 import numpy as np
 
@@ -21,7 +21,10 @@ FLATTEST_SHARE = 0.2
 HIGHEST_SHARE = 0.44  # of a patch's frequencies: the 28 of 64 beyond the diagonal
 SAMPLES_PER_BAND = 30
 MOST_BANDS_TOGETHER = 64
-FACTOR_ROUNDS = 20
+LEAST_BANDS_FOR_FACTORS, FACTOR_ROUNDS = 5, 3
+# Texture's share of the middle frequencies that is left at the highest, and our trust in that
+# figure. It decides only where the bands are too unrelated to tell.
+USUAL_FALL, TRUST_IN_FALL = 0.3, 0.1
 
 
 def neighbour_noise(spacings: Sequence[Spacing]) -> Measure[Moments]:
@@ -68,7 +71,7 @@ def _difference_moments(lags: list[int], tile: Tile) -> Moments:
 class Noise:
     """`deviation` is that of each band's stored pixels, from at least `samples` values each.
 
-    `detail`, shaped (band, patch, frequency), is a sample of the cube's cosine coefficients.
+    `detail` is the bands' covariance within small patches, with their noise made white.
     """
 
     deviation: Array
@@ -77,19 +80,24 @@ class Noise:
     detail: Array
 
 
+def detail_covariance(patches: Array) -> Array:
+    return Moments.of(patches[..., 1:]).covariance
+
+
 def band_noise(patches: Array, count: int) -> tuple[Array, int]:
     """Each band's noise variance, and how many samples it rests on.
 
     `patches` are (band, patch, frequency), `count` frequencies a side, in which noise is white.
     """
-    samples = _flattest_detail(_unsaturated(patches), count)
-    bands, size = samples.shape
+    high, middle = _flattest_detail(_unsaturated(patches), count)
+    bands, size = high.shape
     # Groups of far-apart bands keep the problem small, and its samples plenty.
     groups = ceil(bands / np.clip(size // SAMPLES_PER_BAND, 1, MOST_BANDS_TOGETHER))
-    variance = np.empty(bands)
+    variance = np.zeros(bands)
     with one_blas_thread:
         for first in range(groups):
-            variance[first::groups] = _unshared_variance(samples[first::groups])
+            group = [band for band in range(first, bands, groups) if high[band].any()]
+            variance[group] = _unshared_variance(high[group], middle[group]) if group else 0
     return variance, size
 
 
@@ -101,42 +109,55 @@ def _unsaturated(patches: Array) -> Array:
     return patches if is_pinned.all() else patches[:, ~is_pinned]
 
 
-def _flattest_detail(patches: Array, count: int) -> Array:
-    """The highest frequencies of the flattest patches, as (band, sample): mostly noise.
+def _flattest_detail(patches: Array, count: int) -> tuple[Array, Array]:
+    """The highest and the middle frequencies of the flattest patches, as (band, sample).
 
-    Flatness is judged on the other frequencies, or we would pick the patches of least noise.
+    Flatness is not judged on the highest, or we would pick the patches of least noise.
     """
     bands, total, _ = patches.shape
     rising = np.argsort(frequencies(count).sum(axis=0), kind="stable")[1:]
     needed = SAMPLES_PER_BAND * min(bands, MOST_BANDS_TOGETHER)
     used = min(max(int(HIGHEST_SHARE * count**2), ceil(needed / total)), len(rising))
-    energy = np.square(patches[..., rising[:-used]]).sum(axis=2)
+    lower, highest = rising[:-used], rising[-used:]
+    energy = np.square(patches[..., lower]).sum(axis=2)
     typical = np.median(energy, axis=1, keepdims=True)
     roughness = (energy / np.where(typical > 0, typical, 1)).sum(axis=0)
     wanted = max(ceil(FLATTEST_SHARE * total), ceil(needed / used))
-    flattest = np.argsort(roughness, kind="stable")[:wanted]
-    return patches[:, flattest][..., rising[-used:]].reshape(bands, -1)
+    flattest = patches[:, np.argsort(roughness, kind="stable")[:wanted]]
+    middle = lower[len(lower) // 4 :] if len(lower) else highest
+    return flattest[..., highest].reshape(bands, -1), flattest[..., middle].reshape(bands, -1)
 
 
-def _unshared_variance(samples: Array) -> Array:
-    """What no other band has of each band's variance: texture is shared, and noise is not.
+def _unshared_variance(high: Array, middle: Array) -> Array:
+    """The noise in the highest frequencies. Texture, unlike noise, is shared between bands."""
+    bands, size = high.shape
+    unit = np.sqrt(np.square(high).mean(axis=1, keepdims=True))
+    found, below = ((rows / unit) @ (rows / unit).T / rows.shape[1] for rows in (high, middle))
+    weights = np.linalg.inv(found + 1e-12 * np.eye(bands))
+    # The error of predicting a band from the others (Bioucas-Dias and Nascimento, 2008) also
+    # holds their noise, and the band's own texture.
+    most = size / (size - bands + 1) / weights.diagonal()
+    share = _without_texture(weights, below - found).clip(most / 20, most)
+    # That takes texture to look alike at all frequencies. Factor analysis does not.
+    for _ in range(FACTOR_ROUNDS * (bands >= LEAST_BANDS_FOR_FACTORS)):
+        values, vectors = np.linalg.eigh(found / np.sqrt(np.outer(share, share)))
+        shared = values > noise_floor(bands, size)
+        share = most * (1 - vectors[:, shared] ** 2 @ (1 - 1 / values[shared])).clip(1e-3)
+    return share * unit[:, 0] ** 2
 
-    The error of predicting a band from the others is a start (Bioucas-Dias and Nascimento, 2008).
-    It also holds the others' noise, which factor analysis takes out.
+
+def _without_texture(weights: Array, texture: Array) -> Array:
+    """Fit diag(noise) + fall * texture to the covariance whose inverse is `weights`.
+
+    Noise is the same at all frequencies, so the difference of two covariances is `texture` alone.
     """
-    total = np.square(samples).mean(axis=1)
-    varying = samples[total > 0] / np.sqrt(total[total > 0, None])
-    bands, size = varying.shape
-    correlation = varying @ varying.T / size + 1e-12 * np.eye(bands)
-    error = share = size / (size - bands + 1) / np.linalg.inv(correlation).diagonal()
-    # Ledermann's bound: the most factors that this many bands can tell apart.
-    factors = max(1, (2 * bands - isqrt(8 * bands)) // 2)
-    for _ in range(FACTOR_ROUNDS * (bands > 1)):
-        values, vectors = np.linalg.eigh(correlation / np.sqrt(np.outer(share, share)))
-        shared = np.flatnonzero(values > noise_floor(bands, size))[-factors:]
-        share = error * (1 - vectors[:, shared] ** 2 @ (1 - 1 / values[shared])).clip(1e-3)
-    total[total > 0] *= share
-    return total
+    weighted = weights @ texture
+    mixed = np.vecdot(weighted, weights)
+    normal = np.block(
+        [[weights**2, mixed[:, None]], [mixed, (weighted * weighted.T).sum() + TRUST_IN_FALL]]
+    )
+    target = np.append(weights.diagonal(), weighted.trace() + TRUST_IN_FALL * USUAL_FALL)
+    return np.linalg.lstsq(normal, target)[0][:-1]
 
 
 def noise_floor(bands: int, samples: int) -> float:

@@ -19,20 +19,15 @@ SIDE = 8
 SHIFTS = ((0, 0), (2, 4), (4, 2), (6, 6))
 NOISE_ENERGY = 1.3  # above 1, as the energy is itself a noisy estimate
 POOLING_WIDTH = 1.5  # in steps of frequency
+OWN_WEIGHT = 0.8  # under 1, or a peak of noise would vouch for itself
 
-_SQUARED_DISTANCES = np.square(frequencies(SIDE)[:, :, None] - frequencies(SIDE)[:, None]).sum(0)
-_TRANSFORM = np.kron(cosines(SIDE), cosines(SIDE)).astype(np.float32)
-_GAP_WEIGHTS = (1 / (0.5 + _SQUARED_DISTANCES) ** 3).astype(np.float32)
-
-
-def _pooling() -> Array:
-    """Weights that average the energy around each frequency, leaving out the block's mean."""
-    weights = np.exp(-_SQUARED_DISTANCES[1:, 1:] / (2 * POOLING_WIDTH**2))
-    np.fill_diagonal(weights, 0.5)  # or a peak of noise would vouch for itself
-    return (weights / weights.sum(axis=1, keepdims=True) / NOISE_ENERGY).astype(np.float32)
-
-
-_POOLING = _pooling()
+_COSINES = cosines(SIDE).astype(np.float32)
+_STEPS = np.subtract.outer(np.arange(SIDE), np.arange(SIDE))
+_POOLING = np.exp(-((_STEPS / POOLING_WIDTH) ** 2) / 2, dtype=np.float32)
+np.fill_diagonal(_POOLING, OWN_WEIGHT)
+_POOLING /= _POOLING.sum(axis=1, keepdims=True) * NOISE_ENERGY**0.5
+_DISTANCES = np.square(frequencies(SIDE)[:, :, None] - frequencies(SIDE)[:, None]).sum(axis=0)
+_GAP_WEIGHTS = (1 / (0.5 + _DISTANCES) ** 3).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,43 +45,54 @@ class Shrinkage:
 
         Their sides are multiples of SIDE. The answer is for all but a border of that width.
         """
-        gaps = np.isnan(images[:1])
+        gaps = np.isnan(images[0])
         has_gaps = gaps.any()
-        height, width = images.shape[1:]
+        height, width = gaps.shape
         total = np.zeros_like(images[:, SIDE:-SIDE, SIDE:-SIDE], order="C")
         for down, across in SHIFTS:
             rows = slice(down or SIDE, height - SIDE + down)
             columns = slice(across or SIDE, width - SIDE + across)
             part = images[:, rows, columns]
-            blocks = _as_blocks(part)
             if has_gaps:
-                _fill_gaps(blocks, _as_blocks(gaps[:, rows, columns])[0])
-            noise = _as_images(self._noise_in_blocks(blocks), part.shape)
+                part = _filled(part, gaps[rows, columns])
+            noise = _as_images(self._noise_in_detail(_as_detail(part)), part.shape)
             top, left = -down % SIDE, -across % SIDE
             total += noise[:, top : top + height - 2 * SIDE, left : left + width - 2 * SIDE]
         total /= len(SHIFTS)
         return total
 
-    def _noise_in_blocks(self, blocks: Array) -> Array:
-        """Blocks are shaped (component, block, pixel). Their means are taken for signal."""
-        detail = _TRANSFORM[1:] @ blocks.reshape(-1, SIDE**2).T
-        detail = detail.reshape(SIDE**2 - 1, *blocks.shape[:2])
+    def _noise_in_detail(self, detail: Array) -> Array:
         if self.deviations is None or self.rotation is None:
-            detail = _noise_in_coefficients(detail)
-        else:
-            detail /= self.deviations
-            detail = self.rotation.T @ _noise_in_coefficients(self.rotation @ detail)
-            detail *= self.deviations
-        return (detail.reshape(len(detail), -1).T @ _TRANSFORM[1:]).reshape(blocks.shape)
+            return _white_noise_in(detail)
+        detail /= self.deviations
+        detail = self.rotation.T @ _white_noise_in(self.rotation @ detail)
+        detail *= self.deviations
+        return detail
 
 
-def _noise_in_coefficients(detail: Array) -> Array:
-    """Use up `detail`, shaped (frequency, component, block)."""
+def _as_detail(images: Array) -> Array:
+    """Coefficients shaped (frequency, component, block). Blocks' means, being signal, are 0."""
+    count, height, width = images.shape
+    half = np.empty((SIDE, count, height // SIDE, width), images.dtype)
+    np.matmul(_COSINES, images.reshape(count, -1, SIDE, width), out=half.transpose(1, 2, 0, 3))
+    detail = (_COSINES @ half.reshape(-1, SIDE).T).reshape(SIDE**2, count, -1)
+    detail[0] = 0
+    return detail
+
+
+def _as_images(detail: Array, shape: tuple[int, ...]) -> Array:
+    half = (detail.reshape(SIDE, -1).T @ _COSINES).reshape(SIDE, -1, shape[2])
+    return (_COSINES.T @ half.transpose(1, 0, 2)).reshape(shape)
+
+
+def _white_noise_in(detail: Array) -> Array:
+    """Uses up `detail`."""
     mirror, spare = _mirror(detail), np.empty_like(detail)
     _reflect(detail, mirror, spare)
-    flat = spare.reshape(len(detail), -1)
-    energy = _POOLING @ np.square(detail.reshape(flat.shape), out=flat)
-    detail /= energy.clip(1, np.inf, out=energy).reshape(detail.shape)
+    squares = np.square(detail, out=spare).reshape(SIDE, SIDE, -1)
+    squares[0, 0] = (squares[0, 1] + squares[1, 0]) / 2
+    np.matmul(_POOLING, (_POOLING @ squares).reshape(SIDE, -1), out=spare.reshape(SIDE, -1))
+    detail /= spare.clip(1, np.inf, out=spare)
     _reflect(detail, mirror, spare)
     return detail
 
@@ -108,27 +114,21 @@ def _reflect(detail: Array, mirror: Array, spare: Array) -> None:
     detail -= np.multiply(np.einsum("fcb,cb->fb", detail, mirror)[:, None], mirror, out=spare)
 
 
-def _fill_gaps(blocks: Array, gaps: Array) -> None:
-    """Give each gap the value of the nearest pixels in its block, so that it makes no edge."""
-    broken = gaps.any(axis=1)
-    values, gaps = blocks[:, broken], gaps[broken]
-    keep_only(values, ~gaps)
-    weights = ~gaps @ _GAP_WEIGHTS
-    values += values @ _GAP_WEIGHTS * (gaps / weights.clip(1e-30))
-    blocks[:, broken] = values
+def _filled(images: Array, gaps: Array) -> Array:
+    """Each gap gets the value of the nearest pixels in its block, so that it makes no edge."""
+    images = images.copy()
+    keep_only(images, ~gaps)
+    blocks, holes = _as_blocks(images), _as_blocks(gaps)
+    count = holes.sum(axis=(2, 3), dtype=np.uint8)
+    broken = (count > 0) & (count < SIDE**2)
+    values = blocks[:, broken].reshape(len(images), -1, SIDE**2)
+    holes = holes[broken].reshape(-1, SIDE**2)
+    values += values @ _GAP_WEIGHTS * (holes / (~holes @ _GAP_WEIGHTS))
+    blocks[:, broken] = values.reshape(len(images), -1, SIDE, SIDE)
+    return images
 
 
 def _as_blocks(images: Array) -> Array:
-    count, height, _ = images.shape
-    runs = _runs(images).reshape(count, height // SIDE, SIDE, -1).swapaxes(2, 3).copy()
-    return runs.view(images.dtype).reshape(count, -1, SIDE**2)
-
-
-def _as_images(blocks: Array, shape: tuple[int, ...]) -> Array:
-    runs = _runs(blocks).reshape(len(blocks), shape[1] // SIDE, -1, SIDE).swapaxes(2, 3).copy()
-    return runs.view(blocks.dtype).reshape(shape)
-
-
-def _runs(values: Array) -> Array:
-    """Each row of a block as one item, which NumPy moves several times faster than its pixels."""
-    return values.view(f"V{SIDE * values.itemsize}")
+    """A view, shaped (..., block's row, block's column, y, x)."""
+    *others, height, width = images.shape
+    return images.reshape(*others, height // SIDE, SIDE, width // SIDE, SIDE).swapaxes(-3, -2)
