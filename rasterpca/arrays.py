@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from rasterpca.chunked import READ_PREFIX, Region, lazy_array, mapped, mapped_now
+from rasterpca.chunked import READ_PREFIX, Region, each_chunk, lazy_array, mapped, mapped_now
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.storage import Storage
@@ -64,7 +64,7 @@ class Bands:
         if is_masked or any(packing.changes_values for packing in packings):
             dtype = _float_type(pixels)
             unpack = partial(unpacked, packings=packings, dtype=dtype)
-            pixels = pixels.map_blocks(unpack, meta=np.empty((0,) * pixels.ndim, dtype))
+            pixels = each_chunk(unpack, pixels, dtype)
         return cls(pixels, labelled, data, packings)
 
     @property

@@ -63,13 +63,16 @@ def regions(array: da.Array) -> list[Region]:
     return list(product(*_slices(array.chunks)))
 
 
+def each_chunk(
+    function: Callable[[Any], Any], array: da.Array, dtype: DTypeLike, bands: int | None = None
+) -> da.Array:
+    """The lazy results of `function`, which may change the number of `bands`."""
+    chunks = ((bands or len(array),), *array.chunks[1:])
+    return da.map_blocks(function, array, chunks=chunks, meta=np.empty((0,) * array.ndim, dtype))
+
+
 def mapped(affine: AffineMap, bands: da.Array, dtype: DTypeLike) -> da.Array:
-    return da.map_blocks(
-        partial(affine.apply, dtype=dtype),
-        bands,
-        chunks=((len(affine.matrix),), *bands.chunks[1:]),
-        meta=np.empty((0,) * bands.ndim, dtype),
-    )
+    return each_chunk(partial(affine.apply, dtype=dtype), bands, dtype, len(affine.matrix))
 
 
 def mapped_now(affine: AffineMap, bands: da.Array, dtype: DTypeLike) -> Array:

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from rasterpca.arrays import CLOUD, Bands
-from rasterpca.chunked import computed, tiles
-from rasterpca.core.denoiser import MARGIN, Denoiser
+from rasterpca.chunked import Reduction, computed, each_chunk, tiles
+from rasterpca.core.denoiser import MARGIN, Denoiser, Removed
 from rasterpca.core.noise import Noise, band_noise, detail_covariance
 from rasterpca.core.patches import Found, Patches
 from rasterpca.core.shrinkage import SIDE
 from rasterpca.core.strips import Array
-from rasterpca.core.tile import Measure, Tile, together
+from rasterpca.core.tile import Measure, together
 from rasterpca.errors import InputError
 from rasterpca.foreign import Data
 from rasterpca.options import Analysis, Resources
@@ -51,16 +52,12 @@ def denoise(cube: Data, *, dim: Hashable | None = None) -> Any:
     return bands.relabelled(clean if bands.is_lazy else computed(clean))
 
 
-def denoised(denoiser: Denoiser, bands: Bands, dtype: str) -> tuple[da.Array, da.Array]:
-    """The clean bands, and what was removed from them."""
+def denoised(denoiser: Denoiser, bands: Bands, dtype: str) -> tuple[da.Array, Reduction[Removed]]:
+    """The clean bands, and the sum of what computing them removes."""
     parts = tiles(bands.pixels, bands.mask(CLOUD), MARGIN, inverted=True)
-    meta = np.empty((0,) * parts.ndim, dtype)
-    removed = da.map_blocks(partial(denoiser.removed, dtype=dtype), parts, meta=meta)
-    return da.map_blocks(_without, parts, removed, meta=meta), removed
-
-
-def _without(tile: Tile, removed: Array) -> Array:
-    return np.subtract(tile.own_values, removed, out=np.empty_like(removed), casting="same_kind")
+    parts = each_chunk(partial(denoiser.apply, dtype=dtype), parts, object)
+    clean = each_chunk(attrgetter("values"), parts, dtype)
+    return clean, Reduction(attrgetter("removed"), Removed.merge, [parts])
 
 
 def required(noise: Noise | None) -> Noise:

@@ -183,7 +183,7 @@ class Job:
             with cube_of(reader) as cube:
                 rasters = Rasters(reader, cube, findings, writing)
                 outputs = {stage / scene.file(name): rasters.output(name) for name in self.rasters}
-                found, squares = write_outputs(
+                found, removed = write_outputs(
                     outputs, writing, resources, rasters.input_bytes, rasters.reductions
                 )
             summaries = merge_summaries(summaries, found) if summaries else found
@@ -199,7 +199,7 @@ class Job:
         if self._has_mosaic:
             scores = {scene.file(SCORES): some[0] for scene, some in layouts.items()}
             write_mosaic(stage / MOSAIC, scores, pooled[0])
-        return np.sqrt(squares[0] / findings.model.moments.count) if squares else None
+        return removed[0].root_mean_square if removed else None
 
     def _notes(self, readers: list[Reader], findings: Findings) -> list[str]:
         on_cluster = client_of(self.options.resources) is not None

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import xarray as xr
 
-from rasterpca.arrays import CLOUD, FIT, Bands
+from rasterpca.arrays import CLOUD, Bands
 from rasterpca.chunked import Reduction
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.blanking import keep_only
-from rasterpca.core.denoiser import MARGIN, Denoiser
+from rasterpca.core.denoiser import MARGIN, Denoiser, Removed
 from rasterpca.core.model import Model
 from rasterpca.core.moments import Moments
 from rasterpca.core.noise import Noise
-from rasterpca.core.strips import Array, strips
 from rasterpca.core.tile import NO_MARGIN
 from rasterpca.denoising import denoised
 from rasterpca.export import Output
@@ -69,12 +65,8 @@ class Rasters:
         return chunk_bytes(self._bands.pixels, MARGIN if self._filtered else NO_MARGIN)
 
     @property
-    def reductions(self) -> list[Reduction[Array]]:
-        """Each band's sum of squares of what a denoiser took from the fitted pixels."""
-        if not self._filtered:
-            return []
-        arrays = [self._filtered[1], self._bands.mask(FIT)]
-        return [Reduction(_sum_of_squares, operator.add, arrays)]
+    def reductions(self) -> list[Reduction[Removed]]:
+        return [self._filtered[1]] if self._filtered else []
 
     def _reconstructed(self) -> xr.DataArray:
         return self._pca.reconstruct(self._cube, dtype=self._float_type)
@@ -88,23 +80,9 @@ class Rasters:
         return rebuilt.where(~cube[CLOUD].variable, cube.variable.astype(self._float_type))
 
     def _residual(self) -> xr.DataArray:
-        if self._filtered:
-            return self._bands.relabelled(self._filtered[1])
         difference = self._cube.data - self._denoised().data
         return self._bands.relabelled(difference.astype(self._float_type))
 
     def _moments_after(self, affine: Callable[[int], AffineMap]) -> list[Moments] | None:
         moments, kept = self._findings.moments, self._findings.model.n_components
         return affine(kept).output_moments(moments) if moments else None
-
-
-def _sum_of_squares(block: Array, use: Array | None) -> Array:
-    pixels, total = block.reshape(len(block), -1), np.zeros(len(block))
-    valid = np.isfinite(pixels[0]) & (True if use is None else use.reshape(-1))
-    for strip in strips(pixels):
-        values = pixels[:, strip]
-        if valid[strip].any():
-            values = values.astype(float)
-            keep_only(values, valid[strip])
-            total += np.einsum("bp,bp->b", values, values)
-    return total

@@ -10,6 +10,7 @@ import rasterio
 from affine import Affine
 from numpy.testing import assert_allclose
 from rasterio.errors import NotGeoreferencedWarning
+from scipy.ndimage import gaussian_filter
 from typer.testing import CliRunner
 
 from rasterpca.cli.commands import app
@@ -29,6 +30,14 @@ def correlated(bands, height, width, seed=0):
     return (
         np.tensordot(rotation, rng.normal(size=(bands, height, width)) * deviations, 1) // 1 + 5000
     )
+
+
+def smooth(bands, height, width, sources=None, seed=0):
+    """Mixtures of smooth random fields, around 5,000 and with no noise."""
+    rng = np.random.default_rng(seed)
+    fields = gaussian_filter(rng.normal(size=(sources or bands, height, width)), (0, 4, 4))
+    mixing = rng.normal(1, 1, (bands, len(fields))) * 300 / np.arange(1, len(fields) + 1)
+    return np.tensordot(mixing, fields / fields.std(), 1) + 5000
 
 
 @contextmanager

@@ -52,6 +52,13 @@ def test_same_bits_as_a_local_run(cluster, local):
     assert tasks_seen(cluster) - before >= 2 * 56
 
 
+@pytest.mark.parametrize("options", [[], ["-k", 3, "--method", "mnf"]])
+def test_margins_reach_across_workers(cluster, local, options):
+    report("scene.tif", *options, "-o", "here", command="denoise")
+    report("scene.tif", *options, "--scheduler", cluster.scheduler_address, command="denoise")
+    assert_array_equal(read("pca_out/denoised.tif"), read("here/denoised.tif"))
+
+
 @pytest.mark.parametrize("during", ["Measuring", "Writing"])
 def test_a_worker_is_killed_part_way(cluster, local, during):
     with Client(cluster) as client:

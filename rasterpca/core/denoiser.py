@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from math import isqrt, sqrt
+from math import isqrt, log, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.blanking import blank
+from rasterpca.core.blanking import blank, keep_only
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.eigen import principal_axes
 from rasterpca.core.model import Model
@@ -26,7 +27,26 @@ from rasterpca.options import Analysis
 MARGIN = (SIDE, SIDE)
 LEAST_NOISE = 1e-4  # of a band's deviation: the filter works in float32
 PIECE_VALUES = 400_000  # components times pixels, filtered at once
-OUTLIER_DEVIATIONS = 5
+
+
+class Removed(NamedTuple):
+    """The sum of the squares of what was taken from each band, in so many pixels."""
+
+    pixels: int
+    squares: Array | float
+
+    def merge(self, other: Removed) -> Removed:
+        return Removed(self.pixels + other.pixels, self.squares + other.squares)
+
+    @property
+    def root_mean_square(self) -> Array:
+        return np.sqrt(np.divide(self.squares, self.pixels))
+
+
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    values: Array
+    removed: Removed
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,23 +78,28 @@ class Denoiser:
             return cls(model, pixel_noise, *_for_white_noise(model, noise))
         return cls(model, pixel_noise, *_for_upsampled_bands(moments.mean, pixel_noise, noise))
 
-    def removed(self, tile: Tile, dtype: str) -> Array:
-        """The noise in a tile's own pixels: 0 where they are not to be used."""
-        result = np.empty(tile.own_values.shape, dtype)
+    def apply(self, tile: Tile, dtype: str) -> Denoised:
+        """A tile's own pixels. Those that are not to be used are copied."""
+        result, removed = np.empty(tile.own_values.shape, dtype), Removed(0, 0.0)
         *_, rows, columns = tile.spans
-        top, left = tile.corner[-2:]
+        corner = tile.corner[-2:]
         with one_blas_thread:
             for image in np.ndindex(result.shape[1:-2]):
                 values = tile.values[:, *image]
                 use = None if tile.use is None else tile.use[image]
-                for down, across in self._pieces(rows, columns):
-                    place = _shifted(down, rows.start), _shifted(across, columns.start)
-                    filtered = self._filtered(values, use, (down, across), (top, left))
-                    given = values[:, _shifted(down, top), _shifted(across, left)]
-                    result[:, *image, *place] = self._difference(given, filtered, dtype)
+                for piece in self._pieces(rows, columns):
+                    out = result[:, *image, *map(_shifted, piece, (rows.start, columns.start))]
+                    filtered = self._filtered(values, use, piece, corner)
+                    if filtered is None:
+                        out[...] = np.nan
+                        continue
+                    given = values[:, *map(_shifted, piece, corner)]
+                    clean = self.back.apply(filtered, np.promote_types(dtype, given.dtype))
+                    removed = removed.merge(self._spare_outliers(given, clean))
+                    out[...] = clean
         if tile.own_use is not None:
-            np.copyto(result, 0, where=~tile.own_use & np.isfinite(tile.own_values))
-        return result
+            np.copyto(result, tile.own_values, "same_kind", where=~tile.own_use)
+        return Denoised(result, removed)
 
     def _pieces(self, rows: range, columns: range) -> Iterator[tuple[range, range]]:
         """Parts that stay in the CPU's cache."""
@@ -83,7 +108,7 @@ class Denoiser:
         return product(down, _even_parts(columns, pixels // (len(down[0]) + 2 * SIDE)))
 
     def _filtered(
-        self, values: Array, use: Array | None, piece: tuple[range, range], corner: tuple[int, int]
+        self, values: Array, use: Array | None, piece: tuple[range, range], corner: tuple[int, ...]
     ) -> Array | None:
         """A piece's filtered components, if it has any pixel. Blocks lie as in the whole raster."""
         frame = [
@@ -107,13 +132,26 @@ class Denoiser:
         np.subtract(components[:, SIDE:-SIDE, SIDE:-SIDE], noise, out=noise)
         return noise[:, *map(_shifted, piece, [span.start + SIDE for span in frame])]
 
-    def _difference(self, given: Array, filtered: Array | None, dtype: str) -> Array | float:
-        if filtered is None:
-            return np.nan
-        removed = self.back.apply(filtered, np.promote_types(dtype, given.dtype))
-        np.subtract(given, removed, out=removed)
-        _spare_outliers(removed.reshape(len(removed), -1), self.pixel_noise)
-        return removed
+    def _spare_outliers(self, given: Array, clean: Array) -> Removed:
+        """Give back what is too large to be noise, in one band or in all: a ship, a fire."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.subtract(given, clean, out=np.empty_like(clean))
+            squares *= (1 / self.pixel_noise).astype(clean.dtype)[:, None, None]
+            together = np.square(squares, out=squares).sum(axis=0)
+        # Noise alone passes these limits in about one pixel of 10,000. The second grows faster
+        # than it need, as bright pixels are noisier than the rest.
+        limit = 15 + 2 * log(len(clean))
+        together /= 14 + 2.5 * len(clean)
+        rows, columns = np.nonzero((together > 1) | (squares.max(axis=0) > limit))
+        rare = np.s_[:, rows, columns]
+        excess = np.maximum(together[rows, columns], squares[rare] / limit)
+        removed = (given[rare] - clean[rare]) * excess.clip(1) ** -6
+        clean[rare] = given[rare] - removed
+        squares[rare] = np.square(removed / self.pixel_noise[:, None])
+        valid = ~np.isnan(together)
+        if not valid.all():
+            keep_only(squares, valid)
+        return Removed(int(valid.sum()), squares.sum(axis=(1, 2)) * self.pixel_noise**2)
 
 
 def _for_white_noise(model: Model, noise: Noise) -> tuple[AffineMap, Shrinkage, AffineMap]:
@@ -140,17 +178,6 @@ def _for_upsampled_bands(
         Shrinkage((deviations / in_pixels)[..., None].astype("f4"), rotation.astype("f4")),
         AffineMap(np.diag(pixel_noise), zeros, mean),
     )
-
-
-def _spare_outliers(removed: Array, pixel_noise: Array) -> None:
-    """Give back what is too large to be noise, in one band or in all: a ship, a fire, a roof."""
-    with np.errstate(over="ignore"):
-        squares = np.square(removed * (1 / pixel_noise[:, None]).astype(removed.dtype))
-        # Noise alone passes either limit a few times in a million.
-        together = squares.sum(axis=0) / (20 + 2.5 * len(removed))
-    rare = np.flatnonzero((together > 1) | (squares.max(axis=0) > OUTLIER_DEVIATIONS**2))
-    excess = np.maximum(together[rare], squares[:, rare] / OUTLIER_DEVIATIONS**2)
-    removed[:, rare] *= excess.clip(1) ** -3
 
 
 def _even_parts(span: range, longest: int) -> list[range]:

@@ -157,7 +157,8 @@ def _without_texture(weights: Array, texture: Array) -> Array:
         [[weights**2, mixed[:, None]], [mixed, (weighted * weighted.T).sum() + TRUST_IN_FALL]]
     )
     target = np.append(weights.diagonal(), weighted.trace() + TRUST_IN_FALL * USUAL_FALL)
-    return np.linalg.lstsq(normal, target)[0][:-1]
+    unit = np.sqrt(np.abs(normal.diagonal()))  # copied bands have vast weights
+    return (np.linalg.lstsq(normal / np.outer(unit, unit), target / unit)[0] / unit)[:-1]
 
 
 def noise_floor(bands: int, samples: int) -> float:

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from rasterpca.core.model import component_names
 from rasterpca.inputs.notes import listed
-from rasterpca.report.values import Report
+from rasterpca.report.values import Report, decibels
 
 MOST_ROWS = 24
 LOADING_WIDTH = 9
@@ -102,7 +102,7 @@ def _signal(report: Report) -> Table:
     ratios, shares = report["component_snr"], report["explained_variance_ratio"]
     columns = component_names(len(ratios)), report["eigenvalues"], ratios, shares, np.cumsum(shares)
     rows = [
-        (name, f"{value:.7g}", f"{ratio:.4g}", f"{share:.2%}", f"{total:.2%}")
+        (name, f"{value:.7g}", f"{ratio:,.2f}", f"{share:.2%}", f"{total:.2%}")
         for name, value, ratio, share, total in zip(*columns, strict=True)
     ]
     headings = "Component", "Eigenvalue", "Signal/noise", "Signal", "Cumulative"
@@ -131,14 +131,10 @@ def _errors(report: Report) -> Table:
 
 
 def _noise(report: Report) -> Table:
-    keys = {
-        "Deviation": "std",
-        "Noise": "noise_std",
-        "Signal/noise": "snr",
-        "Removed": "removed_rms",
-    }
-    known = {heading: report[key] for heading, key in keys.items() if None not in report[key]}
-    return _by_band(report, "Band", list(known), list(known.values()), ".4g")
+    columns = {"Deviation": report["std"], "Removed": report["removed_rms"]}
+    if None not in report["noise_std"]:
+        columns |= {"Noise": report["noise_std"], "Signal/noise, dB": decibels(report["snr"])}
+    return _by_band(report, "Band", list(columns), list(columns.values()), ".4g")
 
 
 def _by_band(

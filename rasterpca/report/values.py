@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from rasterpca import __version__
 from rasterpca.core.model import Model
+from rasterpca.core.strips import Array
 
 Report = dict[str, Any]
 
@@ -34,3 +37,7 @@ def report_of(command: str, model: Model, files: Sequence[str], notes: Sequence[
     if model.is_mnf:
         report["component_snr"] = model.signal
     return report
+
+
+def decibels(ratios: Array) -> Array:
+    return np.round(10 * np.log10(ratios.clip(1e-3)), 1)
