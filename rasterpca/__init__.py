@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rasterpca.denoising import denoise
     from rasterpca.export import write_raster
     from rasterpca.pca import PCA, load_model
-    from rasterpca.pipeline import denoise_files, fit, info, inverse, run
+    from rasterpca.pipeline import denoise_files, fit, info, inverse, run, stretch
     from rasterpca.results import Result
 
 __version__ = "0.1.0"
@@ -38,6 +38,7 @@ __all__ = [
     "load_model",
     "open_bands",
     "run",
+    "stretch",
     "write_raster",
 ]
 
@@ -53,6 +54,7 @@ _MODULE_OF = {
     "load_model": "pca",
     "open_bands": "cube",
     "run": "pipeline",
+    "stretch": "pipeline",
     "write_raster": "export",
 }
 

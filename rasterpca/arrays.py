@@ -172,7 +172,9 @@ class Bands:
     @property
     def sources(self) -> list[str]:
         """How an error names each band."""
-        return self._along_bands("source") or [f"band {band.name}" for band in self.variables]
+        return self._along_bands("source") or [
+            f"band {band.name.removeprefix('band ')}" for band in self.variables
+        ]
 
     @property
     def files(self) -> list[str]:

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.strips import Array
-from rasterpca.core.tile import Margin, T, Tile
+from rasterpca.core.tile import Margin, Measure, T, Tile
 from rasterpca.options import LOCAL, Resources
 from rasterpca.scheduling import Pass, chunk_bytes
 
@@ -104,6 +104,11 @@ class Reduction(Generic[T]):
     function: Callable[..., T]
     merge: Callable[[T, T], T]
     arrays: Sequence[da.Array | None]
+
+    @classmethod
+    def of(cls, measure: Measure[T], parts: da.Array) -> Reduction[T]:
+        """`parts` is an array of tiles."""
+        return cls(measure.of, measure.merge, [parts])
 
 
 def all_of(calls: Sequence[Call]) -> tuple[Callable[..., list[Any]], list[da.Array | None]]:

@@ -13,7 +13,8 @@ import numpy as np
 from rasterpca.arrays import CLOUD, Bands
 from rasterpca.chunked import Reduction, computed, each_chunk, tiles
 from rasterpca.core.denoiser import MARGIN, Denoiser, Removed
-from rasterpca.core.noise import Noise, band_noise, detail_covariance
+from rasterpca.core.moments import Moments
+from rasterpca.core.noise import Noise, band_noise, detail_covariance, least_noise
 from rasterpca.core.patches import Found, Patches
 from rasterpca.core.shrinkage import SIDE
 from rasterpca.core.strips import Array
@@ -24,14 +25,15 @@ from rasterpca.options import Analysis, Resources
 from rasterpca.survey import measured, survey, too_few_pixels
 
 SAMPLE_VALUES = 2_500_000  # in the patches of all bands and spacings together
-LEAST_PATCHES, FEW_PATCHES, MOST_PATCHES = 24, 200, 2500
+LEAST_PATCHES, MOST_PATCHES = 24, 2500  # to aim for
+FEWEST_PATCHES, FEW_PATCHES = 12, 200  # to make do with
 PATCH_SIDES = (SIDE, 4, 2)
 # Any bands can be denoised together, whatever their units.
 UNIT_FREE = Analysis(standardize=True)
 
 
 def denoise(cube: Data, *, dim: Hashable | None = None) -> Any:
-    """The same bands with less noise, in the form that was given: lazy if `cube` is.
+    """The same bands with less noise: lazy if `cube` is, and labelled if it is.
 
     One pass measures the bands and their noise at once; nothing more is read until the result is
     computed. Pixels under the cube's `cloud` mask are copied, and those that lack a band are NaN.
@@ -47,14 +49,20 @@ def denoise(cube: Data, *, dim: Hashable | None = None) -> Any:
     sample, (found,) = survey(bands, UNIT_FREE, resources, gauge.measure)
     if sample.moments.count < 2:
         raise too_few_pixels(bands, resources)
-    denoiser = Denoiser.fit(sample, required(gauge.noise(found, sample.moments.count)))
-    clean, _ = denoised(denoiser, bands, bands.dtype)
+    denoiser = Denoiser.fit(sample, required(gauge.noise(found, sample.moments)))
+    clean, _ = denoised(denoiser, clear_tiles(bands), bands.dtype)
     return bands.relabelled(clean if bands.is_lazy else computed(clean))
 
 
-def denoised(denoiser: Denoiser, bands: Bands, dtype: str) -> tuple[da.Array, Reduction[Removed]]:
-    """The clean bands, and the sum of what computing them removes."""
-    parts = tiles(bands.pixels, bands.mask(CLOUD), MARGIN, inverted=True)
+def clear_tiles(bands: Bands) -> da.Array:
+    """What a denoiser takes: tiles with its margin, in which clouds are not to be used."""
+    return tiles(bands.pixels, bands.mask(CLOUD), MARGIN, inverted=True)
+
+
+def denoised(
+    denoiser: Denoiser, parts: da.Array, dtype: str
+) -> tuple[da.Array, Reduction[Removed]]:
+    """The clean bands of some tiles, and the sum of what computing them removes."""
     parts = each_chunk(partial(denoiser.apply, dtype=dtype), parts, object)
     clean = each_chunk(attrgetter("values"), parts, dtype)
     return clean, Reduction(attrgetter("removed"), Removed.merge, [parts])
@@ -79,25 +87,34 @@ class NoiseGauge:
         self._plans = [self._plan(step, SIDE, self._area) for step in self._steps]
         self.measure = together([self._measure(plan) for plan in self._plans])
 
-    def noise(self, found: list[Found], valid_pixels: int) -> Noise | None:
+    def noise(self, found: list[Found], moments: Moments) -> Noise | None:
         """`found` is the result of `measure`. None if there is no patch to measure."""
         spacings = self._bands.spacings
-        deviation, samples, detail = np.zeros(len(spacings)), [], None
-        for step, plan, some in zip(self._steps, self._plans, found, strict=True):
-            plan, patches = self._enough(step, plan, some, valid_pixels)
+        deviation, samples = np.zeros(len(spacings)), []
+        # The finest step comes last, and its patches also tell what the cube is like.
+        for step, plan, some in [*zip(self._steps, self._plans, found, strict=True)][::-1]:
+            plan, patches = self._enough(step, plan, some, moments.count)
             if not patches.size:
                 return None
             for band, spacing in zip(patches, spacings, strict=True):
-                band /= spacing.deviations(plan.side, plan.count)
-            detail = detail_covariance(patches) if detail is None else detail
+                band[:, 1:] /= spacing.deviations(plan.side, plan.count)[1:]
             # Finer bands help to tell texture from noise.
             helpers = [n for n, spacing in enumerate(spacings) if spacing.step <= step]
             if own := [n for n in helpers if spacings[n].step == step]:
                 variance, count = band_noise(patches[helpers], plan.count)
                 deviation[own] = np.sqrt(variance[np.isin(helpers, own)])
                 samples.append(count)
-        assert detail is not None
-        return Noise(deviation, spacings, min(samples), detail)
+        least = least_noise(patches, moments.deviation)
+        deviation[deviation < least] = 0
+        return Noise(deviation, spacings, least, min(samples), detail_covariance(patches))
+
+    def focus(self, found: list[Found]) -> tuple[int, int]:
+        """A valid pixel near the middle, if the first pass met one."""
+        middle = np.array(self._bands.pixels.shape[-2:]) // 2
+        places = np.hstack([corners[-2:] for corners, _ in found[0]] + [np.empty((2, 0), int)])
+        nearest = places[:, np.lexsort([*places, np.hypot(*(places - middle[:, None]))])[:1]]
+        row, column = nearest[:, 0] if nearest.size else middle
+        return int(row), int(column)
 
     def _enough(
         self, step: float, plan: Patches, found: Found, valid: int
@@ -109,7 +126,7 @@ class NoiseGauge:
             other = self._plan(step, count, valid)
             enough = min(other.share * valid / 4, FEW_PATCHES * (SIDE * step) ** 2)
             is_better = other.count < plan.count or other.share > 2 * plan.share
-            if is_better and patches.shape[1] * plan.side**2 < enough:
+            if is_better and patches.shape[1] < max(enough / plan.side**2, FEWEST_PATCHES):
                 measure = self._measure(other)
                 found = measured(self._bands, measure, self._resources, "Measuring noise")
                 plan, patches = other, other.coefficients(found, bands)

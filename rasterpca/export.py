@@ -21,19 +21,20 @@ from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
 from rasterpca.core.variables import Dropped
 from rasterpca.errors import InputError
+from rasterpca.io.cog import GROWTH, make_cloud_optimised
 from rasterpca.io.coordinates import grid_of, spatial_dims
 from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
 from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
 from rasterpca.io.window import round_up
-from rasterpca.io.writer import Layout, creating
+from rasterpca.io.writer import File, Layout, creating
 from rasterpca.options import PathLike, Resources, Writing, grouped
 from rasterpca.scheduling import Budget, Pass, chunk_bytes
 
 Summaries = list[list[Summary]]  # by raster and band
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Output:
     """A raster that is ready to write: each chunk fills whole tiles.
 
@@ -105,46 +106,65 @@ def write_staged(output: Output, target: Path, writing: Writing, resources: Reso
             [target.name],
             overwrite=writing.overwrite,
             inputs=output.inputs,
-            bytes_needed=0 if writing.compress else output.layout.bytes,
+            bytes_needed=disk_needed(output.layout.bytes, writing)[0],
         ) as folder,
     ):
-        write_outputs({folder / target.name: output}, writing, resources)
+        files = File.at([folder / target.name], output.layout)
+        write_outputs({output: files}, writing, resources)
+        finish(files, writing, resources)
+
+
+def disk_needed(size: int, writing: Writing) -> tuple[int, int]:
+    """The least and the most that rasters of this uncompressed size take while being written."""
+    if writing.cog:  # which is a copy of a plain file
+        plain = int(size * GROWTH)
+        return plain * (1 if writing.compress else 2), 2 * plain
+    return 0 if writing.compress else size, size
 
 
 def write_outputs(
-    outputs: Mapping[Path, Output],
+    outputs: Mapping[Output, Sequence[File]],
     writing: Writing,
     resources: Resources,
     input_bytes: int = 0,
     also: Sequence[Reduction[Any]] = (),
 ) -> tuple[Summaries, list[Any]]:
     """Write rasters made from one cube, and make some reductions of it, in one pass."""
-    places = regions(next(iter(outputs.values())).pixels)
-    threads = Budget.of(resources).threads
-    reductions = [*(output.summaries for output in outputs.values()), *also]
+    places = regions(next(iter(outputs)).pixels)
+    compress, threads = None if writing.cog else writing.compress, Budget.of(resources).threads
+    reductions = [*(output.summaries for output in outputs), *also]
     totals = [InOrder(reduction.merge) for reduction in reductions]
-    calls: list[Call] = [(one.layout.storage.stored, [one.pixels]) for one in outputs.values()]
+    calls: list[Call] = [(output.layout.storage.stored, [output.pixels]) for output in outputs]
     calls += [(reduction.function, reduction.arrays) for reduction in reductions]
     with ExitStack() as stack:
-        files = [
-            stack.enter_context(creating(path, output.layout, writing.compress, threads))
-            for path, output in outputs.items()
+        opened = [
+            (number, output, stack.enter_context(creating(file, compress, threads)))
+            for number, (output, files) in enumerate(outputs.items())
+            for file in files
         ]
 
-        def store(number: int, results: list[Any]) -> None:
-            for file, block in zip(files, results, strict=False):
-                file.write(block, *places[number][1:])
-            for total, part in zip(totals, results[len(files) :], strict=True):
-                total.add(number, part)
+        def store(chunk: int, results: list[Any]) -> None:
+            for number, _, file in opened:
+                file.write(results[number], *places[chunk][1:])
+            for total, part in zip(totals, results[len(outputs) :], strict=True):
+                total.add(chunk, part)
 
-        sizes = [chunk_bytes(output.pixels) for output in outputs.values()]
+        sizes = [chunk_bytes(output.pixels) for output in outputs]
         # Reading a chunk takes its size again, in stored pixels and resampling.
         work = Pass("Writing", resources, 2 * max(input_bytes, *sizes) + sum(sizes))
         work.run(*all_of(calls), store)
         found = [total.total for total in totals]
-        for file, output, bands in zip(files, outputs.values(), found, strict=False):
-            file.tag_statistics(output.completed(bands))
-    return found[: len(files)], found[len(files) :]
+        for number, output, file in opened:
+            file.tag_statistics(output.completed(found[number]))
+    return found[: len(outputs)], found[len(outputs) :]
+
+
+def finish(files: Sequence[File], writing: Writing, resources: Resources) -> None:
+    """The last step, after which no tag may change."""
+    for done, file in enumerate(files if writing.cog else (), 1):
+        if resources.progress:
+            resources.progress("Adding overviews", done, len(files) + 1)
+        make_cloud_optimised(file, writing.compress, Budget.of(resources).threads)
 
 
 def _summaries(range_only: bool, block: Array, fitted: Array | None) -> list[Summary]:

@@ -1,107 +1,128 @@
-"""What run, fit and denoise share: measure the scenes, write their rasters, report."""
+"""What run, fit, denoise and stretch share: measure the scenes, write their rasters, report."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from rasterpca.arrays import Bands
 from rasterpca.cluster import client_of
-from rasterpca.core.denoiser import Denoiser
 from rasterpca.core.model import Model, check_analysis
-from rasterpca.core.sample import Sample
-from rasterpca.core.strips import Array
-from rasterpca.core.tile import Measure
-from rasterpca.cube import cube_of, reader_for
-from rasterpca.denoising import UNIT_FREE, NoiseGauge, required
-from rasterpca.export import Output, merge_summaries, write_outputs
+from rasterpca.cube import reader_for
+from rasterpca.errors import InputError
+from rasterpca.export import disk_needed
+from rasterpca.findings import Findings, find_model, find_noise
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.fill import presumed_fill_notes
+from rasterpca.inputs.notes import files_of
 from rasterpca.io.json_text import write_json
 from rasterpca.io.model_file import write_model
-from rasterpca.io.mosaic import can_mosaic, write_mosaic
+from rasterpca.io.mosaic import can_mosaic
 from rasterpca.io.reader import Reader
 from rasterpca.io.scratch import Scratch
-from rasterpca.io.source import Stack
+from rasterpca.io.source import Band
 from rasterpca.io.staging import staged
 from rasterpca.io.tiling import LARGEST_CHUNK_BYTES
-from rasterpca.io.writer import retag_statistics
-from rasterpca.options import Analysis, Options, parse_components
-from rasterpca.pca import PCA, SCORE_TYPE
-from rasterpca.rasters import Findings, Rasters
-from rasterpca.report.noise import noise_notes, noise_report, singular_notes
+from rasterpca.options import Options, parse_components
+from rasterpca.pca import PCA
+from rasterpca.previews import Previews
+from rasterpca.rasters import output_bytes
+from rasterpca.report.noise import noise_notes, noise_report, singular_notes, stretch_notes
 from rasterpca.report.spreadsheet import write_eigenvectors
-from rasterpca.report.values import report_of
+from rasterpca.report.values import Report, report_of
 from rasterpca.results import (
+    COMPOSITE,
     DENOISED,
     EIGENVECTORS,
     MODEL,
     MOSAIC,
+    PAGE,
+    RECONSTRUCTED,
     REPORT,
-    RESIDUAL,
     SCORES,
+    STRETCH,
     Result,
     replaced_files,
+    split_names,
 )
 from rasterpca.scenes import Scene, in_one_order
 from rasterpca.scheduling import Budget
-from rasterpca.survey import survey, too_few_pixels
+from rasterpca.second_pass import SecondPass
 
 
 @dataclass(frozen=True)
 class Job:
-    """`rasters` names those to write for each scene. A `model` is applied, not fitted."""
+    """`rasters` names those to write for each scene. A `model` is applied, not fitted.
+
+    `line` is the command that would repeat it.
+    """
 
     command: str
-    scenes: list[Scene]
     rasters: list[str]
     options: Options
+    split: bool = False
     model: Model | None = None
     model_files: tuple[str, ...] = ()
+    scenes: list[Scene] = field(default_factory=list)
+    line: str = ""
 
     def perform(self, folder: Path) -> Result:
-        if self.model is None:
-            check_analysis(self.scenes[0].stack.bands, self.options.analysis)
-        sizes = [output_bytes(scene.stack, self.rasters, self.options) for scene in self.scenes]
+        self._check_bands(self.scenes[0].stack.bands)
+        analysis, writing = (self.model or self.options).analysis, self.options.writing
+        sizes = [output_bytes(one.stack, self.rasters, analysis, writing) for one in self.scenes]
         least, most = map(sum, zip(*sizes, strict=True))
+        wanted = self.model.n_components if self.model else parse_components(analysis.n_components)
+        names = self._files(wanted if isinstance(wanted, int) else len(self.scenes[0].stack.bands))
         with staged(
             folder,
-            self._files,
-            overwrite=self.options.writing.overwrite,
+            names,
+            overwrite=writing.overwrite,
             inputs=[*self.model_files, *(file for one in self.scenes for file in one.stack.files)],
-            stale=replaced_files(folder, self.command, self._files),
-            bytes_needed=least,
+            stale=replaced_files(folder, self.command, names),
+            bytes_needed=disk_needed(least, writing)[0],
         ) as stage:
-            readers = self._readers(stage, most)
-            findings = self._findings(readers)
-            model = findings.model
-            removed = self._write_rasters(stage, readers, findings) if self.rasters else None
-            report = report_of(self.command, model, self._files, self._notes(readers, findings))
-            if findings.moments and self._rebuilds and not findings.denoiser:
-                removed = model.reconstruction_error(model.n_components, findings.moments)
-                report["reconstruction_rmse"] = removed
-            if self._denoises:
-                report |= noise_report(model, findings.noise, removed)
+            readers = self._readers(stage, disk_needed(most, writing)[1])
+            model, report = self._write(stage, readers)
+        return Result(PCA.from_model(model), report, folder)
+
+    def _write(self, stage: Path, readers: list[Reader]) -> tuple[Model, Report]:
+        stacks, draws = [reader.stack for reader in readers], PAGE in self._reports
+        self._check_bands(stacks[0].bands)
+        # Previews ride on the last pass.
+        previews = Previews(stacks, None) if draws and not self.rasters else None
+        findings = self._findings(readers, previews)
+        model = findings.model
+        previews = previews or (Previews(stacks, model) if draws else None)
+        second = SecondPass(findings, self.options, previews)
+        if self.rasters:
+            paths = [self._paths(stage, scene, model.n_components) for scene in self.scenes]
+            second.write(readers, paths, stage / MOSAIC if self._has_mosaic else None)
+        for reader in readers:
+            reader.store.close()
+        report = self._report(readers, findings, second)
+        if self._reports:
             write_model(stage / MODEL, model)
             write_eigenvectors(stage / EIGENVECTORS, report)
             write_json(stage / REPORT, report)
-        return Result(PCA.from_model(model), report, folder)
+        if previews:
+            from rasterpca.page.document import write_pictures
 
-    @property
-    def _denoises(self) -> bool:
-        return DENOISED in self.rasters
+            views = previews.views(model)
+            write_pictures(stage / PAGE, stage / COMPOSITE, report, model, views, second.comparison)
+        return model, report
 
-    @property
-    def _filters(self) -> bool:
-        return self._denoises and self.options.analysis.n_components is None
+    def _check_bands(self, bands: Sequence[Band]) -> None:
+        if STRETCH in self.rasters and len(bands) < 3:
+            raise InputError(
+                f"A stretch needs three or more bands, and {files_of(bands)} give {len(bands)}."
+            )
+        if self.model is None:
+            check_analysis(bands, self.options.analysis)
 
     @property
     def _rebuilds(self) -> bool:
-        return bool(set(self.rasters) - {SCORES})
+        return RECONSTRUCTED in self.rasters or DENOISED in self.rasters
 
     @property
     def _measures(self) -> bool:
@@ -117,9 +138,26 @@ class Job:
         return self._wants_mosaic and can_mosaic([scene.stack.grid for scene in self.scenes])
 
     @property
-    def _files(self) -> list[str]:
-        rasters = [scene.file(name) for scene in self.scenes for name in self.rasters]
-        return [*rasters, *[MOSAIC] * self._has_mosaic, MODEL, REPORT, EIGENVECTORS]
+    def _reports(self) -> list[str]:
+        pictures = [PAGE, COMPOSITE] * self.options.writing.plots
+        return [] if STRETCH in self.rasters else [MODEL, REPORT, EIGENVECTORS, *pictures]
+
+    def _paths(self, folder: Path, scene: Scene, components: int) -> dict[str, list[Path]]:
+        """The files of each of a scene's rasters."""
+        split = {SCORES: split_names(components)} if self.split else {}
+        return {
+            name: [folder / scene.name / file for file in split.get(name, [name])]
+            for name in self.rasters
+        }
+
+    def _files(self, components: int) -> list[str]:
+        rasters = [
+            path.as_posix()
+            for scene in self.scenes
+            for paths in self._paths(Path(), scene, components).values()
+            for path in paths
+        ]
+        return [*rasters, *[MOSAIC] * self._has_mosaic, *self._reports]
 
     def _readers(self, stage: Path, output_bytes: int) -> list[Reader]:
         resources, count = self.options.resources, len(self.scenes)
@@ -133,73 +171,29 @@ class Job:
         ordered = in_one_order(scenes, self.model.sample if self.model else None)
         return [reader_for(scene.stack, resources, scratch) for scene in ordered]
 
-    def _findings(self, readers: list[Reader]) -> Findings:
+    def _findings(self, readers: list[Reader], previews: Previews | None) -> Findings:
         if self.model and not self._measures:
             return Findings(self.model)
-        if self._denoises:
-            return self._findings_of_noise(*readers)
-        # Only moments are wanted of the input to a saved model.
-        analysis = UNIT_FREE if self.model else self.options.analysis
+        if DENOISED in self.rasters:
+            return find_noise(readers[0], self.options)
+        return find_model(readers, self.options, self.model, previews)
 
-        def measured(reader: Reader) -> Sample:
-            sample, _ = self._survey(reader, Bands.of(cube_of(reader)), analysis)
-            if len(readers) > 1 or not self.rasters:
-                reader.store.close()
-            return sample
-
-        sample = reduce(Sample.merge, map(measured, readers))
-        if sample.moments.count < 2:
-            raise too_few_pixels(Bands.of(cube_of(readers[0])), self.options.resources)
-        return Findings(self.model or Model.fit(sample, analysis), sample.moments)
-
-    def _findings_of_noise(self, reader: Reader) -> Findings:
-        bands, resources = Bands.of(cube_of(reader)), self.options.resources
-        gauge = NoiseGauge(bands, resources)
-        analysis = UNIT_FREE if self._filters else self.options.analysis
-        if self._filters:  # so that the first pass keeps the blocks as the second needs them
-            reader.store.expect_overlap()
-        sample, (patches,) = self._survey(reader, bands, analysis, gauge.measure)
-        if sample.moments.count < 2:
-            raise too_few_pixels(bands, resources)
-        noise = gauge.noise(patches, sample.moments.count)
-        if not self._filters:
-            return Findings(Model.fit(sample, analysis), sample.moments, noise)
-        denoiser = Denoiser.fit(sample, required(noise))
-        return Findings(denoiser.model, sample.moments, noise, denoiser)
-
-    def _survey(
-        self, reader: Reader, bands: Bands, analysis: Analysis, *also: Measure[Any]
-    ) -> tuple[Sample, list[Any]]:
-        sample, found = survey(bands, analysis, self.options.resources, *also)
-        return replace(sample, storage=reader.storage, dropped=reader.stack.dropped), found
-
-    def _write_rasters(
-        self, stage: Path, readers: list[Reader], findings: Findings
-    ) -> Array | None:
-        """Gives the root mean square of what a denoiser removed from each band."""
-        writing, resources = self.options.writing, self.options.resources
-        layouts, summaries = {}, None
-        for scene, reader in zip(self.scenes, readers, strict=True):
-            with cube_of(reader) as cube:
-                rasters = Rasters(reader, cube, findings, writing)
-                outputs = {stage / scene.file(name): rasters.output(name) for name in self.rasters}
-                found, removed = write_outputs(
-                    outputs, writing, resources, rasters.input_bytes, rasters.reductions
-                )
-            summaries = merge_summaries(summaries, found) if summaries else found
-            layouts[scene] = [output.layout for output in outputs.values()]
-        assert summaries is not None
-        if summaries[0][0].minimum > summaries[0][0].maximum:
-            raise too_few_pixels(Bands.of(cube), resources)
-        # One stretch for all scenes, so that their mosaic shows no seams.
-        pooled = list(map(Output.completed, outputs.values(), summaries))
-        for scene in self.scenes if len(self.scenes) > 1 else ():
-            for name, layout, bands in zip(self.rasters, layouts[scene], pooled, strict=True):
-                retag_statistics(stage / scene.file(name), layout, bands)
-        if self._has_mosaic:
-            scores = {scene.file(SCORES): some[0] for scene, some in layouts.items()}
-            write_mosaic(stage / MOSAIC, scores, pooled[0])
-        return removed[0].root_mean_square if removed else None
+    def _report(self, readers: list[Reader], findings: Findings, second: SecondPass) -> Report:
+        model, removed = findings.model, second.removed
+        job = {
+            "command": self.command,
+            "command_line": self.line,
+            "files": self._files(model.n_components),
+            "notes": self._notes(readers, findings),
+            "grids": [str(scene.stack.grid) for scene in self.scenes],
+        }
+        report = report_of(model, job)
+        if findings.moments and self._rebuilds and not findings.denoiser:
+            removed = model.reconstruction_error(model.n_components, findings.moments)
+            report["reconstruction_rmse"] = removed
+        if DENOISED in self.rasters:
+            report |= noise_report(model, findings.noise, removed)
+        return report
 
     def _notes(self, readers: list[Reader], findings: Findings) -> list[str]:
         on_cluster = client_of(self.options.resources) is not None
@@ -208,9 +202,11 @@ class Job:
             for scene, reader in zip(self.scenes, readers, strict=True)
             for note in (*reader.stack.notes, *presumed_fill_notes(reader, on_cluster))
         ]
-        if self._denoises:
+        if DENOISED in self.rasters:
             notes += noise_notes(findings.model, findings.noise)
-        if not self._filters:
+        if STRETCH in self.rasters:
+            notes += stretch_notes(findings.model)
+        if not findings.denoiser:
             notes += singular_notes(findings.model)
         if self.model:
             notes.append(
@@ -221,20 +217,3 @@ class Job:
         if self._wants_mosaic and not self._has_mosaic:
             notes.append(f"There is no {MOSAIC}: the scenes are not all north-up in one CRS.")
         return notes
-
-
-def output_bytes(stack: Stack, rasters: list[str], options: Options) -> tuple[int, int]:
-    """The least and the most that the rasters can take. Only the fit tells what a share keeps."""
-    count, writing = len(stack.bands), options.writing
-    wanted = parse_components(options.analysis.n_components) or count
-
-    def size(components: int) -> int:
-        scores = min(components, count) * np.dtype(writing.float_type(SCORE_TYPE)).itemsize
-        floats = count * np.dtype(writing.float_type(stack.dtype)).itemsize
-        stored = sum(np.dtype(band.dtype).itemsize for band in stack.bands)
-        bands = stored if writing.dtype == "input" else floats
-        sizes = {SCORES: scores, RESIDUAL: floats}
-        return stack.grid.window.area * sum(sizes.get(name, bands) for name in rasters)
-
-    least, most = (size(wanted),) * 2 if isinstance(wanted, int) else (size(1), size(count))
-    return 0 if options.writing.compress else least, most

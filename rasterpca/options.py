@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args, get_type_hints
 
@@ -96,16 +96,20 @@ class Analysis:
         multiply them by it (``"sqrt"``).
     method
         Order the components by variance (``"pca"``) or by signal-to-noise ratio (``"mnf"``).
+    flip
+        Components to negate, numbered from 1: ``[2, 4]`` or ``"2,4"``.
     """
 
     n_components: int | float | str | None = None
     standardize: bool = False
     scaling: Scaling = "none"
     method: Method = "pca"
+    flip: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         check_choice("--scaling", self.scaling, Scaling)
         check_choice("--method", self.method, Method)
+        object.__setattr__(self, "flip", parse_flips(self.flip))
         if self.method == "mnf":  # which no scaling of the bands can change
             object.__setattr__(self, "standardize", False)
         # "3" from the command line and 3 from Python are one setting, and must be saved alike.
@@ -122,12 +126,18 @@ class Writing:
     dtype
         ``"float32"``, ``"float64"`` or, for rebuilt bands, ``"input"``: the type, scale and fill
         that they were read from.
+    cog
+        Write cloud-optimised GeoTIFFs, with overviews.
+    plots
+        Draw a command's pictures: report.html and composite.png, or objects.png.
     overwrite
         Replace an earlier result.
     """
 
     compress: Compression | None = None
     dtype: DataType | None = None
+    cog: bool = False
+    plots: bool = True
     overwrite: bool = False
 
     def __post_init__(self) -> None:
@@ -220,6 +230,15 @@ def parse_components(value: float | str | None) -> int | float | None:
         if 0 < share <= 1:
             return share
     raise OptionError(f"-k {value} is neither a count (3) nor a share of the variance (0.99, 99%).")
+
+
+def parse_flips(value: object) -> tuple[int, ...]:
+    items = value.split(",") if isinstance(value, str) else value
+    words = [str(item).strip() for item in (items if isinstance(items, Iterable) else [items])]
+    numbers = [word.upper().removeprefix("PC") for word in words]
+    if not all(number.isdecimal() and int(number) for number in numbers):
+        raise OptionError(f"--flip {','.join(words)} is not a list of components, such as 2,4.")
+    return tuple(sorted(set(map(int, numbers))))
 
 
 def parse_size(size: int | str) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -46,6 +46,8 @@ class PCA:
         ``"whiten"`` divides scores by the root of their eigenvalue; ``"sqrt"`` multiplies.
     method
         ``"mnf"`` orders the components by signal-to-noise ratio: the minimum noise fraction.
+    flip
+        Components to negate, numbered from 1.
     dim
         The dimension of the variables: by default ``band``, else the only one that is not spatial.
 
@@ -64,10 +66,15 @@ class PCA:
         standardize: bool = False,
         scaling: Scaling = "none",
         method: Method = "pca",
+        flip: Sequence[int] = (),
         dim: Hashable | None = None,
     ) -> None:
         self.analysis = Analysis(
-            n_components=n_components, standardize=standardize, scaling=scaling, method=method
+            n_components=n_components,
+            standardize=standardize,
+            scaling=scaling,
+            method=method,
+            flip=flip,
         )
         self.dim = dim
         self._sample: Sample | None = None

@@ -6,6 +6,7 @@ Their `options` are those of `Reading`, `Analysis`, `Writing` and `Resources` in
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,20 +21,33 @@ from rasterpca.export import Output, write_staged
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs
 from rasterpca.inputs.plan import plan
-from rasterpca.job import Job, output_bytes
+from rasterpca.job import Job
 from rasterpca.options import (
     DEFAULT_FOLDER,
+    Analysis,
     Options,
     PathLike,
     Reading,
     Resources,
     Writing,
     grouped,
+    parse_flips,
 )
 from rasterpca.pca import PCA, load_model
+from rasterpca.rasters import output_bytes
+from rasterpca.report.command_line import command_line
 from rasterpca.report.inventory import inventory_of
 from rasterpca.report.values import Report
-from rasterpca.results import DENOISED, RECONSTRUCTED, RESIDUAL, SCORES, Result, replaced_files
+from rasterpca.results import (
+    DENOISED,
+    MODEL,
+    RECONSTRUCTED,
+    RESIDUAL,
+    SCORES,
+    STRETCH,
+    Result,
+    replaced_files,
+)
 from rasterpca.scenes import planned_scenes
 
 
@@ -44,23 +58,24 @@ def run(
     scenes: Sequence[Inputs] | None = None,
     model: PathLike | PCA | None = None,
     reconstruct: bool = False,
+    split: bool = False,
     **options: Any,
 ) -> Result:
     """Fit a PCA and write its scores, model and report to the folder `output`.
 
     With `scenes` in place of `inputs`, one model is fitted on them all and applied to each.
     A saved `model` is applied with no fit. `reconstruct` also writes the bands rebuilt from the
-    kept components.
+    kept components. `split` writes a file for each component.
     """
     rasters = [SCORES, RECONSTRUCTED] if reconstruct else [SCORES]
     chosen = Options.from_keywords(options)
     if chosen.writing.dtype == "input" and not reconstruct:
         raise OptionError("--dtype input is for rebuilt bands, not scores. Add --reconstruct.")
-    applied = None
-    if model is not None:
-        applied = _with_settings(_pca(model).model, options)
-        chosen = replace(chosen, analysis=applied.analysis)
-    return _perform("run", inputs, scenes, output, rasters, chosen, applied, _files(model))
+    applied = None if model is None else _with_settings(_pca(model).model, options)
+    job = Job("run", rasters, chosen, split, applied, _files(model))
+    saved = MODEL if isinstance(model, PCA) else model  # as this result will have it
+    own = {"scenes": scenes, "model": saved, "reconstruct": reconstruct, "split": split}
+    return _perform(job, inputs, output, **own)
 
 
 def fit(
@@ -71,7 +86,7 @@ def fit(
     **options: Any,
 ) -> Result:
     """Write the model and the report, and no raster. `scenes` may lie on any grids."""
-    return _perform("fit", inputs, scenes, output, [], Options.from_keywords(options))
+    return _perform(Job("fit", [], Options.from_keywords(options)), inputs, output, scenes=scenes)
 
 
 def denoise_files(
@@ -82,11 +97,24 @@ def denoise_files(
     Given `n_components`, they are exactly those rebuilt from their top components.
     """
     chosen = Options.from_keywords(options)
-    if chosen.analysis.n_components is None and "method" in options:
-        raise OptionError("--method needs -k. With neither, denoise uses its own, better method.")
+    for name in ("method", "scaling", "flip") if chosen.analysis.n_components is None else ():
+        if name in options:
+            raise OptionError(f"--{name} needs -k. With neither, denoise uses its own method.")
     if chosen.reading.clouds == "mask":  # clouds are copied unchanged, so they must be read
         chosen = replace(chosen, reading=replace(chosen.reading, clouds="score"))
-    return _perform("denoise", inputs, None, output, [DENOISED, *[RESIDUAL] * residual], chosen)
+    job = Job("denoise", [DENOISED, *[RESIDUAL] * residual], chosen)
+    return _perform(job, inputs, output, residual=residual, clouds=options.get("clouds"))
+
+
+def stretch(
+    inputs: Inputs, output: PathLike = DEFAULT_FOLDER, *, standardize: bool = False, **options: Any
+) -> Result:
+    """Write the decorrelation stretch of three or more bands, as 8 bits. No report is saved."""
+    reading, writing, resources = grouped(options, Reading, Writing, Resources)
+    if writing.dtype:
+        raise OptionError("A stretch is always 8 bits. Leave out dtype.")
+    chosen = Options(reading, Analysis(standardize=standardize), writing, resources)
+    return _perform(Job("stretch", [STRETCH], chosen), inputs, output)
 
 
 def inverse(
@@ -126,25 +154,20 @@ def info(inputs: Inputs, **options: Any) -> Report:
         check_units(stack.variables, chosen.analysis)
     except InputError as error:
         stack = replace(stack, notes=(*stack.notes, str(error)))
-    return inventory_of(stack, planned.choices, output_bytes(stack, [SCORES], chosen)[1])
+    return inventory_of(
+        stack, planned.choices, output_bytes(stack, [SCORES], chosen.analysis, chosen.writing)[1]
+    )
 
 
-def _perform(
-    command: str,
-    inputs: Inputs | None,
-    scenes: Sequence[Inputs] | None,
-    output: PathLike,
-    rasters: list[str],
-    options: Options,
-    model: Model | None = None,
-    model_files: tuple[str, ...] = (),
-) -> Result:
+def _perform(job: Job, inputs: Inputs | None, output: PathLike, **own: Any) -> Result:
+    """`own` are the command's own options, as they were given."""
+    inputs = inputs if inputs is None or isinstance(inputs, str | os.PathLike) else list(inputs)
+    options = job.options
     with connected(options.resources) as resources:
-        planned = planned_scenes(inputs, scenes, options.reading)
-        job = Job(
-            command, planned, rasters, replace(options, resources=resources), model, model_files
-        )
-        return job.perform(Path(output))
+        scenes = planned_scenes(inputs, own.get("scenes"), options.reading)
+        line = command_line(job.command, inputs, options, **own)
+        options = replace(options, resources=resources)
+        return replace(job, scenes=scenes, options=options, line=line).perform(Path(output))
 
 
 def _pca(model: PathLike | PCA) -> PCA:
@@ -156,7 +179,7 @@ def _files(model: PathLike | PCA | None) -> tuple[str, ...]:
 
 
 def _with_settings(model: Model, options: dict[str, Any]) -> Model:
-    """How many components, and their scaling, can change with no new fit."""
+    """How many components, their scaling and their signs can change with no new fit."""
     if options.get("method", model.analysis.method) != model.analysis.method:
         raise OptionError(f"--method cannot change a model that is {model.analysis.method}.")
     if options.get("standardize") and not (model.analysis.standardize or model.is_mnf):
@@ -164,4 +187,4 @@ def _with_settings(model: Model, options: dict[str, Any]) -> Model:
     changes = {key: options[key] for key in ("n_components", "scaling") if options.get(key)}
     changed = replace(model, analysis=replace(model.analysis, **changes))
     changed.count(changed.analysis.n_components)
-    return changed
+    return changed.flipped(parse_flips(options.get("flip", ())))

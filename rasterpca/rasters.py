@@ -3,39 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cached_property
+from itertools import zip_longest
 
+import numpy as np
 import xarray as xr
 
-from rasterpca.arrays import CLOUD, Bands
-from rasterpca.chunked import Reduction
+from rasterpca.arrays import CLOUD, FIT, Bands
+from rasterpca.chunked import Reduction, tiles
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.denoiser import MARGIN, Denoiser, Removed
-from rasterpca.core.model import Model
+from rasterpca.core.denoiser import MARGIN, Removed
 from rasterpca.core.moments import Moments
-from rasterpca.core.noise import Noise
+from rasterpca.core.storage import Storage
+from rasterpca.core.stretch import decorrelation
 from rasterpca.core.tile import NO_MARGIN
-from rasterpca.denoising import denoised
+from rasterpca.core.variables import Variable
+from rasterpca.denoising import clear_tiles, denoised
 from rasterpca.export import Output
+from rasterpca.findings import Findings
 from rasterpca.io.reader import Reader
-from rasterpca.options import Writing
+from rasterpca.io.source import Stack
+from rasterpca.io.writer import COLOURS
+from rasterpca.options import Analysis, Writing, parse_components
 from rasterpca.pca import PCA, SCORE_TYPE
-from rasterpca.results import RECONSTRUCTED, RESIDUAL, SCORES
+from rasterpca.results import RECONSTRUCTED, RESIDUAL, SCORES, STRETCH
 from rasterpca.scheduling import chunk_bytes
 
 
-@dataclass(frozen=True)
-class Findings:
-    """What the first pass found. `moments` are of this input; the model may be of another."""
-
-    model: Model
-    moments: Moments | None = None
-    noise: Noise | None = None
-    denoiser: Denoiser | None = None
-
-
 class Rasters:
-    """The rasters of one scene, whose bands are in the model's order."""
+    """The rasters of one scene, whose bands are in the model's order. `tiles` are of its input."""
 
     def __init__(
         self, reader: Reader, cube: xr.DataArray, findings: Findings, writing: Writing
@@ -43,19 +40,24 @@ class Rasters:
         self._reader, self._cube, self._findings, self._writing = reader, cube, findings, writing
         self._pca, self._bands = PCA.from_model(findings.model), Bands.of(cube)
         self._float_type = writing.float_type(self._bands.dtype)
-        self._filtered = findings.denoiser and denoised(
-            findings.denoiser, self._bands, self._float_type
-        )
+        self._filtered = None
+        if findings.denoiser:
+            self.tiles = clear_tiles(self._bands)
+            self._filtered = denoised(findings.denoiser, self.tiles, self._float_type)
+        else:
+            self.tiles = tiles(self._bands.pixels, self._bands.mask(FIT), NO_MARGIN)
 
     def output(self, name: str) -> Output:
         if name == SCORES:
             scores = self._pca.transform(self._cube, dtype=self._writing.float_type(SCORE_TYPE))
             return Output.of(scores, self._moments_after(self._findings.model.projection))
+        if name == STRETCH:
+            return self._stretched()
         dropped = self._reader.stack.dropped
         if name == RESIDUAL:
             return Output.of(self._residual(), dropped=dropped)
         storage = self._reader.storage if self._writing.dtype == "input" else None
-        array = self._reconstructed() if name == RECONSTRUCTED else self._denoised()
+        array = self._reconstructed if name == RECONSTRUCTED else self.denoised
         known = None if self._filtered else self._moments_after(self._findings.model.reconstruction)
         return Output.of(array, known, storage, dropped)
 
@@ -65,24 +67,54 @@ class Rasters:
         return chunk_bytes(self._bands.pixels, MARGIN if self._filtered else NO_MARGIN)
 
     @property
-    def reductions(self) -> list[Reduction[Removed]]:
-        return [self._filtered[1]] if self._filtered else []
+    def removed(self) -> Reduction[Removed] | None:
+        return self._filtered[1] if self._filtered else None
 
+    def _stretched(self) -> Output:
+        affine, moments = decorrelation(self._findings.model), self._findings.model.moments
+        array = self._bands.relabelled(self._bands.mapped(affine, "float32"))
+        output = Output.of(
+            array, affine.output_moments(moments), Storage.plain("uint8", len(array))
+        )
+        pairs = zip_longest(self._bands.variables, COLOURS)
+        shown = [Variable(variable.name, colour) for variable, colour in pairs]
+        return replace(output, layout=replace(output.layout, variables=shown))
+
+    @cached_property
     def _reconstructed(self) -> xr.DataArray:
         return self._pca.reconstruct(self._cube, dtype=self._float_type)
 
-    def _denoised(self) -> xr.DataArray:
+    @cached_property
+    def denoised(self) -> xr.DataArray:
         if self._filtered:
             return self._bands.relabelled(self._filtered[0])
-        cube, rebuilt = self._cube, self._reconstructed()
+        cube, rebuilt = self._cube, self._reconstructed
         if CLOUD not in cube.coords:
             return rebuilt
         return rebuilt.where(~cube[CLOUD].variable, cube.variable.astype(self._float_type))
 
     def _residual(self) -> xr.DataArray:
-        difference = self._cube.data - self._denoised().data
+        difference = self._cube.data - self.denoised.data
         return self._bands.relabelled(difference.astype(self._float_type))
 
     def _moments_after(self, affine: Callable[[int], AffineMap]) -> list[Moments] | None:
         moments, kept = self._findings.moments, self._findings.model.n_components
         return affine(kept).output_moments(moments) if moments else None
+
+
+def output_bytes(
+    stack: Stack, rasters: list[str], analysis: Analysis, writing: Writing
+) -> tuple[int, int]:
+    """The least and the most that the pixels take. Only the fit tells what a share keeps."""
+    count = len(stack.bands)
+    wanted = parse_components(analysis.n_components) or count
+
+    def size(components: int) -> int:
+        scores = min(components, count) * np.dtype(writing.float_type(SCORE_TYPE)).itemsize
+        floats = count * np.dtype(writing.float_type(stack.dtype)).itemsize
+        stored = sum(np.dtype(band.dtype).itemsize for band in stack.bands)
+        bands = stored if writing.dtype == "input" else floats
+        sizes = {SCORES: scores, RESIDUAL: floats, STRETCH: count}
+        return stack.grid.window.area * sum(sizes.get(name, bands) for name in rasters)
+
+    return (size(wanted), size(wanted)) if isinstance(wanted, int) else (size(1), size(count))

@@ -15,10 +15,18 @@ from rasterpca.pca import PCA
 from rasterpca.report.values import Report
 
 SCORES, RECONSTRUCTED, DENOISED = "pcs.tif", "reconstructed.tif", "denoised.tif"
-RESIDUAL, MOSAIC = "residual.tif", "pcs.vrt"
+RESIDUAL, STRETCH, MOSAIC = "residual.tif", "stretch.tif", "pcs.vrt"
 MODEL, REPORT, EIGENVECTORS = "model.json", "report.json", "eigenvectors.csv"
-OUR_NAMES = (SCORES, RECONSTRUCTED, DENOISED, RESIDUAL, MOSAIC, MODEL, REPORT, EIGENVECTORS)
-SCENE_FOLDER = re.compile(r"^\w[\w.+ -]*/")
+PAGE, COMPOSITE = "report.html", "composite.png"
+_NAMES = (SCORES, RECONSTRUCTED, DENOISED, RESIDUAL, MOSAIC, MODEL, REPORT, EIGENVECTORS, PAGE)
+# What a report may list, in the result's folder or in a scene's.
+OUR_NAME = re.compile(
+    rf"(\w[\w.+ -]*/)?(pc\d+\.tif|{'|'.join(map(re.escape, (*_NAMES, COMPOSITE)))})"
+)
+
+
+def split_names(components: int) -> list[str]:
+    return [f"pc{number}.tif" for number in range(1, components + 1)]
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ def replaced_files(folder: Path, command: str, names: Sequence[str]) -> list[str
         report = json.loads((folder / REPORT).read_bytes())
         earlier = report["rasterpca"] and report["command"]
         # An edited report must not make us delete what we could not have written.
-        listed = [name for name in report["files"] if SCENE_FOLDER.sub("", name) in OUR_NAMES]
+        listed = [name for name in report["files"] if OUR_NAME.fullmatch(name)]
     except (OSError, ValueError, KeyError, TypeError):
         return []  # no result of ours
     if earlier == command:

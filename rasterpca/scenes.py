@@ -21,15 +21,12 @@ from rasterpca.io.source import Stack
 from rasterpca.options import Reading
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Scene:
     """`name` is that of its folder in the result."""
 
     name: str
     stack: Stack
-
-    def file(self, name: str) -> str:
-        return f"{self.name}/{name}" if self.name else name
 
 
 def planned_scenes(

@@ -46,7 +46,7 @@ def measured(
     chunk = chunk_bytes(bands.pixels, measure.margin) + 2 * 8 * len(bands.pixels) ** 2
     work = Pass(name, bands.where_it_is(resources), chunk * copies * 3 // 2)
     parts = tiles(bands.pixels, bands.mask(FIT), measure.margin)
-    return reduced(work, Reduction(measure.of, measure.merge, [parts]))
+    return reduced(work, Reduction.of(measure, parts))
 
 
 def too_few_pixels(bands: Bands, resources: Resources) -> InputError:

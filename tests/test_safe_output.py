@@ -17,7 +17,14 @@ import rasterpca
 from rasterpca.io import writer
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
-RESULT = {"pcs.tif", "model.json", "report.json", "eigenvectors.csv"}
+RESULT = {
+    "pcs.tif",
+    "model.json",
+    "report.json",
+    "eigenvectors.csv",
+    "report.html",
+    "composite.png",
+}
 
 
 def names(folder="pca_out"):

@@ -30,7 +30,13 @@ def files(folder="pca_out"):
 
 def test_two_halves_equal_the_whole(halves, small_chunks):
     Expected(halves).check(report(*HALVES, command="fit"))
-    assert files() == {"model.json", "report.json", "eigenvectors.csv"}
+    assert files() == {
+        "model.json",
+        "report.json",
+        "eigenvectors.csv",
+        "report.html",
+        "composite.png",
+    }
 
 
 @pytest.mark.parametrize("saved", [False, True])
@@ -68,6 +74,8 @@ def test_overwrite_removes_the_scenes_that_are_gone(halves):
         "model.json",
         "report.json",
         "eigenvectors.csv",
+        "report.html",
+        "composite.png",
         "east",
         "east/mine.txt",
     }

@@ -47,6 +47,9 @@ def run(
     reconstruct: Annotated[
         bool, typer.Option("--reconstruct", help="Also rebuild the bands from the kept components.")
     ] = False,
+    split: Annotated[
+        bool, typer.Option("--split", help="Write pc1.tif, pc2.tif and so on, not one pcs.tif.")
+    ] = False,
     model: Annotated[
         str | None, typer.Option(metavar="FILE", help="Apply this model.json, with no fit.")
     ] = None,
@@ -54,10 +57,10 @@ def run(
 ) -> None:
     """Write the principal components of some bands.
 
-    Makes pcs.tif, model.json, report.json and eigenvectors.csv. Keeps every component unless
-    -k is given.
+    Makes pcs.tif, the model, and the reports: open report.html. Keeps every component unless -k
+    is given.
     """
-    _perform("run", inputs, reconstruct=reconstruct, model=model, **options)
+    _perform("run", inputs, reconstruct=reconstruct, split=split, model=model, **options)
 
 
 @app.command()
@@ -96,6 +99,17 @@ def inverse(
     Makes reconstructed.tif. Components that are left out count as zero.
     """
     _perform("inverse", scores, model=model, **options)
+
+
+@app.command()
+@takes(ANALYSIS[1:2], WRITING, RASTERS[1:], READING, RESOURCES, PRINTING)
+def stretch(inputs: Inputs, **options: Any) -> None:
+    """Bring out faint colours with a decorrelation stretch.
+
+    Makes stretch.tif: three or more bands as 8 bits, of which the first show as red, green and
+    blue.
+    """
+    _perform("stretch", inputs, **options)
 
 
 @app.command()

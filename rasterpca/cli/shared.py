@@ -50,6 +50,7 @@ ANALYSIS = (
         "Divide (whiten) or multiply (sqrt) scores by the root of their eigenvalue.",
     ),
     _value("method", "pca|mnf", "Order components by variance, or by signal-to-noise ratio."),
+    _value("flip", "LIST", "Negate these components, such as 2,4."),
 )
 READING = (
     _value(
@@ -82,6 +83,7 @@ WRITING = (
         "output", Path, DEFAULT_FOLDER, "-o", "--output", metavar="DIR", help="Where to write."
     ),
     _switch("overwrite", "Replace an earlier result."),
+    _option("plots", bool, True, " /--no-plots", show_default=False, help="Draw no pictures."),
 )
 RASTERS = (
     _value(
@@ -90,6 +92,7 @@ RASTERS = (
         "The rasters' type. input gives rebuilt bands the type, scale and fill that they had.",
     ),
     _value("compress", "deflate|zstd", "Compress the rasters. Slower, and floats shrink little."),
+    _switch("cog", "Write cloud-optimised GeoTIFFs, with overviews."),
 )
 SCENES = (
     _value(

@@ -25,7 +25,6 @@ from rasterpca.core.tile import Tile
 from rasterpca.options import Analysis
 
 MARGIN = (SIDE, SIDE)
-LEAST_NOISE = 1e-4  # of a band's deviation: the filter works in float32
 PIECE_VALUES = 400_000  # components times pixels, filtered at once
 
 
@@ -65,8 +64,7 @@ class Denoiser:
     @classmethod
     def fit(cls, sample: Sample, noise: Noise) -> Denoiser:
         moments, bands = sample.moments, len(sample.variables)
-        stored_noise = np.maximum(noise.deviation, LEAST_NOISE * moments.deviation)
-        pixel_noise = stored_noise * [spacing.pixel_deviation for spacing in noise.spacings]
+        pixel_noise = noise.pixel_unit
         as_moments = Moments(2, np.zeros(bands), np.diag(pixel_noise**2))
         model = Model.fit(replace(sample, noise=as_moments), Analysis(method="mnf"))
         pixel_noise[pixel_noise == 0] = 1  # any unit will do for a constant band

@@ -46,11 +46,24 @@ class Model:
                     "MNF measures noise between diagonal neighbours, and under two such pairs "
                     "of pixels are valid. Use --method pca."
                 )
-            return cls(sample, analysis, *noise_axes(matrix, sample.noise.covariance))
-        if analysis.standardize:
+            axes = noise_axes(matrix, sample.noise.covariance)
+        else:
             divisor = _divisor(analysis, sample.moments)
             matrix /= np.outer(divisor, divisor)
-        return cls(sample, analysis, *principal_axes(matrix))
+            axes = principal_axes(matrix)
+        return cls(sample, replace(analysis, flip=()), *axes).flipped(analysis.flip)
+
+    def flipped(self, components: Sequence[int]) -> Model:
+        """The same model with these components, numbered from 1, negated."""
+        if not components:
+            return self
+        _check_flips(components, len(self.eigenvalues))
+        vectors = self.eigenvectors.copy()
+        vectors[np.subtract(components, 1)] *= -1
+        flips = tuple({*self.analysis.flip} ^ {*components})
+        return replace(
+            self, analysis=replace(self.analysis, flip=flips), eigenvectors=vectors + 0.0
+        )
 
     @property
     def moments(self) -> Moments:
@@ -113,14 +126,14 @@ class Model:
 
     def projection(self, k: int) -> AffineMap:
         """Bands to the scores of the first k components."""
-        matrix = self.eigenvectors[:k] * self._score_scale[:k, None] / self._band_divisor
+        matrix = self.eigenvectors[:k] * self._score_scale[:k, None] / self.band_divisor
         return AffineMap(matrix, self.moments.mean, np.zeros(k))
 
     def inverse(self, components: Sequence[int]) -> AffineMap:
         """Scores of these components, numbered from 1, to bands."""
         rows = np.array(components) - 1
         unscale = _ratio(np.ones(len(rows)), self._score_scale[rows])
-        matrix = self._patterns[rows].T * unscale * self._band_divisor[:, None]
+        matrix = self.patterns[rows].T * unscale * self.band_divisor[:, None]
         return AffineMap(matrix, np.zeros(len(rows)), self.moments.mean)
 
     def reconstruction(self, k: int) -> AffineMap:
@@ -139,12 +152,12 @@ class Model:
     @property
     def band_correlations(self) -> Array:
         """Correlation of each component (row) with each band (column); 0 if either is constant."""
-        loadings = self._patterns * np.sqrt(self.eigenvalues)[:, None]
-        loadings *= _ratio(self._band_divisor, self.moments.deviation)
+        loadings = self.patterns * np.sqrt(self.eigenvalues)[:, None]
+        loadings *= _ratio(self.band_divisor, self.moments.deviation)
         return loadings.clip(-1, 1, out=loadings)
 
     @cached_property
-    def _patterns(self) -> Array:
+    def patterns(self) -> Array:
         """A row for each component: what one unit of it adds to the bands."""
         if not self.is_mnf:
             return self.eigenvectors
@@ -152,7 +165,7 @@ class Model:
             return np.linalg.inv(self.eigenvectors).T
 
     @property
-    def _band_divisor(self) -> Array:
+    def band_divisor(self) -> Array:
         return _divisor(self.analysis, self.moments)
 
     @property
@@ -168,6 +181,12 @@ def check_analysis(bands: Sequence[object], analysis: Analysis) -> None:
         raise InputError(f"PCA needs two or more bands, and there is only {bands[0]}. Add more.")
     check_band_count(len(bands))
     checked_components(analysis.n_components, len(bands))
+    _check_flips(analysis.flip, len(bands))
+
+
+def _check_flips(components: Sequence[int], bands: int) -> None:
+    if max(components, default=0) > bands:
+        raise InputError(f"--flip {max(components)} is not among the components, 1 to {bands}.")
 
 
 def check_units(variables: Sequence[Variable], analysis: Analysis) -> None:

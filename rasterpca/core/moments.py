@@ -97,7 +97,7 @@ class Moments:
             return Moments(count, self.mean + step * (other.count / count), scatter)
 
     def taking(self, bands: Sequence[int]) -> Moments:
-        return Moments(self.count, self.mean[bands], self.scatter[np.ix_(bands, bands)])
+        return Moments(self.count, self.mean[list(bands)], self.scatter[np.ix_(bands, bands)])
 
     @property
     def covariance(self) -> Array:

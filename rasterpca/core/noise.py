@@ -19,7 +19,9 @@ from rasterpca.core.tile import Measure, Tile
 
 FLATTEST_SHARE = 0.2
 HIGHEST_SHARE = 0.44  # of a patch's frequencies: the 28 of 64 beyond the diagonal
-SAMPLES_PER_BAND = 30
+MOSTLY = 0.9
+SAMPLES_PER_BAND, LEAST_SAMPLES_PER_BAND, FEW_BANDS = 30, 4, 12
+LEAST_NOISE = 1e-4  # of a band's spread: the filter works in float32
 MOST_BANDS_TOGETHER = 64
 LEAST_BANDS_FOR_FACTORS, FACTOR_ROUNDS = 5, 3
 # Texture's share of the middle frequencies that is left at the highest, and our trust in that
@@ -71,13 +73,41 @@ def _difference_moments(lags: list[int], tile: Tile) -> Moments:
 class Noise:
     """`deviation` is that of each band's stored pixels, from at least `samples` values each.
 
-    `detail` is the bands' covariance within small patches, with their noise made white.
+    Less than `least` is no noise at all. `detail` is the bands' covariance within small patches,
+    with their noise made white.
     """
 
     deviation: Array
     spacings: tuple[Spacing, ...]
+    least: Array
     samples: int
     detail: Array
+
+    @property
+    def unit(self) -> Array:
+        """The deviation as a divisor: 0 only for a constant band."""
+        return np.maximum(self.deviation, self.least)
+
+    @property
+    def pixel_unit(self) -> Array:
+        """The same in the cube's own pixels."""
+        return self.unit * [spacing.pixel_deviation for spacing in self.spacings]
+
+    def snr(self, deviation: Array) -> Array:
+        """The variance of each band's signal over that of its stored pixels' noise."""
+        signal = (deviation**2 - self.pixel_unit**2).clip(0)
+        return signal / np.where(signal > 0, self.unit**2, 1)
+
+
+def least_noise(patches: Array, deviation: Array) -> Array:
+    """A few wild pixels can make a band's `deviation` anything, but not its patches' spread."""
+    spreads = (np.ptp(np.quantile(v, [0.05, 0.95])) if v.size else 0 for v in map(_known, patches))
+    pairs = zip(spreads, deviation, strict=True)
+    return LEAST_NOISE * np.array([min(spread or whole, whole) for spread, whole in pairs])
+
+
+def _known(patches: Array) -> Array:
+    return patches[~np.isnan(patches[:, 0]), 0]
 
 
 def detail_covariance(patches: Array) -> Array:
@@ -89,24 +119,24 @@ def band_noise(patches: Array, count: int) -> tuple[Array, int]:
 
     `patches` are (band, patch, frequency), `count` frequencies a side, in which noise is white.
     """
-    high, middle = _flattest_detail(_unsaturated(patches), count)
+    high, middle = _flattest_detail(_unpainted(patches), count)
     bands, size = high.shape
     # Groups of far-apart bands keep the problem small, and its samples plenty.
-    groups = ceil(bands / np.clip(size // SAMPLES_PER_BAND, 1, MOST_BANDS_TOGETHER))
+    together = max(1, size // SAMPLES_PER_BAND, min(size // LEAST_SAMPLES_PER_BAND, FEW_BANDS))
+    groups = ceil(bands / min(together, MOST_BANDS_TOGETHER))
     variance = np.zeros(bands)
     with one_blas_thread:
         for first in range(groups):
-            group = [band for band in range(first, bands, groups) if high[band].any()]
+            group = [band for band in range(first, bands, groups) if (high[band] ** 2).any()]
             variance[group] = _unshared_variance(high[group], middle[group]) if group else 0
     return variance, size
 
 
-def _unsaturated(patches: Array) -> Array:
-    """A band that is pinned at either end of its range shows no noise there."""
-    levels, is_constant = patches[..., 0], np.count_nonzero(patches[..., 1:], axis=2) == 0
-    is_extreme = (levels == levels.max(1, keepdims=True)) | (levels == levels.min(1, keepdims=True))
-    is_pinned = (is_constant & is_extreme)[~is_constant.all(axis=1)].any(axis=0)
-    return patches if is_pinned.all() else patches[:, ~is_pinned]
+def _unpainted(patches: Array) -> Array:
+    """Saturated, zeroed and filled-in areas show no noise, unless that is all there is."""
+    is_painted = np.isnan(patches[..., 0])
+    is_painted = is_painted[is_painted.mean(axis=1) < MOSTLY].any(axis=0)
+    return patches[:, ~is_painted] if is_painted.mean() < MOSTLY else patches
 
 
 def _flattest_detail(patches: Array, count: int) -> tuple[Array, Array]:
@@ -117,7 +147,9 @@ def _flattest_detail(patches: Array, count: int) -> tuple[Array, Array]:
     bands, total, _ = patches.shape
     rising = np.argsort(frequencies(count).sum(axis=0), kind="stable")[1:]
     needed = SAMPLES_PER_BAND * min(bands, MOST_BANDS_TOGETHER)
-    used = min(max(int(HIGHEST_SHARE * count**2), ceil(needed / total)), len(rising))
+    used = int(HIGHEST_SHARE * count**2)
+    if bands > FEW_BANDS:  # only many bands can explain the texture at low frequencies
+        used = min(max(used, ceil(needed / total)), len(rising))
     lower, highest = rising[:-used], rising[-used:]
     energy = np.square(patches[..., lower]).sum(axis=2)
     typical = np.median(energy, axis=1, keepdims=True)

@@ -13,6 +13,7 @@ from rasterpca.core.strips import Array
 from rasterpca.core.tile import Measure, Tile
 
 PLASTIC_NUMBER = 1.324717957244746  # the multiples of its powers spread most evenly over a plane
+PAINTED_SHARE = 0.6
 
 Found = list[tuple[Array, Array]]  # for each tile, the patches' corners and coefficients
 
@@ -34,7 +35,10 @@ class Patches:
         return Measure(self._of, operator.add, (0, (self.side - 1) * is_cut))
 
     def coefficients(self, found: Found, bands: int) -> Array:
-        """Shaped (band, patch, frequency). In place of the mean stands the first pixel."""
+        """Shaped (band, patch, frequency).
+
+        In place of the mean stands the first pixel, or NaN if most equal their neighbours.
+        """
         if not found:
             return np.empty((bands, 0, self.count**2))
         corners, coefficients = (np.concatenate(part, axis=1) for part in zip(*found, strict=True))
@@ -51,7 +55,8 @@ class Patches:
             is_whole &= self._squares(tile.use)[*places].all(axis=(1, 2))
         patches, basis = patches[:, is_whole], cosines(self.side)[: self.count]
         coefficients = basis @ (patches - patches[..., :1, :1]) @ basis.T
-        coefficients[..., 0, 0] = patches[..., 0, 0]
+        repeats = sum((np.diff(patches, axis=axis) == 0).mean(axis=(2, 3)) / 2 for axis in (2, 3))
+        coefficients[..., 0, 0] = np.where(repeats > PAINTED_SHARE, np.nan, patches[..., 0, 0])
         return [(corners[:, is_whole], coefficients.reshape(*patches.shape[:2], self.count**2))]
 
     def _corners(self, tile: Tile) -> Array:

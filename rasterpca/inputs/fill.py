@@ -19,6 +19,7 @@ BORDER_FILLS = (0, 65535)
 BORDER_RUN = 16
 WHITE = 255
 ALWAYS_FILL = -9999
+NETCDF_FILL = 9.969209968386869e36  # like the least float, it stands for all that are near as large
 
 
 def with_undeclared_fill(bands: list[Band], notes: Notes) -> list[Band]:
@@ -43,7 +44,7 @@ def _judged_in_groups(bands: list[Band], groups: list[list[Band]], notes: Notes)
 def presumed_fill_notes(reader: Reader, on_cluster: bool) -> Notes:
     """Only the pass over the pixels tells which presumed fills there were; workers do not say."""
     if on_cluster and (unseen := [band for band in reader.stack.bands if band.presumed_fills]):
-        return [f"Any {ALWAYS_FILL} or type's minimum in {files_of(unseen)} is taken as nodata."]
+        return [f"Any {ALWAYS_FILL} or type's extreme in {files_of(unseen)} is taken as nodata."]
     return [
         f"{value:.6g} in {file_names(sorted(paths))} is taken as nodata."
         for value, paths in sorted(reader.presumed_found.items())
@@ -126,5 +127,6 @@ def _presuming(band: Band) -> Band:
     kind = np.dtype(band.dtype).kind
     if kind == "u":
         return band
-    least = np.finfo(band.dtype).min if kind == "f" else np.iinfo(band.dtype).min
-    return replace(band, presumed_fills=(ALWAYS_FILL, float(least)))
+    if kind == "i":
+        return replace(band, presumed_fills=(ALWAYS_FILL, float(np.iinfo(band.dtype).min)))
+    return replace(band, presumed_fills=(ALWAYS_FILL, float(np.finfo(band.dtype).min), NETCDF_FILL))

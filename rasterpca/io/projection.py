@@ -9,12 +9,11 @@ from affine import Affine
 from rasterio._err import CPLE_AppDefinedError
 from rasterio.warp import transform
 
+from rasterpca.core.canvas import Box as Box
 from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
 from rasterpca.io.gdal import GDAL_ERRORS, environment
 from rasterpca.io.grid import ROUNDING, Grid, crs_name
-
-Box = tuple[float, float, float, float]  # top, left, bottom, right, in pixels
 
 
 def reprojected(points: Array, source: str | None, target: str | None) -> Array:

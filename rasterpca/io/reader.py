@@ -124,9 +124,7 @@ class Reader:
 
     def _needs(self) -> dict[Planes, Need]:
         stack, needs = self.stack, {}
-        whole = stack.grid.window
-        for exclusion in stack.excluded:
-            whole = whole.clipped(_around_the_shapes(exclusion) or whole)
+        whole = stack.window
         is_cut = [side < size for side, size in zip(self.chunk, stack.grid.shape, strict=True)]
 
         def add(planes: Planes, places: list[Placement], read_twice: bool = False) -> None:
@@ -254,11 +252,6 @@ def _around_the_rest(excluded: Array, window: Window) -> Window:
         return NOWHERE
     top, left = window.top, window.left
     return Window(top + rows[0], left + columns[0], top + rows[-1] + 1, left + columns[-1] + 1)
-
-
-def _around_the_shapes(exclusion: Exclusion) -> Window | None:
-    first = exclusion.parts[0]
-    return first.window if isinstance(first, Shapes) and not exclusion.inverted else None
 
 
 def _runs(bands: tuple[Band, ...], dtype: str) -> Iterator[Run]:

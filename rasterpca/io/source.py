@@ -11,7 +11,7 @@ from rasterpca.core.variables import Dropped, Variable
 from rasterpca.io.grid import Grid
 from rasterpca.io.locations import is_local, shown
 from rasterpca.io.shapes import Shapes
-from rasterpca.io.window import Shape
+from rasterpca.io.window import Shape, Window
 
 MODEL_TAG = "RASTERPCA_MODEL"
 
@@ -149,6 +149,16 @@ class Stack:
     @property
     def dtype(self) -> str:
         return "float32" if all(band.fits_float32 for band in self.bands) else "float64"
+
+    @property
+    def window(self) -> Window:
+        """The part of the grid that the polygons of a mask leave."""
+        window = self.grid.window
+        for exclusion in self.excluded:
+            if isinstance(shapes := exclusion.parts[0], Shapes) and not exclusion.inverted:
+                around = window.clipped(shapes.window or window)
+                window = around if around.area else window
+        return window
 
     @property
     def variables(self) -> tuple[Variable, ...]:

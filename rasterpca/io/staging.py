@@ -34,7 +34,7 @@ def staged(
     stale: Sequence[str] = (),
     bytes_needed: int = 0,
 ) -> Iterator[Path]:
-    """Yield a folder in which to write `names`; on success, move them into `folder`.
+    """Yield a folder in which to write some of `names`; on success, move them into `folder`.
 
     Anything else written there is deleted. `stale` files go when the new ones arrive, unless
     they are among the `inputs`.
@@ -51,6 +51,7 @@ def staged(
             for name in names:
                 (stage / "new" / name).parent.mkdir(parents=True, exist_ok=True)
             yield stage / "new"
+            names = [name for name in names if (stage / "new" / name).exists()]
             _check_targets(folder, names, overwrite, protected)
             unused = [name for name in stale if _identity(folder / name) not in protected]
             leaving = [name + suffix for name in (*names, *unused) for suffix in ("", *SIDECARS)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, product
 from math import sqrt
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from rasterio.enums import ColorInterp
 
 from rasterpca.core.storage import Storage, Stored
 from rasterpca.core.summary import Summary
@@ -29,6 +30,7 @@ from rasterpca.io.window import Shape, Window, round_up
 from rasterpca.options import Compression
 
 CLASSIC_TIFF_BYTES = 3_900_000_000  # under 4 GiB by more than compression can ever add
+COLOURS = ("red", "green", "blue")
 # Float pixels hardly compress, so the fastest level loses almost nothing.
 CODECS = {
     None: {},
@@ -65,17 +67,41 @@ class Layout:
         return self.count * rows * columns * np.dtype(self.storage.dtype).itemsize
 
 
+@dataclass(frozen=True)
+class File:
+    """Holds some `bands` of a raster: all, or one."""
+
+    path: Path
+    layout: Layout
+    bands: slice
+
+    @classmethod
+    def at(cls, paths: Sequence[Path], layout: Layout) -> list[File]:
+        """One file, or a file for each band."""
+        if len(paths) == 1:
+            return [cls(paths[0], layout, slice(None))]
+        return [
+            cls(
+                path,
+                replace(layout, variables=[one], storage=layout.storage.taking([n])),
+                np.s_[n : n + 1],
+            )
+            for n, (path, one) in enumerate(zip(paths, layout.variables, strict=True))
+        ]
+
+
 class GeoTiff:
     """Failures come out as OSError, for the caller to name the file that the user asked for."""
 
-    def __init__(self, dataset: Dataset, layout: Layout, compressed: bool = False) -> None:
-        self._dataset, self._layout, self._compressed = dataset, layout, compressed
+    def __init__(self, dataset: Dataset, file: File, compressed: bool = False) -> None:
+        self._dataset, self._compressed = dataset, compressed
+        self._layout, self._bands = file.layout, file.bands
         self._unconfirmed: Iterable[tuple[int, ...]] = ()
 
     def write(self, block: Stored, rows: slice, columns: slice) -> None:
         """The window must consist of whole tiles: GDAL drops errors in the others."""
         window, indexes = Window.of(rows, columns), self._layout.indexes
-        self._dataset.write(block.numbers, indexes, window=(window[::2], window[1::2]))
+        self._dataset.write(block.numbers[self._bands], indexes, window=(window[::2], window[1::2]))
         if block.mask is not None:
             self._dataset.write_mask(block.mask, window=(window[::2], window[1::2]))
         self.confirm()
@@ -93,7 +119,8 @@ class GeoTiff:
             raise OSError("some of its pixels were not stored")
 
     def tag_statistics(self, summaries: Sequence[Summary]) -> None:
-        for band, (index, summary) in enumerate(zip(self._layout.indexes, summaries, strict=True)):
+        pairs = zip(self._layout.indexes, summaries[self._bands], strict=True)
+        for band, (index, summary) in enumerate(pairs):
             tags = statistics_tags(self._layout.storage.summary(summary, band))
             self._dataset.update_tags(index, **tags)
 
@@ -108,18 +135,17 @@ def statistics_tags(summary: Summary) -> dict[str, str]:
         "MEAN": moments.mean[0],
         "STDDEV": sqrt(max(0, moments.scatter[0, 0]) / moments.count),
     }
-    return {f"STATISTICS_{name}": repr(float(value)) for name, value in values.items()}
+    return {f"STATISTICS_{name}": repr(float(value) + 0) for name, value in values.items()}
 
 
-def retag_statistics(path: Path, layout: Layout, summaries: Sequence[Summary]) -> None:
-    with _checked(path, "r+") as dataset:
-        GeoTiff(dataset, layout).tag_statistics(summaries)
+def retag_statistics(file: File, summaries: Sequence[Summary]) -> None:
+    with _checked(file, "r+") as dataset:
+        GeoTiff(dataset, file).tag_statistics(summaries)
 
 
 @contextmanager
-def creating(
-    path: Path, layout: Layout, compress: Compression | None, threads: int
-) -> Iterator[GeoTiff]:
+def creating(file: File, compress: Compression | None, threads: int) -> Iterator[GeoTiff]:
+    layout = file.layout
     profile = {
         "driver": "GTiff",
         "count": layout.count,
@@ -130,43 +156,51 @@ def creating(
         "blockxsize": layout.tile[1],
         "interleave": "band",
         "photometric": "minisblack",
-        "bigtiff": "yes" if layout.bytes > CLASSIC_TIFF_BYTES else "no",
+        "bigtiff": bigtiff(layout.bytes),
         "num_threads": threads,
         # Otherwise tiles of pure nodata wait for the close, when no other work overlaps them.
         "@write_empty_tiles_synchronously": True,
         **CODECS[compress],
         **layout.grid.profile,
     }
-    with _checked(path, "w", **profile) as dataset:
+    with _checked(file, "w", **profile) as dataset:
         _describe(dataset, layout)
-        file = GeoTiff(dataset, layout, bool(compress))
-        yield file
-        file.confirm()
+        opened = GeoTiff(dataset, file, bool(compress))
+        yield opened
+        opened.confirm()
+
+
+def bigtiff(size: float) -> str:
+    return "yes" if size > CLASSIC_TIFF_BYTES else "no"
 
 
 @contextmanager
-def _checked(path: Path, mode: str, **profile: object) -> Iterator[Dataset]:
+def writing_errors(**settings: object) -> Iterator[None]:
     try:
-        with environment(CHECK_DISK_FREE_SPACE=False, GDAL_TIFF_INTERNAL_MASK=True):
-            with rasterio.open(path, mode, **profile) as dataset:
-                yield dataset
-                tags = [dataset.tags(index) for index in dataset.indexes]
-                has_mask = dataset.nodata is None
-            # Closing reports no error, so look at what reached the disk.
-            with rasterio.open(path) as dataset:
-                _check_blocks(dataset, path)
-                if tags != [dataset.tags(index) for index in dataset.indexes]:
-                    raise OSError("its tags were not stored")
-            if has_mask:
-                with rasterio.open(f"GTIFF_DIR:2:{path}") as mask:
-                    _check_blocks(mask, path)
+        with environment(CHECK_DISK_FREE_SPACE=False, GDAL_TIFF_INTERNAL_MASK=True, **settings):
+            yield
     except GDAL_ERRORS as error:
         raise OSError(root_cause(error)) from None
 
 
-def _check_blocks(dataset: Dataset, path: Path) -> None:
-    if not are_stored(dataset, np.ndindex(block_counts(dataset)), path.stat().st_size):
-        raise OSError("its end was not stored")
+def check_stored(path: Path, layout: Layout, overviews: int = 0) -> None:
+    """Closing reports no error, so look at what reached the disk: each image, and each mask."""
+    for directory in range((1 + overviews) * (1 + (layout.storage.nodata is None))):
+        with rasterio.open(f"GTIFF_DIR:{directory + 1}:{path}") as dataset:
+            if not are_stored(dataset, np.ndindex(block_counts(dataset)), path.stat().st_size):
+                raise OSError("its end was not stored")
+
+
+@contextmanager
+def _checked(file: File, mode: str, **profile: object) -> Iterator[Dataset]:
+    with writing_errors():
+        with rasterio.open(file.path, mode, **profile) as dataset:
+            yield dataset
+            tags = [dataset.tags(index) for index in dataset.indexes]
+        check_stored(file.path, file.layout)
+        with rasterio.open(file.path) as dataset:
+            if tags != [dataset.tags(index) for index in dataset.indexes]:
+                raise OSError("its tags were not stored")
 
 
 def _describe(dataset: Dataset, layout: Layout) -> None:
@@ -176,7 +210,12 @@ def _describe(dataset: Dataset, layout: Layout) -> None:
         own = dict(zip(layout.indexes, count(), strict=False))
         storage = storage.taking([own.get(index, 0) for index in dataset.indexes])
         dataset.scales, dataset.offsets = storage.scales, storage.offsets
-    for index, variable in (*zip(layout.indexes, layout.variables, strict=True), *empty.items()):
+    variables = dict(zip(layout.indexes, layout.variables, strict=True))
+    roles = {one.role: index for index, one in variables.items() if one.role in COLOURS}
+    if len(roles) == len(COLOURS):  # so that a GIS opens it in colour
+        colours = {index: ColorInterp[str(role)] for role, index in roles.items()}
+        dataset.colorinterp = [colours.get(n, ColorInterp.undefined) for n in dataset.indexes]
+    for index, variable in (variables | empty).items():
         dataset.set_band_description(index, variable.name)
         if variable.unit:
             dataset.set_band_unit(index, variable.unit)

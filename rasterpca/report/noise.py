@@ -4,33 +4,43 @@ from __future__ import annotations
 
 import numpy as np
 
-from rasterpca.core.denoiser import LEAST_NOISE
 from rasterpca.core.eigen import LARGEST_SNR
 from rasterpca.core.model import Model
 from rasterpca.core.noise import Noise
+from rasterpca.core.stretch import stretchable
 from rasterpca.core.strips import Array
 from rasterpca.inputs.notes import listed
 from rasterpca.report.values import Report
 
+FEW_SAMPLES = 200
+
 
 def noise_report(model: Model, noise: Noise | None, removed: Array | None) -> Report:
-    """`snr` is the variance of a band's signal over that of its noise."""
     if noise is None:
         unknown = [None] * len(model.names)
         return {"noise_std": unknown, "snr": unknown, "removed_rms": removed}
-    deviation = model.moments.deviation
-    in_pixels = noise.deviation * [spacing.pixel_deviation for spacing in noise.spacings]
-    divisor = np.where(deviation > 0, np.maximum(noise.deviation, LEAST_NOISE * deviation), 1)
-    snr = (deviation**2 - in_pixels**2).clip(0) / divisor**2
+    snr = noise.snr(model.moments.deviation)
     return {"noise_std": noise.deviation, "snr": snr, "removed_rms": removed}
+
+
+def stretch_notes(model: Model) -> list[str]:
+    flat = int((~stretchable(model)).sum())
+    return [
+        f"{flat} of the {len(model.names)} components hold nothing but rounding, and are left out: "
+        "some bands are constant, copies or blends, and stay correlated."
+    ] * bool(flat)
 
 
 def noise_notes(model: Model, noise: Noise | None) -> list[str]:
     if noise is None:
         return ["The noise is unknown: no square of 2 x 2 stored pixels is valid in every band."]
-    quiet = _names(model, noise.deviation <= LEAST_NOISE * model.moments.deviation)
-    causes = "A band shows none if it is constant, a copy or a blend of others."
-    return [f"No noise was found in {quiet}. {causes}"] if quiet else []
+    notes = []
+    if noise.samples < FEW_SAMPLES:
+        notes.append(f"The noise is a rough guess, from only {noise.samples} samples of each band.")
+    if quiet := _names(model, noise.deviation == 0):
+        causes = "A band shows none if it is constant, a copy or a blend of others."
+        notes.append(f"No noise was found in {quiet}. {causes}")
+    return notes
 
 
 def singular_notes(model: Model) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,19 @@ from rasterpca.core.strips import Array
 Report = dict[str, Any]
 
 
-def report_of(command: str, model: Model, files: Sequence[str], notes: Sequence[str]) -> Report:
+def report_of(model: Model, job: Report) -> Report:
+    """`job` says what was done, and comes first."""
     report: Report = {
         "rasterpca": __version__,
-        "command": command,
+        **job,
         "model_id": model.id,
-        "files": list(files),
-        "notes": list(notes),
         "bands": model.names,
         "n_pixels": model.moments.count,
         "n_components": model.n_components,
         "method": model.analysis.method,
         "standardize": model.analysis.standardize,
         "scaling": model.analysis.scaling,
+        "flip": list(model.analysis.flip),
         "mean": model.moments.mean,
         "std": model.moments.deviation,
         "eigenvalues": model.eigenvalues,

@@ -1,0 +1,88 @@
+"""Small pictures of large rasters: pixels picked by their position, whatever the chunks."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+
+import numpy as np
+
+from rasterpca.core.strips import Array
+from rasterpca.core.tile import Measure, Tile
+
+Box = tuple[float, float, float, float]  # top, left, bottom, right
+Pieces = list[tuple[int, int, Array]]  # where on the canvas each (layer, y, x) piece starts
+LEAST_SIDE = 32  # a thin raster is drawn thicker than it is
+
+
+@dataclass(frozen=True, eq=False)
+class Spots:
+    """The rising `rows` and `columns` of a raster that fill a canvas from `top` and `left` on."""
+
+    rows: Array
+    columns: Array
+    top: int = 0
+    left: int = 0
+
+    def measure(self, layers: Callable[[Array, Array], Array]) -> Measure[Pieces]:
+        """`layers` makes what is kept from the picked values and whether they are to be used."""
+        return Measure(partial(self._pieces, layers), operator.add)
+
+    def _pieces(self, layers: Callable[[Array, Array], Array], tile: Tile) -> Pieces:
+        (top, left), (rows, columns) = self.within(tile)
+        values = tile.values[:, rows, columns]
+        if not values.size:
+            return []
+        use = np.ones(values.shape[1:], bool) if tile.use is None else tile.use[rows, columns]
+        with np.errstate(over="ignore"):
+            return [(top, left, layers(values, use).astype(np.float32))]
+
+    def within(self, tile: Tile) -> tuple[tuple[int, int], tuple[Array, ...]]:
+        """Where a tile's spots start on the canvas, and their index into its values."""
+        (top, bottom), (left, right) = (
+            np.searchsorted(spots, [span.start, span.stop]).tolist()
+            for spots, span in zip((self.rows, self.columns), tile.spans, strict=True)
+        )
+        rows, columns = self.rows[top:bottom], self.columns[left:right]
+        index = np.ix_(rows - tile.corner[0], columns - tile.corner[1])
+        return (self.top + top, self.left + left), index
+
+
+@dataclass(frozen=True)
+class Canvas:
+    shape: tuple[int, int]
+    spots: list[Spots]
+
+    @classmethod
+    def of(cls, windows: Sequence[Box], places: Sequence[Box], side: float) -> Canvas:
+        """Each raster's window is drawn at its place, and the whole at most `side` pixels long."""
+        edges = np.array(places, float).reshape(-1, 2, 2)
+        edges -= edges[:, 0].min(axis=0)
+        size = edges[:, 1].max(axis=0)
+        shape = np.maximum(size * min(1, side / size.max()), size.clip(1, LEAST_SIDE)).round()
+        spots = []
+        for window, ((top, left), (bottom, right)) in zip(
+            windows, edges * shape / size, strict=True
+        ):
+            first_row, rows = _picked(window[0], window[2], top, bottom)
+            first_column, columns = _picked(window[1], window[3], left, right)
+            spots.append(Spots(rows, columns, first_row, first_column))
+        return cls((int(shape[0]), int(shape[1])), spots)
+
+    def painted(self, pieces: Pieces) -> Array:
+        """(layer, y, x), with NaN where there is no piece. Later pieces cover earlier ones."""
+        layers = np.full((len(pieces[0][2]) if pieces else 0, *self.shape), np.nan, np.float32)
+        for top, left, piece in pieces:
+            part = layers[:, top : top + piece.shape[1], left : left + piece.shape[2]]
+            np.copyto(part, piece, where=~np.isnan(piece))
+        return layers
+
+
+def _picked(start: float, stop: float, first: float, last: float) -> tuple[int, Array]:
+    """The first canvas pixel with its centre in `first`..`last`, and each one's raster pixel."""
+    centres = np.arange(ceil(first - 0.5), ceil(last - 0.5)) + 0.5
+    picked = start + (centres - first) * ((stop - start) / (last - first))
+    return ceil(first - 0.5), picked.astype(int)

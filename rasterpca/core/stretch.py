@@ -1,0 +1,35 @@
+"""The decorrelation stretch: whiten, rotate back, and fit the result into a byte."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rasterpca.core.affine import AffineMap
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.model import Model
+from rasterpca.core.strips import Array
+
+MIDDLE, DEVIATION = 127.5, 42.5  # three deviations either way fill a byte
+NEGLIGIBLE = 1e-8  # of the variance of the bands that a component is made of
+
+
+def stretchable(model: Model) -> Array:
+    """Which components hold more than the rounding of the stored numbers."""
+    storage = model.sample.storage
+    steps = np.abs(storage.scales) if storage and storage.is_whole else 0
+    dust = NEGLIGIBLE * model.moments.deviation**2 + 1.5 * np.square(steps) / 12
+    found = model.eigenvalues > model.eigenvectors**2 @ (dust / model.band_divisor**2)
+    found[0] = model.eigenvalues[0] > 0
+    return found
+
+
+def decorrelation(model: Model) -> AffineMap:
+    """Bands to uncorrelated bands of one mean and deviation, each as like itself as can be."""
+    chosen = stretchable(model)
+    axes = model.eigenvectors[chosen]
+    with one_blas_thread:
+        matrix = axes.T / np.sqrt(model.eigenvalues[chosen]) @ axes / model.band_divisor
+    # Bands that share a component that was left out would come out pale. A constant stays grey.
+    length = np.linalg.norm(axes, axis=0)
+    matrix *= DEVIATION / np.where(length > 0.1, length, 1)[:, None]
+    return AffineMap(matrix, model.moments.mean, np.full(len(matrix), MIDDLE))

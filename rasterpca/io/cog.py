@@ -1,0 +1,42 @@
+"""Turns a finished GeoTIFF into a cloud-optimised one."""
+
+from __future__ import annotations
+
+import rasterio
+import rasterio.shutil
+from rasterio.enums import Resampling
+
+from rasterpca.io.tiling import TILE_STEP
+from rasterpca.io.window import round_up
+from rasterpca.io.writer import CODECS, File, bigtiff, check_stored, writing_errors
+from rasterpca.options import Compression
+
+TILE = 512
+GROWTH = 4 / 3  # what overviews add
+
+
+def make_cloud_optimised(file: File, compress: Compression | None, threads: int) -> None:
+    """GDAL's COG driver interleaves by pixel, and one such tile of 2,048 bands takes 2 GiB."""
+    path, layout = file.path, file.layout
+    levels = ((max(layout.grid.shape) - 1) // TILE).bit_length()
+    plain = path.replace(path.with_suffix(".plain"))
+    with writing_errors(GDAL_NUM_THREADS=threads, INTERLEAVE_OVERVIEW="BAND"):
+        if levels:
+            with rasterio.open(plain, "r+") as dataset:
+                dataset.build_overviews([2**n for n in range(1, levels + 1)], Resampling.average)
+            check_stored(plain, layout, levels)
+        side = min(TILE, round_up(max(layout.grid.shape), TILE_STEP))
+        rasterio.shutil.copy(
+            plain,
+            path,
+            driver="GTiff",
+            copy_src_overviews=True,
+            tiled=True,
+            blockxsize=side,
+            blockysize=side,
+            interleave="band",
+            bigtiff=bigtiff(layout.bytes * GROWTH * 1.2),
+            **CODECS[compress],
+        )
+        check_stored(path, layout, levels)
+    plain.unlink()

@@ -1,0 +1,75 @@
+"""Arrays as pictures. NaN is transparent."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Sequence
+from io import BytesIO
+
+import numpy as np
+from PIL import Image
+
+from rasterpca.core.strips import Array
+
+Range = tuple[float, float]
+
+PERCENTILES = (2, 98)
+STRETCH_SAMPLE = 50_000
+DIVERGING = [(33, 102, 172), (146, 197, 222), (250, 250, 250), (244, 165, 130), (178, 24, 43)]
+DENSITY = [(214, 224, 235), (120, 150, 185), (45, 70, 110), (10, 20, 40)]
+
+
+def stretch_of(layer: Array, fitted: Array | None = None) -> Range:
+    """The values to show as black and as white."""
+    values = layer[np.isfinite(layer)]
+    if fitted is not None and (chosen := fitted[np.isfinite(layer)]).any():
+        values = values[chosen]
+    if not values.size:
+        return -1, 1
+    values = values[:: values.size // STRETCH_SAMPLE | 1].astype(float)
+    for low, high in (np.percentile(values, PERCENTILES), (values.min(), values.max())):
+        if low < high:
+            return low, high
+    return low - 1, low + 1
+
+
+def picture(
+    layers: Sequence[Array] | Array, ranges: Sequence[Range], lift: bool = False
+) -> Image.Image:
+    """One layer in grey, or three in colour. `lift` brightens what a few clouds leave dark."""
+    valid = np.logical_and.reduce([np.isfinite(layer) for layer in layers])
+    with np.errstate(over="ignore"):
+        channels = [
+            np.where(valid, (layer - low) / (high - low) * 255 + 0.5, 128).clip(0, 255)
+            for layer, (low, high) in zip(layers, ranges, strict=True)
+        ]
+    pixels = np.dstack([*channels, valid * np.uint8(255)]).astype(np.uint8)
+    if lift and (seen := pixels[::5, ::5, 0][valid[::5, ::5]]).size:
+        gamma = np.log(0.35) / np.log(np.clip(np.median(seen) / 255, 0.1, 0.35))
+        pixels = (255 * np.linspace(0, 1, 256) ** gamma).round().astype(np.uint8)[pixels]
+    return Image.fromarray(pixels)
+
+
+def colours(shares: Array, palette: Sequence[tuple[int, int, int]]) -> Array:
+    """(..., 3) bytes for shares of the way along a palette."""
+    stops = np.linspace(0, 1, len(palette))
+    channels = [np.interp(shares, stops, levels) for levels in zip(*palette, strict=True)]
+    return np.stack(channels, axis=-1).round().astype(np.uint8)
+
+
+def density(counts: Array) -> Image.Image:
+    shades = colours(np.log1p(counts) / np.log1p(max(counts.max(), 1)), DENSITY)
+    return Image.fromarray(np.dstack([shades, (counts > 0) * 255]).astype(np.uint8))
+
+
+def embedded(image: Image.Image, side: int | None = None) -> str:
+    """A data URL: of a photograph about `side` pixels long or, with no `side`, of every pixel."""
+    if side and max(image.size) > side:
+        image = image.copy()
+        image.thumbnail((side, side), Image.Resampling.BOX)
+    elif side:  # whole pixels stay sharp
+        zoom = side // max(image.size)
+        image = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST)
+    file = BytesIO()
+    image.save(file, "WEBP", lossless=not side, quality=82 if side else 20, method=1)
+    return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"
