@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rasterpca.cube import open_bands
     from rasterpca.denoising import denoise
     from rasterpca.export import write_raster
+    from rasterpca.orientation import find_objects, orient
     from rasterpca.pca import PCA, load_model
     from rasterpca.pipeline import denoise_files, fit, info, inverse, run, stretch
     from rasterpca.results import Result
@@ -32,11 +33,13 @@ __all__ = [
     "Result",
     "denoise",
     "denoise_files",
+    "find_objects",
     "fit",
     "info",
     "inverse",
     "load_model",
     "open_bands",
+    "orient",
     "run",
     "stretch",
     "write_raster",
@@ -48,11 +51,13 @@ _MODULE_OF = {
     "Result": "results",
     "denoise": "denoising",
     "denoise_files": "pipeline",
+    "find_objects": "orientation",
     "fit": "pipeline",
     "info": "pipeline",
     "inverse": "pipeline",
     "load_model": "pca",
     "open_bands": "cube",
+    "orient": "orientation",
     "run": "pipeline",
     "stretch": "pipeline",
     "write_raster": "export",

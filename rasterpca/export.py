@@ -57,7 +57,7 @@ class Output:
         dropped: Dropped = (),
     ) -> Output:
         """With no `storage`, the values are written as the floats that they are."""
-        bands = _three_dimensional(array)
+        bands = three_dimensional(array)
         pixels, fitted = _fitted_to_tiles(bands.pixels), bands.mask(FIT)
         storage = storage or Storage.plain(bands.dtype, len(pixels))
         layout = Layout(
@@ -91,7 +91,7 @@ def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
     `rasterpca.options`.
     """
     writing, resources = grouped(options, Writing, Resources)
-    bands = _three_dimensional(array)
+    bands = three_dimensional(array)
     as_floats = Storage.plain(writing.float_type(bands.dtype), len(bands.pixels))
     output = Output.of(array, storage=bands.storage if writing.dtype == "input" else as_floats)
     write_staged(output, Path(path), writing, bands.where_it_is(resources))
@@ -180,9 +180,9 @@ def merge_summaries(first: Summaries, second: Summaries) -> Summaries:
     return list(map(_merge_bands, first, second))
 
 
-def _three_dimensional(array: xr.DataArray) -> Bands:
+def three_dimensional(array: xr.DataArray) -> Bands:
     if not isinstance(array, xr.DataArray):
-        raise InputError(f"write_raster needs a DataArray, not a {type(array).__name__}.")
+        raise InputError(f"Expected a DataArray, not a {type(array).__name__}.")
     spatial = spatial_dims(array)
     others = [dim for dim in array.dims if dim not in spatial]
     lone = [dim for dim in others if array.sizes[dim] == 1 and dim not in ("band", "component")]
@@ -190,7 +190,7 @@ def _three_dimensional(array: xr.DataArray) -> Bands:
         array, others = array.squeeze(lone), [dim for dim in others if dim not in lone]
     if len(spatial) < 2 or len(others) > 1:
         raise InputError(
-            f"A GeoTIFF holds (band, y, x), and the array has {dict(array.sizes)}. "
+            f"A raster is (band, y, x), and the array has {dict(array.sizes)}. "
             "Select one step of the other dimensions with .isel()."
         )
     if not others:  # a band that was selected keeps its name

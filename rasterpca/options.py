@@ -20,6 +20,7 @@ Resampling = Literal["nearest", "bilinear", "cubic", "lanczos", "average", "mode
 PathLike = str | os.PathLike[str]
 Progress = Callable[[str, int, int], None]
 
+NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
 MIB = 2**20
 LOCAL = "threads"  # as a scheduler: this process, even if a dask client is active
 DEFAULT_FOLDER = "pca_out"
@@ -115,6 +116,35 @@ class Analysis:
         # "3" from the command line and 3 from Python are one setting, and must be saved alike.
         wanted = parse_components(self.n_components)
         object.__setattr__(self, "n_components", "100%" if repr(wanted) == "1.0" else wanted)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """Which pixels are objects.
+
+    threshold
+        Objects are the pixels above this value, or above the one that ``"otsu"`` finds; or else
+        the ``"labels"`` of a label image. By default, the pixels tell which.
+    below
+        Objects are the pixels at or below the threshold.
+    min_area, max_area
+        The areas to keep: in square metres or, with no place on Earth, the raster's own units.
+    """
+
+    threshold: float | str | None = None
+    below: bool = False
+    min_area: float | None = None
+    max_area: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None:
+            word = str(self.threshold).lower()
+            if word not in ("otsu", "labels") and not re.fullmatch(NUMBER, word):
+                raise OptionError(f"--threshold {self.threshold} is not a number, otsu or labels.")
+            object.__setattr__(self, "threshold", word if word.isalpha() else float(word))
+        least, most = self.min_area or 0, math.inf if self.max_area is None else self.max_area
+        if not (0 <= least <= most and most > 0):
+            raise OptionError(f"No area lies between --min-area {least:g} and --max-area {most:g}.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rasterpca.errors import OutputError
 from rasterpca.io.locations import shown
@@ -14,10 +15,14 @@ from rasterpca.io.staging import clear_abandoned
 from rasterpca.pca import PCA
 from rasterpca.report.values import Report
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 SCORES, RECONSTRUCTED, DENOISED = "pcs.tif", "reconstructed.tif", "denoised.tif"
 RESIDUAL, STRETCH, MOSAIC = "residual.tif", "stretch.tif", "pcs.vrt"
 MODEL, REPORT, EIGENVECTORS = "model.json", "report.json", "eigenvectors.csv"
 PAGE, COMPOSITE = "report.html", "composite.png"
+OBJECTS, OBJECTS_PICTURE = "objects.geojson", "objects.png"
 _NAMES = (SCORES, RECONSTRUCTED, DENOISED, RESIDUAL, MOSAIC, MODEL, REPORT, EIGENVECTORS, PAGE)
 # What a report may list, in the result's folder or in a scene's.
 OUR_NAME = re.compile(
@@ -33,9 +38,16 @@ def split_names(components: int) -> list[str]:
 class Result:
     """A finished job. `report` is what report.json holds, with NumPy arrays for its numbers."""
 
-    pca: PCA
+    _pca: PCA | None
     report: Report
     folder: Path
+    objects: DataFrame | None = None
+
+    @property
+    def pca(self) -> PCA:
+        if self._pca is None:
+            raise AttributeError(f"{self.report['command']} fits no PCA of bands.")
+        return self._pca
 
     @property
     def files(self) -> list[Path]:

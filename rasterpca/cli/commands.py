@@ -8,6 +8,7 @@ import typer
 import rasterpca
 from rasterpca.cli.shared import (
     ANALYSIS,
+    FINDING,
     PRINTING,
     RASTERS,
     READING,
@@ -15,6 +16,7 @@ from rasterpca.cli.shared import (
     SCENES,
     WRITING,
     Inputs,
+    only,
     takes,
 )
 
@@ -102,7 +104,14 @@ def inverse(
 
 
 @app.command()
-@takes(ANALYSIS[1:2], WRITING, RASTERS[1:], READING, RESOURCES, PRINTING)
+@takes(
+    only(ANALYSIS, "standardize"),
+    WRITING,
+    only(RASTERS, "compress", "cog"),
+    READING,
+    RESOURCES,
+    PRINTING,
+)
 def stretch(inputs: Inputs, **options: Any) -> None:
     """Bring out faint colours with a decorrelation stretch.
 
@@ -113,7 +122,26 @@ def stretch(inputs: Inputs, **options: Any) -> None:
 
 
 @app.command()
-@takes(READING, ANALYSIS[:2], PRINTING[:1])
+@takes(
+    FINDING,
+    WRITING,
+    only(READING, "bands", "nodata", "mask", "invert_mask", "bounds"),
+    RESOURCES,
+    PRINTING,
+)
+def orient(
+    raster: Annotated[str, typer.Argument(help="A mask, a label image or a grey image.")],
+    **options: Any,
+) -> None:
+    """Find the centre, size and direction of each object.
+
+    Makes objects.geojson and objects.png. An azimuth is in degrees clockwise from north.
+    """
+    _perform("orient", [raster], **options)
+
+
+@app.command()
+@takes(READING, only(ANALYSIS, "n_components", "standardize"), only(PRINTING, "as_json"))
 def info(inputs: Inputs, **options: Any) -> None:
     """Show what would be read: bands, grid, fill, units and the output's size."""
     _perform("info", inputs, **options)

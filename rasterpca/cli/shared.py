@@ -78,6 +78,18 @@ READING = (
         f"{', '.join(get_args(Resampling))}. By default bilinear up and average down.",
     ),
 )
+FINDING = (
+    _value(
+        "threshold",
+        "VALUE|otsu|labels",
+        "Objects are the pixels above this. By default, the pixels tell which to use.",
+    ),
+    _switch("below", "Objects are the pixels at or below the threshold."),
+    _value(
+        "min_area", "AREA", "Leave out smaller objects: in m2, or pixels if on no map.", kind=float
+    ),
+    _value("max_area", "AREA", "Leave out larger objects.", kind=float),
+)
 WRITING = (
     _option(
         "output", Path, DEFAULT_FOLDER, "-o", "--output", metavar="DIR", help="Where to write."
@@ -112,6 +124,10 @@ PRINTING = (
     _switch("as_json", "Print the report as JSON.", "--json"),
     _switch("quiet", "Print nothing but errors.", "-q", "--quiet"),
 )
+
+
+def only(group: tuple[inspect.Parameter, ...], *names: str) -> tuple[inspect.Parameter, ...]:
+    return tuple(option for option in group if option.name in names)
 
 
 def takes(*groups: tuple[inspect.Parameter, ...]) -> Callable[[Command], Command]:

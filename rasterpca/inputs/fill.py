@@ -78,7 +78,7 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
         # A layer of another type, such as a DEM, must not hide the fill of the image beside it.
         groups = [[band for band in bands if band.dtype == dtype] for dtype in dtypes]
         images = [group for group in groups if len(group) > 1]
-        return list(map(_presuming, _judged_in_groups(bands, images, notes)))
+        return list(map(presuming, _judged_in_groups(bands, images, notes)))
     own = found if all(np.dtype(band.dtype).kind == "u" for band in bands) else []
     joint = [value for value in found if value not in own]
     is_map = all(band.dtype == "uint8" for band in bands) and bands[0].raster.grid.is_on_earth
@@ -102,7 +102,7 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
             f"If it is fill, add --nodata {value}."
         )
     masks = tuple(Flags(planes_of(bands), (value,)) for value in joint)
-    return [_presuming(replace(band, fills=tuple(own), masks=masks)) for band in bands]
+    return [presuming(replace(band, fills=tuple(own), masks=masks)) for band in bands]
 
 
 def _edges(bands: list[Band]) -> Array:
@@ -123,9 +123,10 @@ def _longest_run(rows: Array) -> int:
     return int((ends[1::2] - ends[::2]).max(initial=0))
 
 
-def _presuming(band: Band) -> Band:
+def presuming(band: Band) -> Band:
+    """Some values are fill wherever they are."""
     kind = np.dtype(band.dtype).kind
-    if kind == "u":
+    if kind == "u" or band.declares_fill:
         return band
     if kind == "i":
         return replace(band, presumed_fills=(ALWAYS_FILL, float(np.iinfo(band.dtype).min)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from rasterpca.core.variables import Variable, band_ending
 from rasterpca.errors import InputError
-from rasterpca.inputs.fill import with_undeclared_fill
+from rasterpca.inputs.fill import presuming, with_undeclared_fill
 from rasterpca.inputs.names import with_distinct_names
 from rasterpca.inputs.notes import Notes, file_names, files_of, listed
 from rasterpca.inputs.selection import Choice, select
@@ -33,7 +33,8 @@ class Offer:
     product: Product | None = None
 
 
-def open_loose(paths: list[str], reading: Reading, notes: Notes) -> Offer:
+def open_loose(paths: list[str], reading: Reading, notes: Notes, as_drawing: bool = False) -> Offer:
+    """In a raster that is read `as_drawing`, a plain border is background, and a palette fine."""
     ancillary = ancillary_among(paths)
     if ancillary and reading.bands is None:
         notes.append(f"Left out {file_names(ancillary)}: QA, masks and angles are not bands.")
@@ -41,7 +42,9 @@ def open_loose(paths: list[str], reading: Reading, notes: Notes) -> Offer:
     paths = [path for path in paths if path not in ancillary] + ancillary * (
         reading.bands is not None
     )
-    stored = [band for path in paths for band in _measurements(path, reading.fills, notes)]
+    stored = [
+        band for path in paths for band in _measurements(path, reading.fills, notes, as_drawing)
+    ]
     bands = with_distinct_names(stored)
     choices = [
         Choice(band.name, number, band.variable.role, _aliases(original))
@@ -53,7 +56,9 @@ def open_loose(paths: list[str], reading: Reading, notes: Notes) -> Offer:
         notes.append(f"Left out {listed(bad, most=3)}: flagged as bad.")
     # What is fill is judged on all good bands, so that choosing some does not change it.
     good = [n for n in positions if bands[n].raster.path not in ancillary]
-    judged = dict(zip(good, with_undeclared_fill([bands[n] for n in good], notes), strict=True))
+    some = [bands[n] for n in good]
+    some = [*map(presuming, some)] if as_drawing else with_undeclared_fill(some, notes)
+    judged = dict(zip(good, some, strict=True))
     taken = [judged.get(n, bands[n]) for n in wanted]
     if scaled := [band for band in taken if (band.scale, band.offset) != (1, 0)]:
         notes.append(f"Applied the scale and offset that are stored in {files_of(scaled)}.")
@@ -92,10 +97,12 @@ def open_product(product: Product, reading: Reading, notes: Notes) -> Offer:
     return Offer(with_undeclared_fill(bands, notes), choices, product)
 
 
-def _measurements(path: str, fills: tuple[float, ...] | None, notes: Notes) -> list[Band]:
+def _measurements(
+    path: str, fills: tuple[float, ...] | None, notes: Notes, allows_palette: bool = False
+) -> list[Band]:
     """A raster's bands, with its alpha band as their mask."""
     header = describe(path, fills)
-    if header.is_palette:
+    if header.is_palette and not allows_palette:
         raise InputError(
             f"{shown(path)} is a palette image: its numbers are colour codes, not measurements. "
             "Expand it first (gdal_translate -expand rgb)."

@@ -27,11 +27,13 @@ class Plan:
     choices: list[Choice]
 
 
-def plan(inputs: Inputs, reading: Reading, among_others: bool = False) -> Plan:
-    """A scene `among_others` need not touch the masks."""
+def plan(
+    inputs: Inputs, reading: Reading, among_others: bool = False, as_drawing: bool = False
+) -> Plan:
+    """A scene `among_others` need not touch the masks. See `open_loose` for `as_drawing`."""
     notes: Notes = []
     items = expand(inputs, notes)
-    offers = _offers(items, reading, notes)
+    offers = _offers(items, reading, notes, as_drawing)
     offered = [band for offer in offers for band in offer.bands if not band.flagged_bad]
     if not offered:
         raise InputError("Every band is flagged as bad, or is an alpha band. Choose others.")
@@ -73,11 +75,13 @@ def plan(inputs: Inputs, reading: Reading, among_others: bool = False) -> Plan:
     return Plan(stack, list(dict.fromkeys(one for offer in offers for one in offer.choices)))
 
 
-def _offers(items: list[Product | str], reading: Reading, notes: Notes) -> list[Offer]:
+def _offers(
+    items: list[Product | str], reading: Reading, notes: Notes, as_drawing: bool
+) -> list[Offer]:
     """Loose files are opened together. Beside a product they are taken whole, in their place."""
     paths = [item for item in items if isinstance(item, str)]
     if len(paths) == len(items):
-        return [open_loose(paths, reading, notes)]
+        return [open_loose(paths, reading, notes, as_drawing)]
     loose = open_loose(paths, replace(reading, bands=None), notes).bands if paths else []
     return [
         open_product(item, reading, notes)

@@ -10,10 +10,9 @@ from typing import Any
 
 from rasterpca.inputs.notes import quoted
 from rasterpca.io.locations import shown
-from rasterpca.options import Options
+from rasterpca.options import NUMBER, Options
 
 FLAGS = {"n_components": "-k", "scenes": "--scene", "plots": "--no-plots"}
-NUMBER = re.compile(r"[\d.e+-]+")  # which may start with a minus, unlike a path
 PATHS = ("model", "mask", "fit_mask")
 
 
@@ -43,7 +42,7 @@ def _options(given: Mapping[str, Any]) -> Iterator[str]:
             yield " ".join([flag, *_paths(value)])
         else:
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-            yield f"{flag} {text if NUMBER.fullmatch(text) else quoted(text)}"
+            yield f"{flag} {text if re.fullmatch(NUMBER, text) else quoted(text)}"
 
 
 def _paths(inputs: Any) -> list[str]:

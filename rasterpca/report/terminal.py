@@ -25,6 +25,8 @@ def result_tables(report: Report, folder: Path, width: int) -> Iterator[Renderab
     if "eigenvalues" in report:
         yield from _analysis(report, width)
         yield Text()
+    if "n_objects" in report:
+        yield from _objects(report)
     yield Text(printable(f"Wrote {listed(report['files'], most=8)} in {folder}"))
 
 
@@ -45,6 +47,25 @@ def _analysis(report: Report, width: int) -> Iterator[RenderableType]:
     if "reconstruction_rmse" in report:
         yield Text()
         yield _errors(report)
+
+
+def _objects(report: Report) -> Iterator[RenderableType]:
+    count, largest = report["n_objects"], report["largest"]
+    shown = f"; the {len(largest)} largest are" if count > len(largest) else ""
+    yield Text(f"{count:,} object{'s' * (count != 1)}, in {report['unit']}{shown}\n")
+    specs = {
+        "id": "d",
+        "x": ".8g",
+        "y": ".8g",
+        "area": ",.8g",
+        "major_axis": ",.5g",
+        "minor_axis": ",.5g",
+    }
+    specs |= {"elongation": ".2f", "azimuth": ".1f"}
+    if largest:
+        rows = ([format(one[key], spec) for key, spec in specs.items()] for one in largest)
+        yield table(list(specs), rows, text_columns=0)
+        yield Text()
 
 
 def inventory_tables(inventory: Report) -> Iterator[RenderableType]:

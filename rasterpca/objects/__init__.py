@@ -1,0 +1,1 @@
+"""orient: PCA of the positions of each object's pixels."""

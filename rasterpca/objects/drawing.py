@@ -1,0 +1,54 @@
+"""objects.png: outlines, centres and both axes, over the raster."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from rasterpca.core.strips import Array
+from rasterpca.io.ground import Ground
+from rasterpca.io.window import Window
+from rasterpca.objects.tracing import Objects
+from rasterpca.page.pictures import picture, stretch_of
+
+LEAST_SIDE, SMOOTHING = 800, 2
+LEAST_AXIS = 5  # pixels of the picture: shorter ones would hide their object
+OUTLINE, MAJOR, MINOR, CENTRE = (255, 212, 59), (255, 72, 72), (34, 211, 238), (255, 255, 255)
+
+
+def draw_objects(path: Path, grey: Array, objects: Objects, ground: Ground, window: Window) -> None:
+    """`grey` and the objects' `drawn` show the raster's `window`."""
+    zoom = max(1, -(-LEAST_SIDE // max(grey.shape)))
+    shades = np.array(picture([grey], [stretch_of(grey)]))
+    shades = shades[..., :1] * (shades[..., 1:] > 0) // 8 * 5 + 24  # dim, so that colours stand out
+    pixels, numbers = (one.repeat(zoom, 0).repeat(zoom, 1) for one in (shades, objects.drawn))
+    pixels = pixels.repeat(3, axis=2)
+    around = np.pad(numbers, 1)
+    neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
+    pixels[(numbers > 0) & np.logical_or.reduce([one != numbers for one in neighbours])] = OUTLINE
+    image = Image.fromarray(pixels)
+    axes = _axes(objects, ground, window, image.size)
+    image.paste(axes, mask=axes)
+    image.save(path, compress_level=1)
+
+
+def _axes(objects: Objects, ground: Ground, window: Window, size: tuple[int, int]) -> Image.Image:
+    """Drawn large and shrunk, as Pillow's lines are jagged."""
+    scale = np.divide(size, window.shape[::-1]) * SMOOTHING
+    blobs = objects.blobs
+    extent = 4 * np.sqrt((blobs.scatter[[0, 2]] * scale[:, None] ** 2).sum(axis=0) / blobs.count)
+    blobs = blobs[extent >= LEAST_AXIS * SMOOTHING]
+    steps = ground.steps(blobs.centre)
+    lengths, directions = blobs.axes(steps)
+    arms = np.linalg.solve(steps, (directions * lengths[..., None] / 2).mT).mT * scale
+    centres = (blobs.centre.T - (window.left, window.top)) * scale - 0.5
+    image = Image.new("RGBA", (size[0] * SMOOTHING, size[1] * SMOOTHING))
+    pen = ImageDraw.Draw(image)
+    for (x, y), both in zip(centres.tolist(), arms.tolist(), strict=True):
+        width = 4 if abs(complex(*both[0])) > 30 else 2
+        for (across, down), colour in zip(both[::-1], (MINOR, MAJOR), strict=True):
+            pen.line((x - across, y - down, x + across, y + down), colour, width)
+        pen.ellipse((x - width - 1, y - width - 1, x + width + 1, y + width + 1), CENTRE)
+    return image.reduce(SMOOTHING)

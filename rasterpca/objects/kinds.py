@@ -1,0 +1,116 @@
+"""Whether a raster is a mask, a label image or a grey image, and so which pixels are objects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasterpca.core.strips import Array
+from rasterpca.core.tile import Measure, Tile
+
+PAIRS_PER_TILE = 100_000
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Objects are the pixels above or `below` a `threshold` or, with none, those of each label."""
+
+    threshold: float | None
+    below: bool
+    words: str
+
+    def chosen(self, values: Array) -> Array:
+        if self.threshold is None:
+            return np.abs(values) > 0
+        # A threshold of 0.3 must mean the same in float32.
+        threshold = np.array(self.threshold).astype(np.promote_types(values.dtype, np.float32))
+        return values <= threshold if self.below else values > threshold
+
+
+@dataclass(frozen=True)
+class Look:
+    """`levels` are a raster's least and greatest values and, if there is any, one between.
+
+    `votes` count the non-zero values that mostly touch their like, and those that do not; then the
+    unlike pairs of neighbours, and those that differ by 1.
+    """
+
+    levels: tuple[float, ...]
+    has_background: bool
+    has_fractions: bool
+    votes: Array
+
+    @classmethod
+    def measure(cls) -> Measure[Look]:
+        return Measure(cls._of, cls._merge)
+
+    @classmethod
+    def _of(cls, tile: Tile) -> Look:
+        values = tile.own_values[0]
+        valid = values[np.isfinite(values)]
+        step = values.size // PAIRS_PER_TILE + 1
+        here = values[:-1:step, :-1]
+        first = np.concatenate([here, here], axis=None).astype(float)
+        second = np.concatenate([values[:-1:step, 1:], values[1::step, :-1]], axis=None)
+        both = (np.abs(first) > 0) & (np.abs(second) > 0) & np.isfinite(first * second)
+        first, steps = first[both], np.abs(first[both] - second[both])
+        owners = np.unique(first, return_inverse=True)[1]
+        is_solid = np.bincount(owners, steps == 0) >= np.bincount(owners) / 2
+        return cls(
+            _levels(valid),
+            valid.size < values.size or not valid.all(),
+            valid.dtype.kind == "f" and bool((valid != np.rint(valid)).any()),
+            np.array([one.sum() for one in (is_solid, ~is_solid, steps > 0, steps == 1)]),
+        )
+
+    def _merge(self, other: Look) -> Look:
+        return Look(
+            _levels(np.array([*self.levels, *other.levels])),
+            self.has_background or other.has_background,
+            self.has_fractions or other.has_fractions,
+            self.votes + other.votes,
+        )
+
+    @property
+    def shows_labels(self) -> bool:
+        """Labels are whole numbers in solid patches. So are the terraces of a gentle slope."""
+        solid, speckled, unlike, by_one = self.votes
+        low, high = self.levels[0], self.levels[-1]
+        if self.has_fractions or low < 0 or speckled > solid / 4:
+            return False
+        is_slope = high > low + 8 and by_one > 0.9 * unlike > 0
+        return not is_slope and (self.has_background or low == 1)
+
+
+def rule_for(look: Look, sample: Array, threshold: float | str | None, below: bool) -> Rule:
+    """`sample` holds evenly spaced pixels. A `threshold` is a number, "otsu" or "labels"."""
+    side, levels = "at or below" if below else "above", look.levels or (0.0,)
+    if isinstance(threshold, float):
+        return Rule(threshold, below, f"Objects are the pixels {side} {threshold:.7g}.")
+    could_be_labels = threshold is None and not below and len({*levels} - {0}) > 1
+    if threshold == "labels" or (could_be_labels and look.shows_labels):
+        return Rule(None, False, "Read as labels: each value but 0 is one object.")
+    if len(levels) < 3:
+        low = levels[0] if len(levels) == 2 else 0.0
+        return Rule(low, below, f"Read as a mask: objects are the pixels {side} {low:.7g}.")
+    found = otsu(np.append(sample[np.isfinite(sample)], levels))
+    words = f"Read as grey: objects are the pixels {side} {found:.7g}, by Otsu's method."
+    return Rule(found, below, words)
+
+
+def otsu(values: Array) -> float:
+    """The middle of the gap between the two classes that differ most."""
+    levels, counts = np.unique(values, return_counts=True)
+    lower = counts.cumsum()[:-1]
+    sums = (counts * (levels - values.mean())).cumsum()[:-1]
+    split = (sums**2 / (lower * (values.size - lower))).argmax()
+    return float(levels[split : split + 2].mean())
+
+
+def _levels(values: Array) -> tuple[float, ...]:
+    if not values.size:
+        return ()
+    low, high = values.min(), values.max()
+    inside = (values > low) & (values < high)
+    return tuple(sorted({float(low), float(high), float(values[inside.argmax()])}))

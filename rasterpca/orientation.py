@@ -1,0 +1,161 @@
+"""The centre, size and direction of each object in a raster."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from rasterpca.arrays import Bands
+from rasterpca.cluster import connected
+from rasterpca.core.canvas import Canvas
+from rasterpca.core.strips import Array
+from rasterpca.core.tile import together
+from rasterpca.cube import cube_of, reader_for
+from rasterpca.errors import InputError
+from rasterpca.export import three_dimensional
+from rasterpca.foreign import Data
+from rasterpca.inputs.expand import Inputs
+from rasterpca.inputs.notes import files_of
+from rasterpca.inputs.plan import plan
+from rasterpca.io.coordinates import grid_of
+from rasterpca.io.ground import Ground
+from rasterpca.io.staging import staged
+from rasterpca.objects import table
+from rasterpca.objects.drawing import draw_objects
+from rasterpca.objects.kinds import Look, rule_for
+from rasterpca.objects.tracing import Objects, check_count, joined, tracing
+from rasterpca.options import (
+    DEFAULT_FOLDER,
+    Finding,
+    PathLike,
+    Reading,
+    Resources,
+    Writing,
+    grouped,
+)
+from rasterpca.results import OBJECTS, OBJECTS_PICTURE, Result
+from rasterpca.survey import measured
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+CANVAS_SIDE = 1600
+
+
+@dataclass(frozen=True)
+class Found:
+    objects: Objects
+    columns: table.Columns
+    ground: Ground
+    grey: Array
+    notes: list[str]
+
+    @property
+    def frame(self) -> DataFrame:
+        columns = {name: ("id", values) for name, values in self.columns.items()}
+        return xr.Dataset(columns).to_dataframe()
+
+
+def find_objects(image: Data, **options: Any) -> DataFrame:
+    """A row for each object of a (y, x) array, lazy or not, with the columns of objects.geojson.
+
+    `options` are those of `Finding` and `Resources` in `rasterpca.options`.
+
+    >>> find_objects(np.eye(20))[["azimuth", "pixels"]].values.tolist()
+    [[135.0, 20.0]]
+    """
+    finding, resources = grouped(options, Finding, Resources)
+    if not isinstance(image, xr.DataArray):
+        image = xr.DataArray(image, dims=("band", "y", "x")[-min(np.ndim(image), 3) :])
+    bands = three_dimensional(image)
+    if len(bands.pixels) > 1:
+        raise InputError(f"Objects are found in one band, and the array has {len(bands.pixels)}.")
+    with connected(resources) as resources:
+        return _find(bands, finding, resources).frame
+
+
+def orient(raster: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) -> Result:
+    """Write the objects of a mask, a label image or a grey image, and a picture of them.
+
+    `options` are those of `Finding`, `Reading`, `Writing` and `Resources` in `rasterpca.options`.
+    The result's `objects` is the table that `find_objects` gives.
+    """
+    finding, reading, writing, resources = grouped(options, Finding, Reading, Writing, Resources)
+    stack = plan(raster, reading, as_drawing=True).stack
+    is_colour = [band.variable.role for band in stack.bands] == ["red", "green", "blue"]
+    if len(stack.bands) > 1 and not is_colour:
+        raise InputError(
+            f"Objects are found in one band, and there are {len(stack.bands)} in "
+            f"{files_of(stack.bands)}. Choose one with --bands."
+        )
+    names, folder = [OBJECTS, *[OBJECTS_PICTURE] * writing.plots], Path(output)
+    with (
+        connected(resources) as resources,
+        staged(
+            folder, names, overwrite=writing.overwrite, inputs=stack.files, stale=[OBJECTS_PICTURE]
+        ) as stage,
+        cube_of(reader_for(stack, resources)) as cube,
+    ):
+        image = cube.mean("band", skipna=False) if is_colour else cube
+        found = _find(three_dimensional(image), finding, resources)
+        position = ("longitude", "latitude") if found.ground.is_on_earth else ("x", "y")
+        table.write_geojson(stage / OBJECTS, found.columns, position)
+        if writing.plots:
+            draw_objects(
+                stage / OBJECTS_PICTURE, found.grey, found.objects, found.ground, stack.grid.window
+            )
+    report = {
+        "command": "orient",
+        "files": names,
+        "notes": [*stack.notes, *["The three colours are averaged."] * is_colour, *found.notes],
+        "n_objects": len(found.columns["id"]),
+        "unit": found.ground.unit,
+        "largest": _largest(found.columns),
+    }
+    return Result(None, report, folder, found.frame)
+
+
+def _find(bands: Bands, finding: Finding, resources: Resources) -> Found:
+    grid = grid_of(bands.labelled)
+    ground, canvas = Ground(grid), Canvas.of([grid.window], [grid.window], CANVAS_SIDE)
+    glance = together([Look.measure(), canvas.spots[0].measure(_first_band)])
+    look, pieces = measured(bands, glance, resources, "Looking", copies=3)
+    grey = canvas.painted(pieces)[0]
+    rule = rule_for(look, grey, finding.threshold, finding.below)
+
+    least, most = finding.min_area or 0, finding.max_area or np.inf
+    smallest, largest = ground.pixel_areas()
+    measure = tracing(rule, canvas.spots[0], (least / largest - 1, most / smallest + 1))
+    objects = joined(measured(bands, measure, resources, "Tracing", copies=4), rule, canvas)
+    areas = table.areas(objects.blobs, ground)
+    kept = np.flatnonzero(
+        (areas > 0) & (areas >= least * (1 - 1e-9)) & (areas <= most * (1 + 1e-9))
+    )
+    check_count(len(kept))
+    # By label, or else from the top down: the order of finding would depend on the chunks.
+    keys = objects.blobs.centre.round(6) if objects.labels is None else objects.labels[None]
+    objects = objects[kept[np.lexsort(keys[:, kept])]]
+
+    labels = {} if objects.labels is None else {"label": objects.labels}
+    columns = {"id": np.arange(len(kept)) + 1, **labels, **table.figures(objects.blobs, ground)}
+    notes = [rule.words]
+    if not ground.is_on_earth:
+        notes.append(
+            f"The raster has no place on Earth, so positions and sizes are in {ground.unit}."
+        )
+    elif not grid.is_on_map:
+        notes.append("The raster is placed by a plane fitted to its control points.")
+    return Found(objects, columns, ground, grey, notes)
+
+
+def _first_band(values: Array, _: Array) -> Array:
+    return values[:1]
+
+
+def _largest(columns: table.Columns, count: int = 10) -> list[dict[str, Any]]:
+    rows = np.argsort(-columns["area"], kind="stable")[:count]
+    return [{name: values[row].item() for name, values in columns.items()} for row in rows]

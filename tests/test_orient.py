@@ -1,0 +1,201 @@
+"""Objects' directions, against OpenCV, SciPy and shapes that were planted on the ground."""
+
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pyproj
+import pytest
+import xarray as xr
+from affine import Affine
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy import ndimage
+from support import TILES, TRANSFORM, cli, opened, refusal, report, write
+
+import rasterpca
+
+NOWHERE = {"crs": None, "transform": None}
+ANGLES = [0, 17, 45, 90, 111, 160]
+
+
+def ellipses(values=(1,) * 6):
+    image = np.zeros((420, 130), "uint8")
+    for number, (angle, value) in enumerate(zip(ANGLES, values, strict=True)):
+        cv2.ellipse(image, (65, 36 + 69 * number), (30, 9 + number), angle, 0, 360, value, -1)
+    return image
+
+
+def oriented(*arguments):
+    notes = report(*arguments, command="orient")["notes"]
+    document = json.loads(Path("pca_out/objects.geojson").read_text())
+    assert document.keys() == {"type", "features"}
+    rows = [
+        one["properties"] | {"at": one["geometry"]["coordinates"]} for one in document["features"]
+    ]
+    return {key: np.array([row[key] for row in rows]) for key in rows[0]} | {
+        "notes": " ".join(notes)
+    }
+
+
+def turn(first, second):
+    return abs((np.subtract(first, second) + 90) % 180 - 90).max()
+
+
+def test_agrees_with_opencv(small_chunks):
+    image = ellipses()
+    found = oriented(write("m.tif", image, **NOWHERE, **TILES))
+    count, numbers = cv2.connectedComponents(image)
+    assert len(found["id"]) == count - 1 == 6
+    for number in range(6):
+        points = np.argwhere(numbers == number + 1)[:, ::-1].astype(float)
+        (mean,), (major, _), variances = cv2.PCACompute2(points, None)
+        assert turn(found["azimuth"][number], np.degrees(np.arctan2(major[0], -major[1]))) < 1e-4
+        assert_allclose(found["at"][number], mean + 0.5)
+        lengths = [found[key][number] for key in ("major_axis", "minor_axis")]
+        assert_allclose(lengths, 4 * np.sqrt(variances.ravel() + 1 / 12))
+        assert found["area"][number] == len(points)
+    assert turn(found["azimuth"], np.add(ANGLES, 90)) < 1
+    assert_allclose(found["elongation"], found["major_axis"] / found["minor_axis"])
+
+
+def test_the_picture_shows_outlines_centres_and_axes():
+    oriented(write("m.tif", ellipses()))
+    picture = np.array(Image.open("pca_out/objects.png")).astype(int)
+    zoom = len(picture) // 420
+
+    def colour(row, column):
+        return tuple(picture[int(row * zoom), int(column * zoom)] > 200)
+
+    assert colour(36.5, 65.5) == (True, True, True)
+    assert colour(36.5, 85) == (True, False, False)
+    assert colour(41, 65.5) == (False, True, True)
+    assert ((picture > 200) == (True, True, False)).all(axis=2).sum() > 6 * 100 * zoom
+    report("m.tif", "--no-plots", command="orient")
+    assert [path.name for path in Path("pca_out").iterdir()] == ["objects.geojson"]
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [
+        ("EPSG:32633", Affine(10, 0, 499_000, 0, -10, 5e6)),
+        ("EPSG:32633", Affine(8, 0, 499_000, 0, -20, 5e6)),
+        ("EPSG:32633", Affine(10, 0, 499_000, 0, 10, 5e6)),
+        ("EPSG:32633", Affine.translation(5e5, 5e6) @ Affine.rotation(35) @ Affine.scale(8, -14)),
+        ("EPSG:32633", Affine(10, 0, 200_000, 0, -10, 6e6)),
+        ("EPSG:4326", Affine(2e-4, 0, 10, 0, -2e-4, 60)),
+        ("EPSG:4326", Affine(2e-4, 0, 200, 0, -2e-4, -50)),
+        ("EPSG:3857", Affine(20, 0, 1e6, 0, -20, 8e6)),
+        ("EPSG:2263", Affine(30, 0, 1e6, 0, -30, 2e5)),
+        ("EPSG:3031", Affine(10, 0, 1e6, 0, -10, 1e6)),
+    ],
+)
+def test_an_ellipse_on_the_ground(crs, transform):
+    to_degrees = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform
+    earth, centre = pyproj.Geod(ellps="WGS84"), transform @ (150, 150)
+    longitudes, latitudes = to_degrees(*(transform @ tuple(np.mgrid[:300, :300][::-1] + 0.5)))
+    middle = to_degrees(*centre)
+    bearing, _, distance = earth.inv(
+        *np.multiply.outer(middle, np.ones((300, 300))), longitudes, latitudes
+    )
+    along, across = (distance * wave(np.radians(bearing - 63)) for wave in (np.cos, np.sin))
+    inside = np.hypot(along / 1000, across / 400) < 1
+    found = oriented(write("m.tif", inside.astype("uint8"), crs=crs, transform=transform))
+    north = earth.inv(*middle, *to_degrees(*(np.add(centre, (0, abs(transform.a))))))[0]
+    assert turn(found["true_azimuth"], 63) < 0.3
+    assert turn(found["azimuth"], 63 - north) < 0.3
+    sizes = [found[key][0] for key in ("major_axis", "minor_axis", "area")]
+    assert_allclose(sizes, [2000, 800, np.pi * 400_000], rtol=0.02)
+    assert_allclose(found["at"][0], [(middle[0] + 180) % 360 - 180, middle[1]], atol=1e-6)
+
+
+@given(st.integers(0, 999), st.floats(0.2, 0.6), st.integers(2, 31), st.integers(2, 37))
+def test_objects_are_whole_in_any_chunks(seed, share, rows, columns):
+    mask = np.random.default_rng(seed).random((31, 37)) < share
+    lazy = xr.DataArray(mask, dims=("y", "x")).chunk(y=rows, x=columns)
+    found = rasterpca.find_objects(lazy, min_area=2)
+    numbers, count = ndimage.label(mask, np.ones((3, 3)))
+    points = [np.argwhere(numbers == n + 1) + 0.5 for n in range(count)]
+    expected = sorted((*one.mean(axis=0).round(6), len(one)) for one in points if len(one) > 1)
+    assert_allclose(found[["row", "column", "pixels"]].values, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int32", "float32"])
+def test_labels_that_touch_or_lie_apart(dtype, small_chunks):
+    image = np.zeros((100, 120), dtype)
+    image[10:20, 10:70], image[20:80, 10:20] = 700, 3
+    image[90:95, :30] = image[90:95, 80:110] = 41
+    found = oriented(write("labels.tif", image, **TILES))
+    assert "labels" in found["notes"]
+    assert_array_equal(found["label"], [3, 41, 700])
+    assert_array_equal(found["azimuth"], [0, 90, 90])
+    assert_array_equal(found["area"], np.array([600, 300, 600]) * 900)
+
+
+def test_labels_with_no_background_and_with_a_palette():
+    image = np.arange(1, 13, dtype="uint8").reshape(3, 4).repeat(10, 0).repeat(25, 1)
+    with opened(write("labels.tif", image), "r+") as dataset:
+        dataset.write_colormap(1, {n: (20 * n, 0, 0) for n in range(13)})
+    assert_array_equal(oriented("labels.tif")["label"], np.arange(1, 13))
+
+
+@pytest.mark.parametrize("kind", ["noisy", "blurred", "flat", "fractions"])
+def test_grey_images_are_split_by_otsu(kind):
+    drawn = ellipses([150, 160, 170, 180, 190, 200])
+    noise = np.random.default_rng(0).normal(40, 8, drawn.shape)
+    image = {
+        "noisy": (drawn + noise).clip(0, 255).astype("uint8"),
+        "blurred": cv2.GaussianBlur(drawn, (0, 0), 1),
+        "flat": drawn + 30,
+        "fractions": drawn + noise,
+    }[kind]
+    found = oriented(write("grey.tif", image))
+    assert turn(found["azimuth"], np.add(ANGLES, 90)) < 1
+    if image.dtype == "uint8":
+        _, mask = cv2.threshold(image, 0, 1, cv2.THRESH_OTSU)
+        assert found["pixels"].sum() == mask.sum()
+
+
+def test_threshold_side_and_areas():
+    image = ellipses([10, 20, 30, 40, 50, 60])
+    write("grey.tif", image)
+    assert len(oriented("grey.tif", "--threshold", 40)["id"]) == 2
+    assert len(oriented(write("dark.tif", 255 - ellipses() * 200), "--below")["id"]) == 6
+    areas = np.sort(oriented("grey.tif")["area"])
+    for rule in ([], ["--threshold", 0]):
+        found = oriented("grey.tif", *rule, "--min-area", areas[1], "--max-area", areas[3])
+        assert_array_equal(np.sort(found["area"]), areas[1:4])
+    assert "number" in refusal("grey.tif", "--threshold", "high", command="orient", status=2)
+    assert "between" in refusal(
+        "grey.tif", "--min-area", 5, "--max-area", 1, command="orient", status=2
+    )
+
+
+@pytest.mark.parametrize(("value", "fill"), [(255, 0), (1, 255), (255, None)])
+def test_masks_with_and_without_nodata(value, fill):
+    image = ellipses() * value
+    image[:, :10] = fill or 0
+    assert len(oriented(write("m.tif", image, nodata=fill))["id"]) == 6
+
+
+def test_no_objects_and_too_many(monkeypatch):
+    assert "0 objects" in cli("orient", write("m.tif", np.zeros((9, 9), "uint8"))).stdout
+    assert json.loads(Path("pca_out/objects.geojson").read_text())["features"] == []
+    monkeypatch.setattr("rasterpca.objects.tracing.MOST_OBJECTS", 5)
+    assert "--min-area" in refusal(write("m.tif", ellipses()), "-o", "new", command="orient")
+
+
+def test_colour_is_averaged_and_other_bands_are_chosen(scene):
+    assert len(oriented(write("rgb.tif", np.stack([ellipses() * 200] * 3)))["id"]) == 6
+    assert "--bands" in refusal("scene.tif", command="orient")
+
+
+def test_the_library_gives_a_table():
+    result = rasterpca.orient(write("m.tif", ellipses()))
+    from_cube = rasterpca.find_objects(rasterpca.open_bands("m.tif", nodata="none"))
+    assert result.objects.equals(from_cube)
+    assert_allclose(from_cube.x, (TRANSFORM @ (65.5, 0))[0], atol=5)
+    assert [path.name for path in result.files] == ["objects.geojson", "objects.png"]
