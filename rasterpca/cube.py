@@ -47,11 +47,15 @@ def open_bands(inputs: Inputs, **options: Any) -> xr.DataArray:
     return cube_of(reader_for(without_empty_bands(plan(inputs, reading).stack), resources))
 
 
-def reader_for(stack: Stack, resources: Resources, scratch: Scratch | None = None) -> Reader:
-    chunk = chunk_for(stack)
+def reader_for(
+    stack: Stack, resources: Resources, scratch: Scratch | None = None, weight: int = 1
+) -> Reader:
+    chunk = chunk_for(stack, weight)
     rows, columns = map(min, chunk, stack.grid.shape)
     size = len(stack.bands) * rows * columns * np.dtype(stack.dtype).itemsize
-    return Reader(stack, chunk, Budget.of(resources).spare_bytes(CHUNK_FOOTPRINT * size), scratch)
+    return Reader(
+        stack, chunk, Budget.of(resources).spare_bytes(CHUNK_FOOTPRINT * size * weight), scratch
+    )
 
 
 def cube_of(reader: Reader) -> xr.DataArray:

@@ -14,7 +14,7 @@ from rasterpca.arrays import CLOUD, Bands
 from rasterpca.chunked import Reduction, computed, each_chunk, tiles
 from rasterpca.core.denoiser import MARGIN, Denoiser, Removed
 from rasterpca.core.moments import Moments
-from rasterpca.core.noise import Noise, band_noise, detail_covariance, least_noise
+from rasterpca.core.noise import LEAST_NOISE, Noise, band_noise, detail_covariance, usual_values
 from rasterpca.core.patches import Found, Patches
 from rasterpca.core.shrinkage import SIDE
 from rasterpca.core.strips import Array
@@ -104,9 +104,9 @@ class NoiseGauge:
                 variance, count = band_noise(patches[helpers], plan.count)
                 deviation[own] = np.sqrt(variance[np.isin(helpers, own)])
                 samples.append(count)
-        least = least_noise(patches, moments.deviation)
-        deviation[deviation < least] = 0
-        return Noise(deviation, spacings, least, min(samples), detail_covariance(patches))
+        level, spread = usual_values(patches, moments)
+        deviation[deviation < LEAST_NOISE * spread] = 0
+        return Noise(deviation, spacings, min(samples), level, spread, detail_covariance(patches))
 
     def focus(self, found: list[Found]) -> tuple[int, int]:
         """A valid pixel near the middle, if the first pass met one."""

@@ -23,6 +23,7 @@ from rasterpca.inputs.notes import files_of
 from rasterpca.inputs.plan import plan
 from rasterpca.io.coordinates import grid_of
 from rasterpca.io.ground import Ground
+from rasterpca.io.scratch import Scratch
 from rasterpca.io.staging import staged
 from rasterpca.objects import table
 from rasterpca.objects.drawing import draw_objects
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 CANVAS_SIDE = 1600
+COPIES = 4  # of a chunk, that the work on it holds
 
 
 @dataclass(frozen=True)
@@ -98,10 +100,11 @@ def orient(raster: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) ->
         staged(
             folder, names, overwrite=writing.overwrite, inputs=stack.files, stale=[OBJECTS_PICTURE]
         ) as stage,
-        cube_of(reader_for(stack, resources)) as cube,
     ):
-        image = cube.mean("band", skipna=False) if is_colour else cube
-        found = _find(three_dimensional(image), finding, resources)
+        reader = reader_for(stack, resources, Scratch.beside_output(stage, 0, 1), COPIES)
+        with cube_of(reader) as cube:
+            image = cube.mean("band", skipna=False) if is_colour else cube
+            found = _find(three_dimensional(image), finding, resources)
         position = ("longitude", "latitude") if found.ground.is_on_earth else ("x", "y")
         table.write_geojson(stage / OBJECTS, found.columns, position)
         if writing.plots:
@@ -123,14 +126,14 @@ def _find(bands: Bands, finding: Finding, resources: Resources) -> Found:
     grid = grid_of(bands.labelled)
     ground, canvas = Ground(grid), Canvas.of([grid.window], [grid.window], CANVAS_SIDE)
     glance = together([Look.measure(), canvas.spots[0].measure(_first_band)])
-    look, pieces = measured(bands, glance, resources, "Looking", copies=3)
+    look, pieces = measured(bands, glance, resources, "Looking", COPIES)
     grey = canvas.painted(pieces)[0]
     rule = rule_for(look, grey, finding.threshold, finding.below)
 
     least, most = finding.min_area or 0, finding.max_area or np.inf
     smallest, largest = ground.pixel_areas()
     measure = tracing(rule, canvas.spots[0], (least / largest - 1, most / smallest + 1))
-    objects = joined(measured(bands, measure, resources, "Tracing", copies=4), rule, canvas)
+    objects = joined(measured(bands, measure, resources, "Tracing", COPIES), rule, canvas)
     areas = table.areas(objects.blobs, ground)
     kept = np.flatnonzero(
         (areas > 0) & (areas >= least * (1 - 1e-9)) & (areas <= most * (1 + 1e-9))

@@ -26,7 +26,7 @@ from rasterpca.page.views import (
     telling_pair,
 )
 
-CANVAS_VALUES = 6_500_000
+CANVAS_VALUES = 6_000_000
 LONGEST_SIDE, OVERVIEW_SIDE, CROP_SIDE = 1024, 480, 200
 GUTTER = 1.04  # between scenes that are not drawn as a mosaic
 
@@ -51,11 +51,11 @@ class Previews:
 
     def views(self, model: Model) -> Views:
         layers, self._pieces = self._canvas.painted(self._pieces), []
-        bands, _ = shown = _shown(model)
-        if not self._model:
-            layers = _layers(shown, layers[:-1], layers[-1])
-        images = dict(zip(bands, layers, strict=False))
-        return Views(images, layers[len(bands) : -1], layers[-1] == 1)
+        (bands, projection), fitted = _shown(model), layers[-1] == 1
+        if self._model:
+            return Views(dict(zip(bands, layers, strict=False)), layers[len(bands) : -1], fitted)
+        images = {band: layers[band] for band in bands}
+        return Views(images, projection.apply(layers[:-1], np.float32), fitted)
 
 
 class Comparer:

@@ -184,9 +184,10 @@ def test_noise_is_found_where_valid_pixels_are_few(gaps):
     assert_allclose(found["noise_std"], deviations, rtol=0.15)
 
 
-def test_saturation_does_not_hide_the_noise():
+@pytest.mark.parametrize("level", [20_000, 5000])
+def test_a_painted_area_does_not_hide_the_noise(level):
     noisy, deviations = with_noise(smooth(4, 200, 200), 0.1)
-    noisy[:, 10:90] = 20_000
+    noisy[:, 10:90] = level
     assert_allclose(denoised(write("noisy.tif", noisy))[0]["noise_std"], deviations, rtol=0.1)
 
 
@@ -229,3 +230,20 @@ def test_a_single_row_has_no_noise_to_measure():
 
 def test_method_needs_k(scene):
     assert "-k" in refusal("scene.tif", "--method", "mnf", command="denoise", status=2)
+
+
+@pytest.mark.parametrize("side", [8, 12, 15, 24])
+def test_tiny_rasters_are_not_harmed(olinda, side):
+    noisy, _ = with_noise(olinda, 0.25)
+    chips = [np.s_[:, top : top + side, top : top + side] for top in range(0, 300, 30)]
+    assert min(gain(rasterpca.denoise(noisy[at]), noisy[at], olinda[at]) for at in chips) > 0
+
+
+@pytest.mark.parametrize("wild", [1e10, 1e14, 9.97e36])
+def test_one_wild_pixel_does_not_spoil_the_rest(wild):
+    clean = smooth(4, 100, 100)
+    noisy, deviations = with_noise(clean, 0.25)
+    noisy[:, 5, 5] = wild
+    found, result = denoised(write("noisy.tif", noisy.astype("float32")))
+    assert_allclose(found["noise_std"], deviations, rtol=0.1)
+    assert gain(result[:, 20:], noisy[:, 20:], clean[:, 20:]) > 5

@@ -102,3 +102,10 @@ def test_empty_and_bad_bands_keep_their_place(dtype):
 def test_scores_have_no_input_type(scene):
     assert "--reconstruct" in refusal("scene.tif", "--dtype", "input", status=2)
     assert "float64" in refusal("scene.tif", "--dtype", "int8", status=2)
+
+
+def test_colours_keep_their_roles():
+    stored = (correlated(3, 20, 20) / 20 - 130).clip(1, 255).astype("uint8")
+    report(write("rgb.tif", stored, photometric="rgb"), "--dtype", "input", command="denoise")
+    with opened("pca_out/denoised.tif") as result, opened("rgb.tif") as given:
+        assert result.colorinterp == given.colorinterp

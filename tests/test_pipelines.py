@@ -156,7 +156,7 @@ def test_estimator_pickles_and_shows_itself(scene):
 def test_documented_examples(items):
     shutil.copytree(SAMPLE, "data")
     names = {"items": items}
-    for page in ("README.md", "docs/library.md", "docs/scaling.md"):
+    for page in ("README.md", "docs/library.md", "docs/scaling.md", "docs/objects.md"):
         for example in re.findall(
             r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL
         ):

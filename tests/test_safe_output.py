@@ -113,7 +113,16 @@ def test_output_larger_than_the_disk_is_refused_at_once():
 
 
 @posix_only
-@pytest.mark.parametrize("options", [[], ["--compress", "deflate"], ["--compress", "zstd"]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["--compress", "deflate"],
+        ["--compress", "zstd"],
+        ["--cog"],
+        ["--cog", "--compress", "zstd"],
+    ],
+)
 @pytest.mark.parametrize("missing_bytes", [1, 900_000])
 def test_full_disk_keeps_the_earlier_result(options, missing_bytes):
     write("scene.tif", correlated(3, 300, 600).astype("uint16"))

@@ -38,7 +38,7 @@ class Spots:
             return []
         use = np.ones(values.shape[1:], bool) if tile.use is None else tile.use[rows, columns]
         with np.errstate(over="ignore"):
-            return [(top, left, layers(values, use).astype(np.float32))]
+            return [(top, left, layers(values, use).astype(np.float32, copy=False))]
 
     def within(self, tile: Tile) -> tuple[tuple[int, int], tuple[Array, ...]]:
         """Where a tile's spots start on the canvas, and their index into its values."""

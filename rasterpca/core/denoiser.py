@@ -25,6 +25,8 @@ from rasterpca.core.tile import Tile
 from rasterpca.options import Analysis
 
 MARGIN = (SIDE, SIDE)
+WILD = 100  # a deviation of this many spreads is that of a few pixels, and hides the rest
+LARGEST_SCORE = 1e8  # whose fourth power float32 holds. A pixel beyond is spared as an outlier
 PIECE_VALUES = 400_000  # components times pixels, filtered at once
 
 
@@ -68,13 +70,14 @@ class Denoiser:
         as_moments = Moments(2, np.zeros(bands), np.diag(pixel_noise**2))
         model = Model.fit(replace(sample, noise=as_moments), Analysis(method="mnf"))
         pixel_noise[pixel_noise == 0] = 1  # any unit will do for a constant band
-        if set(noise.spacings) == {Spacing()}:
+        is_wild = (moments.deviation > WILD * noise.spread).any()
+        if set(noise.spacings) == {Spacing()} and not is_wild:
             # The noise is itself an estimate, whose errors pass for weak components.
             floor = noise_floor(bands, moments.count) * (1.02 + 3 * sqrt(2 / noise.samples))
             kept = max(1, int((model.eigenvalues > floor).sum()))
             model = replace(model, analysis=replace(model.analysis, n_components=kept))
-            return cls(model, pixel_noise, *_for_white_noise(model, noise))
-        return cls(model, pixel_noise, *_for_upsampled_bands(moments.mean, pixel_noise, noise))
+            return cls(model, pixel_noise, *_with_kept_components(model, noise))
+        return cls(model, pixel_noise, *_with_all_bands(pixel_noise, noise))
 
     def apply(self, tile: Tile, dtype: str) -> Denoised:
         """A tile's own pixels. Those that are not to be used are copied."""
@@ -120,6 +123,7 @@ class Denoiser:
         if np.isnan(values[0][source]).all():
             return None
         components = self.forward.apply(values[:, *source], np.float32)
+        components.clip(-LARGEST_SCORE, LARGEST_SCORE, out=components)
         if use is not None:
             blank(components, ~use[source])
         pairs = zip(frame, known, strict=True)
@@ -152,7 +156,7 @@ class Denoiser:
         return Removed(int(valid.sum()), squares.sum(axis=(1, 2)) * self.pixel_noise**2)
 
 
-def _for_white_noise(model: Model, noise: Noise) -> tuple[AffineMap, Shrinkage, AffineMap]:
+def _with_kept_components(model: Model, noise: Noise) -> tuple[AffineMap, Shrinkage, AffineMap]:
     """The kept components, turned so that the first holds the most fine detail."""
     kept = model.n_components
     forward, back = model.projection(kept), model.inverse(range(1, kept + 1))
@@ -162,19 +166,17 @@ def _for_white_noise(model: Model, noise: Noise) -> tuple[AffineMap, Shrinkage, 
     return forward.then(turn), Shrinkage(), unturn.then(back)
 
 
-def _for_upsampled_bands(
-    mean: Array, pixel_noise: Array, noise: Noise
-) -> tuple[AffineMap, Shrinkage, AffineMap]:
+def _with_all_bands(pixel_noise: Array, noise: Noise) -> tuple[AffineMap, Shrinkage, AffineMap]:
     """Noise that differs by frequency is whitened there, so the rotation must wait for that."""
-    zeros = np.zeros(len(mean))
+    zeros = np.zeros(len(pixel_noise))
     in_pixels = np.array([spacing.pixel_deviation for spacing in noise.spacings])
     deviations = np.array([spacing.deviations(SIDE, SIDE) for spacing in noise.spacings]).T
     units = pixel_noise / in_pixels
     rotation = principal_axes(noise.detail / np.outer(units, units))[1]
     return (
-        AffineMap(np.diag(1 / pixel_noise), mean, zeros),
+        AffineMap(np.diag(1 / pixel_noise), noise.level, zeros),
         Shrinkage((deviations / in_pixels)[..., None].astype("f4"), rotation.astype("f4")),
-        AffineMap(np.diag(pixel_noise), zeros, mean),
+        AffineMap(np.diag(pixel_noise), zeros, noise.level),
     )
 
 

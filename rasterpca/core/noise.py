@@ -73,20 +73,21 @@ def _difference_moments(lags: list[int], tile: Tile) -> Moments:
 class Noise:
     """`deviation` is that of each band's stored pixels, from at least `samples` values each.
 
-    Less than `least` is no noise at all. `detail` is the bands' covariance within small patches,
-    with their noise made white.
+    `level` and `spread` are the bands' usual values. `detail` is their covariance within small
+    patches, with their noise made white.
     """
 
     deviation: Array
     spacings: tuple[Spacing, ...]
-    least: Array
     samples: int
+    level: Array
+    spread: Array
     detail: Array
 
     @property
     def unit(self) -> Array:
         """The deviation as a divisor: 0 only for a constant band."""
-        return np.maximum(self.deviation, self.least)
+        return np.maximum(self.deviation, LEAST_NOISE * self.spread)
 
     @property
     def pixel_unit(self) -> Array:
@@ -99,15 +100,14 @@ class Noise:
         return signal / np.where(signal > 0, self.unit**2, 1)
 
 
-def least_noise(patches: Array, deviation: Array) -> Array:
-    """A few wild pixels can make a band's `deviation` anything, but not its patches' spread."""
-    spreads = (np.ptp(np.quantile(v, [0.05, 0.95])) if v.size else 0 for v in map(_known, patches))
-    pairs = zip(spreads, deviation, strict=True)
-    return LEAST_NOISE * np.array([min(spread or whole, whole) for spread, whole in pairs])
-
-
-def _known(patches: Array) -> Array:
-    return patches[~np.isnan(patches[:, 0]), 0]
+def usual_values(patches: Array, moments: Moments) -> tuple[Array, Array]:
+    """Each band's level and spread. A few wild pixels can make its moments anything."""
+    level, spread = moments.mean.copy(), moments.deviation
+    for band, values in enumerate(patches[..., 0]):
+        if (known := values[~np.isnan(values)]).size:
+            low, level[band], high = np.quantile(known, [0.05, 0.5, 0.95])
+            spread[band] = min(high - low or np.inf, spread[band])
+    return level, spread
 
 
 def detail_covariance(patches: Array) -> Array:
@@ -129,7 +129,8 @@ def band_noise(patches: Array, count: int) -> tuple[Array, int]:
         for first in range(groups):
             group = [band for band in range(first, bands, groups) if (high[band] ** 2).any()]
             variance[group] = _unshared_variance(high[group], middle[group]) if group else 0
-    return variance, size
+    # From few samples, too little is a safer guess than too much.
+    return variance * size / (size + 10), size
 
 
 def _unpainted(patches: Array) -> Array:

@@ -154,15 +154,18 @@ class Reader:
         return needs
 
 
-def chunk_for(stack: Stack) -> Shape:
-    """Chunks follow the blocks of the first band that needs no resampling."""
+def chunk_for(stack: Stack, weight: int = 1) -> Shape:
+    """Chunks follow the blocks of the first band that needs no resampling.
+
+    They are smaller for work that takes `weight` times the usual memory.
+    """
     rasters = dict.fromkeys(band.raster for band in stack.bands)
     places = {raster: placement(raster.grid, stack.grid, stack.resampling) for raster in rasters}
     block = next((one.block for one, place in places.items() if place.keeps_pixels), None)
     first, place = next(iter(places.items()))
     # Where many source pixels make one, smaller chunks keep every thread busy.
     density = max(1, place.source_window(stack.grid.window).area // stack.grid.window.area)
-    pixel_bytes = len(stack.bands) * np.dtype(stack.dtype).itemsize * density
+    pixel_bytes = len(stack.bands) * np.dtype(stack.dtype).itemsize * density * weight
     is_striped = first.block[1] >= first.grid.width
     rows = max(1, LARGEST_TILE // isqrt(density))
     fallback = (1, stack.grid.width) if is_striped else (rows, LARGEST_TILE)

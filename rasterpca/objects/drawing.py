@@ -28,15 +28,17 @@ def draw_objects(path: Path, grey: Array, objects: Objects, ground: Ground, wind
     around = np.pad(numbers, 1)
     neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
     pixels[(numbers > 0) & np.logical_or.reduce([one != numbers for one in neighbours])] = OUTLINE
+    # Drawn large and shrunk, as Pillow's lines are jagged.
     image = Image.fromarray(pixels)
-    axes = _axes(objects, ground, window, image.size)
-    image.paste(axes, mask=axes)
-    image.save(path, compress_level=1)
+    image = image.resize(
+        (image.width * SMOOTHING, image.height * SMOOTHING), Image.Resampling.NEAREST
+    )
+    _draw_axes(image, objects, ground, window)
+    image.reduce(SMOOTHING).save(path, compress_level=1)
 
 
-def _axes(objects: Objects, ground: Ground, window: Window, size: tuple[int, int]) -> Image.Image:
-    """Drawn large and shrunk, as Pillow's lines are jagged."""
-    scale = np.divide(size, window.shape[::-1]) * SMOOTHING
+def _draw_axes(image: Image.Image, objects: Objects, ground: Ground, window: Window) -> None:
+    scale = np.divide(image.size, window.shape[::-1])
     blobs = objects.blobs
     extent = 4 * np.sqrt((blobs.scatter[[0, 2]] * scale[:, None] ** 2).sum(axis=0) / blobs.count)
     blobs = blobs[extent >= LEAST_AXIS * SMOOTHING]
@@ -44,11 +46,9 @@ def _axes(objects: Objects, ground: Ground, window: Window, size: tuple[int, int
     lengths, directions = blobs.axes(steps)
     arms = np.linalg.solve(steps, (directions * lengths[..., None] / 2).mT).mT * scale
     centres = (blobs.centre.T - (window.left, window.top)) * scale - 0.5
-    image = Image.new("RGBA", (size[0] * SMOOTHING, size[1] * SMOOTHING))
     pen = ImageDraw.Draw(image)
-    for (x, y), both in zip(centres.tolist(), arms.tolist(), strict=True):
-        width = 4 if abs(complex(*both[0])) > 30 else 2
+    for (x, y), both in zip(centres, arms, strict=True):
+        width, dot = (4, 5) if abs(complex(*both[0])) > 30 else (2, 1.5)
         for (across, down), colour in zip(both[::-1], (MINOR, MAJOR), strict=True):
             pen.line((x - across, y - down, x + across, y + down), colour, width)
-        pen.ellipse((x - width - 1, y - width - 1, x + width + 1, y + width + 1), CENTRE)
-    return image.reduce(SMOOTHING)
+        pen.ellipse((x - dot, y - dot, x + dot, y + dot), CENTRE)

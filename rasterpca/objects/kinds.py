@@ -48,7 +48,10 @@ class Look:
     @classmethod
     def _of(cls, tile: Tile) -> Look:
         values = tile.own_values[0]
-        valid = values[np.isfinite(values)]
+        # Runs of equal pixels count once, which in a mask leaves little.
+        flat = values.ravel()
+        distinct = flat[np.append(True, flat[1:] != flat[:-1])]
+        valid = distinct[np.isfinite(distinct)]
         step = values.size // PAIRS_PER_TILE + 1
         here = values[:-1:step, :-1]
         first = np.concatenate([here, here], axis=None).astype(float)
@@ -59,7 +62,7 @@ class Look:
         is_solid = np.bincount(owners, steps == 0) >= np.bincount(owners) / 2
         return cls(
             _levels(valid),
-            valid.size < values.size or not valid.all(),
+            valid.size < distinct.size or not valid.all(),
             valid.dtype.kind == "f" and bool((valid != np.rint(valid)).any()),
             np.array([one.sum() for one in (is_solid, ~is_solid, steps > 0, steps == 1)]),
         )
@@ -96,6 +99,7 @@ def rule_for(look: Look, sample: Array, threshold: float | str | None, below: bo
         return Rule(low, below, f"Read as a mask: objects are the pixels {side} {low:.7g}.")
     found = otsu(np.append(sample[np.isfinite(sample)], levels))
     words = f"Read as grey: objects are the pixels {side} {found:.7g}, by Otsu's method."
+    words += " If 0 is fill, add --nodata 0." * bool(levels[0] == 0 and (sample == 0).mean() > 0.02)
     return Rule(found, below, words)
 
 

@@ -13,7 +13,7 @@ from rasterpca.core.strips import Array
 from rasterpca.io.ground import Ground
 
 Columns = dict[str, Array]
-BATCH = 50_000
+BATCH = 10_000
 
 
 def areas(blobs: Blobs, ground: Ground) -> Array:

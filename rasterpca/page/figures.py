@@ -19,6 +19,7 @@ from rasterpca.page.views import Views, telling_pair
 
 MOST_SCREE_POINTS, MOST_CURVES, MOST_MATRIX_PIXELS = 40, 6, 400
 DENSITY_SIDE, DENSITY_BINS, ARM_DEVIATIONS = 340, 110, 2
+DENSITY_POINTS = 150_000
 STRONG = 0.4  # of the largest loading
 # Each way of writing a date in a name, and how to read its digits.
 DATES = {
@@ -133,7 +134,8 @@ def density(model: Model, views: Views) -> Chart:
     mean, deviation = model.moments.mean[pair], model.moments.deviation[pair]
     unit = deviation if model.analysis.standardize or model.is_mnf else np.full(2, deviation.max())
     unit = np.where(unit > 0, unit, 1)
-    points = np.array([views.bands[band][views.fitted] for band in pair], float)
+    step = int(views.fitted.sum()) // DENSITY_POINTS | 1
+    points = np.array([views.bands[band][views.fitted][::step] for band in pair], float)
     points = points[:, np.isfinite(points).all(axis=0)]
     arms = (
         model.patterns[:3, pair] * np.sqrt(model.eigenvalues[:3, None]) * model.band_divisor[pair]

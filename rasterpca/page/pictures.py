@@ -21,16 +21,17 @@ DENSITY = [(214, 224, 235), (120, 150, 185), (45, 70, 110), (10, 20, 40)]
 
 def stretch_of(layer: Array, fitted: Array | None = None) -> Range:
     """The values to show as black and as white."""
-    values = layer[np.isfinite(layer)]
-    if fitted is not None and (chosen := fitted[np.isfinite(layer)]).any():
-        values = values[chosen]
+    usable = np.isfinite(layer)
+    if fitted is not None and (usable & fitted).any():
+        usable &= fitted
+    values = layer[usable]
     if not values.size:
         return -1, 1
     values = values[:: values.size // STRETCH_SAMPLE | 1].astype(float)
     for low, high in (np.percentile(values, PERCENTILES), (values.min(), values.max())):
         if low < high:
-            return low, high
-    return low - 1, low + 1
+            return float(low), float(high)
+    return float(low - 1 - abs(low)), float(low + 1 + abs(low))
 
 
 def picture(
@@ -38,15 +39,15 @@ def picture(
 ) -> Image.Image:
     """One layer in grey, or three in colour. `lift` brightens what a few clouds leave dark."""
     valid = np.logical_and.reduce([np.isfinite(layer) for layer in layers])
-    with np.errstate(over="ignore"):
-        channels = [
-            np.where(valid, (layer - low) / (high - low) * 255 + 0.5, 128).clip(0, 255)
-            for layer, (low, high) in zip(layers, ranges, strict=True)
-        ]
-    pixels = np.dstack([*channels, valid * np.uint8(255)]).astype(np.uint8)
+    pixels = np.empty((*valid.shape, len(layers) + 1), np.uint8)
+    pixels[..., -1] = valid * np.uint8(255)
+    for number, (layer, (low, high)) in enumerate(zip(layers, ranges, strict=True)):
+        with np.errstate(over="ignore", invalid="ignore"):
+            levels = (layer - low) * (255 / (high - low)) + 0.5
+        pixels[..., number] = np.where(valid, levels.clip(0, 255, out=levels), 128)
     if lift and (seen := pixels[::5, ::5, 0][valid[::5, ::5]]).size:
         gamma = np.log(0.35) / np.log(np.clip(np.median(seen) / 255, 0.1, 0.35))
-        pixels = (255 * np.linspace(0, 1, 256) ** gamma).round().astype(np.uint8)[pixels]
+        return Image.fromarray(pixels).point(lambda level: round(255 * (level / 255) ** gamma))
     return Image.fromarray(pixels)
 
 

@@ -1,0 +1,32 @@
+"""Settings of the whole process, which are ours to change only when we are the program."""
+
+import ctypes
+import gc
+import io
+import os
+import platform
+import signal
+import sys
+
+OPEN_FILES = 4096  # --split opens one for each of up to 2,048 components
+M_ARENA_MAX = -8
+
+
+def prepare_process() -> None:
+    # We use one BLAS thread; starting the others would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects that live for ever, and searching them for cycles is a fifth of
+    # a small job. `perform` starts the collector again once they are done.
+    gc.disable()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a band's name may not fit the console's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(OPEN_FILES, hard), hard))
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each thread keeps what it frees, and the peak is a fifth higher.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)

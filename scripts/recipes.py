@@ -1,0 +1,122 @@
+"""Run docs/recipes.md as it is typed, and draw its pictures: python scripts/recipes.py
+
+The sample has one date, so the other dates are simulated from it, with planted answers.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from PIL import Image, ImageDraw, ImageFont
+from rasterio.windows import Window
+
+ROOT = Path(__file__).parent.parent
+BURN = np.s_[60:90, 30:130]  # of forest, between the two dates
+MONTHS = np.arange("2019-01", "2022-01", dtype="datetime64[M]")
+PANEL = 260
+
+
+def make_inputs() -> None:
+    """Into the working folder."""
+    shutil.copytree(ROOT / "data", "data")
+    bands = []
+    for path in sorted(Path("data").glob("b*.tif")):
+        with rasterio.open(path) as band:
+            bands.append(band.read(1))
+            profile = {"driver": "GTiff", "crs": band.crs, "transform": band.transform}
+            east = band.window_transform(Window(175, 0, 1, 1))
+    scene, rng = np.array(bands, "float32"), np.random.default_rng(0)
+
+    def save(name: str, pixels: np.ndarray, **changes: object) -> None:
+        Path(name).parent.mkdir(exist_ok=True)
+        size = dict(zip(("count", "height", "width"), pixels.shape, strict=True))
+        with rasterio.open(name, "w", dtype="float32", **size, **profile | changes) as file:
+            file.write(pixels)
+
+    later = scene * 1.1 + 4 + rng.normal(0, 1.5, scene.shape)
+    later[:, *BURN] *= np.array([1, 0.95, 1.1, 0.5, 1.1, 1.6])[:, None, None]
+    save("before.tif", scene)
+    save("after.tif", later)
+    save("west.tif", scene[:, :, :175])
+    save("east.tif", scene[:, :, 175:], transform=east)
+
+    usual = (scene[3] - scene[2]) / (scene[3] + scene[2])
+    is_open = (scene[4] - scene[4].mean()) / scene[4].std()  # open ground browns in the dry season
+    for number, month in enumerate(MONTHS):
+        season = 0.05 * np.sin(2 * np.pi * number / 12) * is_open
+        ndvi = usual + season + rng.normal(0, 0.02, usual.shape)
+        ndvi[BURN] -= 0.4 * (number >= 24)
+        save(f"ndvi/{month}.tif", ndvi[None])
+
+
+def run_page() -> None:
+    page, names = (ROOT / "docs/recipes.md").read_text("utf-8"), {}
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
+        if language == "python":
+            exec(code, names)
+        for line in code.splitlines() if language == "sh" else ():
+            words = shlex.split(line, comments=True)
+            subprocess.run([sys.executable, "-m", *words], check=True, capture_output=True)
+
+
+def shown(path: str, *bands: int) -> Image.Image:
+    if path.endswith(".png"):
+        return Image.open(path).convert("RGB")
+    with rasterio.open(path) as file:
+        pixels = file.read(bands or None).astype(float)
+    low, high = np.nanpercentile(pixels, [1, 99], axis=(1, 2), keepdims=True)
+    levels = np.nan_to_num((pixels - low) / (high - low)).clip(0, 1) * 255
+    return Image.fromarray(levels.astype("uint8").transpose(1, 2, 0).squeeze()).convert("RGB")
+
+
+def draw(name: str, panels: dict[str, Image.Image]) -> None:
+    sheet = Image.new("RGB", ((PANEL + 8) * len(panels) - 8, PANEL + 24), "white")
+    for number, (title, image) in enumerate(panels.items()):
+        left = (PANEL + 8) * number
+        sheet.paste(image.resize((PANEL, PANEL), Image.Resampling.LANCZOS), (left, 0))
+        ImageDraw.Draw(sheet).text((left, PANEL + 4), title, "black", ImageFont.load_default(14))
+    sheet.save(ROOT / "docs/pictures" / f"{name}.jpg", quality=85)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        make_inputs()
+        run_page()
+        natural, scores = shown("before.tif", 3, 2, 1), "mosaic/pcs.vrt"
+        pictures = {
+            "sample": {
+                "Bands 3, 2 and 1": natural,
+                "PC1": shown(scores, 1),
+                "PC2": shown(scores, 2),
+                "PC1, PC2 and PC3": shown("mosaic/composite.png"),
+            },
+            "crosta": {
+                "Hydroxyl": shown("crosta.tif", 1),
+                "Iron oxide": shown("crosta.tif", 3),
+                "H, H + F, F": shown("crosta.tif"),
+                "Stretch of 7, 4 and 1": shown("stretched/stretch.tif"),
+            },
+            "change": {
+                "Before": shown("before.tif", 6, 4, 2),
+                "After": shown("after.tif", 6, 4, 2),
+                "PC5": shown("change/pc5.tif"),
+                "objects.png": shown("change/objects.png"),
+            },
+            "series": {f"PC{n}": shown("seasons/pcs.tif", n) for n in (1, 2, 3, 4)},
+            "mosaic": {"One model": shown(scores), "Five clusters": shown("clusters.tif")},
+        }
+        for name, panels in pictures.items():
+            draw(name, panels)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""docs/recipes.md, run as it is typed, finds what was planted."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import ROOT, Expected, opened, read
+
+
+@pytest.fixture(scope="module")
+def recipes(tmp_path_factory):
+    script, folder = runpy.run_path(ROOT / "scripts/recipes.py"), tmp_path_factory.mktemp("recipes")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        script["make_inputs"]()
+        script["run_page"]()
+    return script | {"folder": folder}
+
+
+@pytest.fixture(autouse=True)
+def _in_their_folder(recipes, monkeypatch, _in_empty_folder):
+    monkeypatch.chdir(recipes["folder"])
+
+
+def loadings(folder, component):
+    return np.array(
+        json.loads(Path(folder, "report.json").read_text())["eigenvectors"][component - 1]
+    )
+
+
+def test_crosta_components_are_bright_where_the_minerals_reflect():
+    _, _, band_5, band_7 = loadings("hydroxyl", 4)
+    band_1, band_3, _, _ = loadings("iron", 4)
+    assert min(band_5, -band_7, band_3, -band_1) > 0.5
+    h, f = read("hydroxyl/pc4.tif")[0], read("iron/pc4.tif")[0]
+    assert_allclose(read("crosta.tif"), [h, h + f, f])
+
+
+def test_change_is_the_burn(recipes):
+    features = json.loads(Path("change/objects.geojson").read_text())["features"]
+    burn = max((feature["properties"] for feature in features), key=lambda one: one["area"])
+    assert_allclose([burn[key] for key in ("row", "column", "azimuth")], [75, 80, 90], atol=3)
+    assert_allclose(burn["pixels"], 3000, rtol=0.1)
+
+
+def test_the_series_has_a_season_and_a_step():
+    months = np.arange(36)
+    assert np.corrcoef(loadings("seasons", 2), np.sin(2 * np.pi * months / 12))[0, 1] ** 2 > 0.9
+    assert np.corrcoef(loadings("seasons", 3), months >= 24)[0, 1] ** 2 > 0.9
+    assert ">2020<" in Path("seasons/report.html").read_text("utf-8")
+
+
+def test_the_mosaic_equals_the_whole():
+    assert_allclose(read("mosaic/pcs.vrt"), Expected(read("before.tif")).scores[:3], atol=1e-4)
+
+
+def test_clusters_lie_on_the_scene():
+    with opened("clusters.tif") as clusters, opened("before.tif") as scene:
+        assert clusters.transform.almost_equals(scene.transform)
+        is_sea = scene.read(5) < 20
+        classes = clusters.read(1)
+    sea = np.median(classes[is_sea])
+    assert ((classes == sea) == is_sea).mean() > 0.95
