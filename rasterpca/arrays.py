@@ -14,6 +14,7 @@ import xarray as xr
 
 from rasterpca.chunked import READ_PREFIX, Region, each_chunk, lazy_array, mapped, mapped_now
 from rasterpca.core.affine import AffineMap
+from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.storage import Storage
 from rasterpca.core.strips import Array
@@ -119,6 +120,9 @@ class Bands:
         sizes = {dim: size for dim, size in self.labelled.sizes.items() if dim != self.dim}
         mask = self.labelled[name].variable.set_dims(sizes).data
         return da.asarray(mask).rechunk(self.pixels.chunks[1:])
+
+    def filled(self, filler: Filler) -> Bands:
+        return replace(self, pixels=each_chunk(filler.fill, self.pixels, self.pixels.dtype))
 
     def as_images(self) -> Bands:
         """The same bands with their rows and columns last, for what looks at neighbours."""

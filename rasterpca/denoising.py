@@ -13,30 +13,31 @@ import numpy as np
 from rasterpca.arrays import CLOUD, Bands
 from rasterpca.chunked import Reduction, computed, each_chunk, tiles
 from rasterpca.core.denoiser import MARGIN, Denoiser, Removed
+from rasterpca.core.gaps.fitting import Estimate
 from rasterpca.core.moments import Moments
 from rasterpca.core.noise import LEAST_NOISE, Noise, band_noise, detail_covariance, usual_values
 from rasterpca.core.patches import Found, Patches
+from rasterpca.core.sample import Sample
 from rasterpca.core.shrinkage import SIDE
 from rasterpca.core.strips import Array
 from rasterpca.core.tile import Measure, together
 from rasterpca.errors import InputError
 from rasterpca.foreign import Data
 from rasterpca.options import Analysis, Resources
-from rasterpca.survey import measured, survey, too_few_pixels
+from rasterpca.survey import completed, measured, survey, too_few_pixels
 
 SAMPLE_VALUES = 2_500_000  # in the patches of all bands and spacings together
 LEAST_PATCHES, MOST_PATCHES = 24, 2500  # to aim for
 FEWEST_PATCHES, FEW_PATCHES = 12, 200  # to make do with
 PATCH_SIDES = (SIDE, 4, 2)
-# Any bands can be denoised together, whatever their units.
-UNIT_FREE = Analysis(standardize=True)
 
 
-def denoise(cube: Data, *, dim: Hashable | None = None) -> Any:
+def denoise(cube: Data, *, fill_gaps: bool = False, dim: Hashable | None = None) -> Any:
     """The same bands with less noise: lazy if `cube` is, and labelled if it is.
 
     One pass measures the bands and their noise at once; nothing more is read until the result is
-    computed. Pixels under the cube's `cloud` mask are copied, and those that lack a band are NaN.
+    computed. Pixels under the cube's `cloud` mask are copied. Those that lack a band are NaN,
+    unless we `fill_gaps`.
 
     >>> rng = np.random.default_rng(0)
     >>> clean = np.multiply.outer([3, 4, 5], np.add.outer(np.arange(64), np.arange(64)))
@@ -44,14 +45,27 @@ def denoise(cube: Data, *, dim: Hashable | None = None) -> Any:
     >>> bool(np.std(denoise(noisy) - clean) < 0.5)
     True
     """
-    bands, resources = Bands.of(cube, dim).as_images(), Resources()
-    gauge = NoiseGauge(bands, resources)
-    sample, (found,) = survey(bands, UNIT_FREE, resources, gauge.measure)
-    if sample.moments.count < 2:
-        raise too_few_pixels(bands, resources)
-    denoiser = Denoiser.fit(sample, required(gauge.noise(found, sample.moments)))
-    clean, _ = denoised(denoiser, clear_tiles(bands), bands.dtype)
+    bands, analysis = Bands.of(cube, dim).as_images(), unit_free(Analysis(fill_gaps=fill_gaps))
+    sample, _, noise = study_noise(bands, analysis, Resources())
+    clean, _ = denoised(Denoiser.fit(sample, required(noise)), clear_tiles(bands), bands.dtype)
     return bands.relabelled(clean if bands.is_lazy else computed(clean))
+
+
+def unit_free(analysis: Analysis) -> Analysis:
+    """For a survey of moments alone, which bands of any units allow."""
+    return Analysis(standardize=True, fill_gaps=analysis.fill_gaps)
+
+
+def study_noise(
+    bands: Bands, analysis: Analysis, resources: Resources
+) -> tuple[Sample, Estimate | None, Noise | None]:
+    """One pass as a rule: the bands' statistics, how their gaps were fitted, and their noise."""
+    gauge = NoiseGauge(bands, resources, analysis.fill_gaps)
+    sample, (patches,) = survey(bands, analysis, resources, gauge.measure)
+    if not sample.is_enough:
+        raise too_few_pixels(bands, resources)
+    sample, estimate = completed(sample, [bands], resources)
+    return sample, estimate, gauge.noise(patches, sample.moments)
 
 
 def clear_tiles(bands: Bands) -> da.Array:
@@ -63,6 +77,8 @@ def denoised(
     denoiser: Denoiser, parts: da.Array, dtype: str
 ) -> tuple[da.Array, Reduction[Removed]]:
     """The clean bands of some tiles, and the sum of what computing them removes."""
+    if denoiser.model.analysis.fill_gaps:
+        parts = each_chunk(denoiser.model.filler.fill_tile, parts, object)
     parts = each_chunk(partial(denoiser.apply, dtype=dtype), parts, object)
     clean = each_chunk(attrgetter("values"), parts, dtype)
     return clean, Reduction(attrgetter("removed"), Removed.merge, [parts])
@@ -80,8 +96,8 @@ def required(noise: Noise | None) -> Noise:
 class NoiseGauge:
     """Measures each band's noise in patches of its own pixels, which the first pass gathers."""
 
-    def __init__(self, bands: Bands, resources: Resources) -> None:
-        self._bands, self._resources = bands, resources
+    def __init__(self, bands: Bands, resources: Resources, allows_gaps: bool) -> None:
+        self._bands, self._resources, self._allows_gaps = bands, resources, allows_gaps
         self._steps = sorted({1.0, *(spacing.step for spacing in bands.spacings)})
         self._area = bands.pixels.size // len(bands.pixels)
         self._plans = [self._plan(step, SIDE, self._area) for step in self._steps]
@@ -94,7 +110,7 @@ class NoiseGauge:
         # The finest step comes last, and its patches also tell what the cube is like.
         for step, plan, some in [*zip(self._steps, self._plans, found, strict=True)][::-1]:
             plan, patches = self._enough(step, plan, some, moments.count)
-            if not patches.size:
+            if not _whole_counts(patches).all():
                 return None
             for band, spacing in zip(patches, spacings, strict=True):
                 band[:, 1:] /= spacing.deviations(plan.side, plan.count)[1:]
@@ -106,12 +122,12 @@ class NoiseGauge:
                 samples.append(count)
         level, spread = usual_values(patches, moments)
         deviation[deviation < LEAST_NOISE * spread] = 0
-        return Noise(deviation, spacings, min(samples), level, spread, detail_covariance(patches))
+        detail, focus = detail_covariance(patches), self._focus(some)
+        return Noise(deviation, spacings, min(samples), level, spread, detail, focus)
 
-    def focus(self, found: list[Found]) -> tuple[int, int]:
-        """A valid pixel near the middle, if the first pass met one."""
+    def _focus(self, found: Found) -> tuple[int, int]:
         middle = np.array(self._bands.pixels.shape[-2:]) // 2
-        places = np.hstack([corners[-2:] for corners, _ in found[0]] + [np.empty((2, 0), int)])
+        places = np.hstack([corners[-2:] for corners, _ in found] + [np.empty((2, 0), int)])
         nearest = places[:, np.lexsort([*places, np.hypot(*(places - middle[:, None]))])[:1]]
         row, column = nearest[:, 0] if nearest.size else middle
         return int(row), int(column)
@@ -126,7 +142,9 @@ class NoiseGauge:
             other = self._plan(step, count, valid)
             enough = min(other.share * valid / 4, FEW_PATCHES * (SIDE * step) ** 2)
             is_better = other.count < plan.count or other.share > 2 * plan.share
-            if is_better and patches.shape[1] < max(enough / plan.side**2, FEWEST_PATCHES):
+            if is_better and _whole_counts(patches).min() < max(
+                enough / plan.side**2, FEWEST_PATCHES
+            ):
                 measure = self._measure(other)
                 found = measured(self._bands, measure, self._resources, "Measuring noise")
                 plan, patches = other, other.coefficients(found, bands)
@@ -136,7 +154,11 @@ class NoiseGauge:
         """Patches of `count` stored pixels a side: enough of them, if `area` pixels are valid."""
         fitting = SAMPLE_VALUES / (len(self._steps) * len(self._bands.pixels) * SIDE**2)
         covered = min(max(fitting, LEAST_PATCHES), MOST_PATCHES) * (SIDE * step) ** 2
-        return Patches(round(count * step), count, min(1, covered / area))
+        return Patches(round(count * step), count, min(1, covered / area), self._allows_gaps)
 
     def _measure(self, plan: Patches) -> Measure[Found]:
         return plan.measure(self._bands.pixels.chunks[-2:])
+
+
+def _whole_counts(patches: Array) -> Array:
+    return np.isfinite(patches[..., 1]).sum(axis=1)

@@ -2,56 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import starmap
-from typing import Any
 
 from rasterpca.arrays import Bands
 from rasterpca.core.denoiser import Denoiser
+from rasterpca.core.gaps.fitting import Estimate, expected_moments
 from rasterpca.core.model import Model
-from rasterpca.core.moments import Moments
 from rasterpca.core.noise import Noise
 from rasterpca.core.sample import Sample
-from rasterpca.core.tile import Measure
 from rasterpca.cube import cube_of
-from rasterpca.denoising import UNIT_FREE, NoiseGauge, required
+from rasterpca.denoising import required, study_noise, unit_free
 from rasterpca.io.reader import Reader
-from rasterpca.options import Analysis, Options, Resources
+from rasterpca.options import Options
 from rasterpca.previews import Previews
-from rasterpca.survey import survey, too_few_pixels
+from rasterpca.survey import completed, survey, too_few_pixels
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`moments` are of this input, if it was measured; the model may be of another."""
+    """`sample` is of this input, if it was measured; the model may be of another."""
 
     model: Model
-    moments: Moments | None = None
+    sample: Sample | None = None
+    estimate: Estimate | None = None
     noise: Noise | None = None
     denoiser: Denoiser | None = None
-    focus: tuple[int, int] = (0, 0)  # a valid pixel, around which to show a crop
 
 
 def find_model(
     readers: Sequence[Reader], options: Options, saved: Model | None, previews: Previews | None
 ) -> Findings:
     """Pool the scenes. A `saved` model stays as it is, and only their moments are wanted."""
-    analysis = UNIT_FREE if saved else options.analysis
+    analysis, resources = (
+        unit_free(saved.analysis) if saved else options.analysis,
+        options.resources,
+    )
 
-    def measured(number: int, reader: Reader) -> Sample:
-        also = [previews.measure(number)] if previews else []
-        sample, found = _survey(reader, analysis, options.resources, *also)
-        if previews:
-            previews.add(*found)
-        if len(readers) > 1:
-            reader.store.close()
-        return sample
+    def scenes() -> Iterator[Bands]:
+        for reader in readers:
+            yield Bands.of(cube_of(reader))
+            if len(readers) > 1:
+                reader.store.close()
 
-    sample = reduce(Sample.merge, starmap(measured, enumerate(readers)))
-    _check_count(sample, readers[0], options.resources)
-    return Findings(saved or Model.fit(sample, analysis), sample.moments)
+    def samples() -> Iterator[Sample]:
+        for number, bands in enumerate(scenes()):
+            also = [previews.measure(number)] if previews else []
+            sample, found = survey(bands, analysis, resources, *also)
+            if previews:
+                previews.add(*found)
+            yield sample
+
+    sample = _as_stored(reduce(Sample.merge, samples()), readers[0])
+    if saved and sample.gaps and sample.gaps.pixels:
+        moments = expected_moments(sample.moments, sample.gaps, saved.moments)
+        return Findings(saved, replace(sample, moments=moments))
+    if not sample.is_enough:
+        raise too_few_pixels(next(scenes()), resources)
+    sample, estimate = completed(sample, scenes(), resources)
+    return Findings(saved or Model.fit(sample, analysis), sample, estimate)
 
 
 def find_noise(reader: Reader, options: Options) -> Findings:
@@ -59,23 +69,13 @@ def find_noise(reader: Reader, options: Options) -> Findings:
     filters = options.analysis.n_components is None
     if filters:  # so that this pass keeps the blocks as the next one needs them
         reader.store.expect_overlap()
-    gauge = NoiseGauge(Bands.of(cube_of(reader)), options.resources)
-    analysis = UNIT_FREE if filters else options.analysis
-    sample, (patches,) = _survey(reader, analysis, options.resources, gauge.measure)
-    _check_count(sample, reader, options.resources)
-    noise = gauge.noise(patches, sample.moments)
+    analysis = unit_free(options.analysis) if filters else options.analysis
+    sample, estimate, noise = study_noise(Bands.of(cube_of(reader)), analysis, options.resources)
+    sample = _as_stored(sample, reader)
     denoiser = Denoiser.fit(sample, required(noise)) if filters else None
     model = denoiser.model if denoiser else Model.fit(sample, analysis)
-    return Findings(model, sample.moments, noise, denoiser, gauge.focus(patches))
+    return Findings(model, sample, estimate, noise, denoiser)
 
 
-def _survey(
-    reader: Reader, analysis: Analysis, resources: Resources, *also: Measure[Any]
-) -> tuple[Sample, list[Any]]:
-    sample, found = survey(Bands.of(cube_of(reader)), analysis, resources, *also)
-    return replace(sample, storage=reader.storage, dropped=reader.stack.dropped), found
-
-
-def _check_count(sample: Sample, reader: Reader, resources: Resources) -> None:
-    if sample.moments.count < 2:
-        raise too_few_pixels(Bands.of(cube_of(reader)), resources)
+def _as_stored(sample: Sample, reader: Reader) -> Sample:
+    return replace(sample, storage=reader.storage, dropped=reader.stack.dropped)

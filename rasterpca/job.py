@@ -24,10 +24,11 @@ from rasterpca.io.scratch import Scratch
 from rasterpca.io.source import Band
 from rasterpca.io.staging import staged
 from rasterpca.io.tiling import LARGEST_CHUNK_BYTES
-from rasterpca.options import Options, parse_components
+from rasterpca.options import Analysis, Options, parse_components
 from rasterpca.pca import PCA
 from rasterpca.previews import Previews
 from rasterpca.rasters import output_bytes
+from rasterpca.report.gaps import dropped_notes, gap_notes, gap_report
 from rasterpca.report.noise import noise_notes, noise_report, singular_notes, stretch_notes
 from rasterpca.report.spreadsheet import write_eigenvectors
 from rasterpca.report.values import Report, report_of
@@ -69,7 +70,7 @@ class Job:
 
     def perform(self, folder: Path) -> Result:
         self._check_bands(self.scenes[0].stack.bands)
-        analysis, writing = (self.model or self.options).analysis, self.options.writing
+        analysis, writing = self.analysis, self.options.writing
         sizes = [output_bytes(one.stack, self.rasters, analysis, writing) for one in self.scenes]
         least, most = map(sum, zip(*sizes, strict=True))
         wanted = self.model.n_components if self.model else parse_components(analysis.n_components)
@@ -115,10 +116,14 @@ class Job:
     def _check_bands(self, bands: Sequence[Band]) -> None:
         if STRETCH in self.rasters and len(bands) < 3:
             raise InputError(
-                f"A stretch needs three or more bands, and {files_of(bands)} give {len(bands)}."
+                f"A stretch needs three or more bands, not the {len(bands)} of {files_of(bands)}."
             )
         if self.model is None:
             check_analysis(bands, self.options.analysis)
+
+    @property
+    def analysis(self) -> Analysis:
+        return (self.model or self.options).analysis
 
     @property
     def _rebuilds(self) -> bool:
@@ -126,8 +131,8 @@ class Job:
 
     @property
     def _measures(self) -> bool:
-        """A saved model needs no first pass, unless its reconstruction error must be reported."""
-        return self.model is None or self._rebuilds
+        """A saved model needs no first pass, but to report how well it rebuilds or fills."""
+        return self.model is None or self._rebuilds or self.model.analysis.fill_gaps
 
     @property
     def _wants_mosaic(self) -> bool:
@@ -165,11 +170,19 @@ class Job:
             replace(scene, stack=without_empty_bands(scene.stack, among_others=count > 1))
             for scene in self.scenes
         ]
+        if self.analysis.fill_gaps and not self._agree(scenes):
+            scenes = self.scenes  # a band that is empty in only some is one more gap
         scratch = None
         if self._measures and self.rasters and client_of(resources) is None:
             scratch = Scratch.beside_output(stage, output_bytes, count)
         ordered = in_one_order(scenes, self.model.sample if self.model else None)
         return [reader_for(scene.stack, resources, scratch) for scene in ordered]
+
+    def _agree(self, scenes: list[Scene]) -> bool:
+        """Whether the model and all the scenes are left with the same bands."""
+        if self.model:
+            return all(len(scene.stack.bands) == len(self.model.names) for scene in scenes)
+        return len({tuple(place for place, _ in scene.stack.dropped) for scene in scenes}) == 1
 
     def _findings(self, readers: list[Reader], previews: Previews | None) -> Findings:
         if self.model and not self._measures:
@@ -179,20 +192,24 @@ class Job:
         return find_model(readers, self.options, self.model, previews)
 
     def _report(self, readers: list[Reader], findings: Findings, second: SecondPass) -> Report:
-        model, removed = findings.model, second.removed
+        model, sample, removed = findings.model, findings.sample, second.removed
         job = {
             "command": self.command,
             "command_line": self.line,
             "files": self._files(model.n_components),
             "notes": self._notes(readers, findings),
-            "grids": [str(scene.stack.grid) for scene in self.scenes],
+            "grids": [
+                f"{one.name}: " * bool(one.name) + str(one.stack.grid) for one in self.scenes
+            ],
         }
         report = report_of(model, job)
-        if findings.moments and self._rebuilds and not findings.denoiser:
-            removed = model.reconstruction_error(model.n_components, findings.moments)
+        if sample and self._rebuilds and not findings.denoiser:
+            removed = model.reconstruction_error(model.n_components, sample.moments)
             report["reconstruction_rmse"] = removed
         if DENOISED in self.rasters:
             report |= noise_report(model, findings.noise, removed)
+        if sample and sample.gaps:
+            report |= gap_report(model, sample.gaps, findings.estimate)
         return report
 
     def _notes(self, readers: list[Reader], findings: Findings) -> list[str]:
@@ -202,6 +219,11 @@ class Job:
             for scene, reader in zip(self.scenes, readers, strict=True)
             for note in (*reader.stack.notes, *presumed_fill_notes(reader, on_cluster))
         ]
+        sample = findings.sample
+        if sample and sample.gaps:
+            notes += gap_notes(findings.model, sample.gaps, findings.estimate)
+        elif sample and sample.coverage is not None and STRETCH not in self.rasters:
+            notes += dropped_notes(findings.model, sample.moments.count, sample.coverage)
         if DENOISED in self.rasters:
             notes += noise_notes(findings.model, findings.noise)
         if STRETCH in self.rasters:

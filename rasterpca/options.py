@@ -97,6 +97,8 @@ class Analysis:
         multiply them by it (``"sqrt"``).
     method
         Order the components by variance (``"pca"``) or by signal-to-noise ratio (``"mnf"``).
+    fill_gaps
+        Also use and score pixels that lack some bands, by predicting those from the others.
     flip
         Components to negate, numbered from 1: ``[2, 4]`` or ``"2,4"``.
     """
@@ -105,6 +107,7 @@ class Analysis:
     standardize: bool = False
     scaling: Scaling = "none"
     method: Method = "pca"
+    fill_gaps: bool = False
     flip: Sequence[int] = ()
 
     def __post_init__(self) -> None:
@@ -142,6 +145,8 @@ class Finding:
             if word not in ("otsu", "labels") and not re.fullmatch(NUMBER, word):
                 raise OptionError(f"--threshold {self.threshold} is not a number, otsu or labels.")
             object.__setattr__(self, "threshold", word if word.isalpha() else float(word))
+        if self.below and self.threshold == "labels":
+            raise OptionError("--below needs a threshold, and labels have none.")
         least, most = self.min_area or 0, math.inf if self.max_area is None else self.max_area
         if not (0 <= least <= most and most > 0):
             raise OptionError(f"No area lies between --min-area {least:g} and --max-area {most:g}.")

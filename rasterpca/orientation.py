@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ from rasterpca.export import three_dimensional
 from rasterpca.foreign import Data
 from rasterpca.inputs.expand import Inputs
 from rasterpca.inputs.notes import files_of
-from rasterpca.inputs.plan import plan
+from rasterpca.inputs.plan import Intent, plan
 from rasterpca.io.coordinates import grid_of
 from rasterpca.io.ground import Ground
 from rasterpca.io.scratch import Scratch
@@ -72,7 +72,9 @@ def find_objects(image: Data, **options: Any) -> DataFrame:
     """
     finding, resources = grouped(options, Finding, Resources)
     if not isinstance(image, xr.DataArray):
-        image = xr.DataArray(image, dims=("band", "y", "x")[-min(np.ndim(image), 3) :])
+        if np.ndim(image) not in (2, 3):
+            raise InputError("find_objects takes a (y, x) array. For a file, call orient.")
+        image = xr.DataArray(image, dims=("band", "y", "x")[-np.ndim(image) :])
     bands = three_dimensional(image)
     if len(bands.pixels) > 1:
         raise InputError(f"Objects are found in one band, and the array has {len(bands.pixels)}.")
@@ -87,24 +89,30 @@ def orient(raster: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) ->
     The result's `objects` is the table that `find_objects` gives.
     """
     finding, reading, writing, resources = grouped(options, Finding, Reading, Writing, Resources)
-    stack = plan(raster, reading, as_drawing=True).stack
+    reading = replace(reading, resampling=reading.resampling or "nearest")  # labels cannot be mixed
+    stack = plan(raster, reading, Intent(as_drawing=True)).stack
     is_colour = [band.variable.role for band in stack.bands] == ["red", "green", "blue"]
     if len(stack.bands) > 1 and not is_colour:
         raise InputError(
             f"Objects are found in one band, and there are {len(stack.bands)} in "
             f"{files_of(stack.bands)}. Choose one with --bands."
         )
+    if is_colour and finding.threshold is None:
+        finding = replace(finding, threshold="otsu")
     names, folder = [OBJECTS, *[OBJECTS_PICTURE] * writing.plots], Path(output)
+    stale = [OBJECTS_PICTURE] * (writing.overwrite and (folder / OBJECTS).exists())
     with (
         connected(resources) as resources,
         staged(
-            folder, names, overwrite=writing.overwrite, inputs=stack.files, stale=[OBJECTS_PICTURE]
+            folder, names, overwrite=writing.overwrite, inputs=stack.files, stale=stale
         ) as stage,
     ):
         reader = reader_for(stack, resources, Scratch.beside_output(stage, 0, 1), COPIES)
         with cube_of(reader) as cube:
             image = cube.mean("band", skipna=False) if is_colour else cube
-            found = _find(three_dimensional(image), finding, resources)
+            source = stack.bands[0].raster
+            palette = str(source) * source.has_palette
+            found = _find(three_dimensional(image), finding, resources, palette)
         position = ("longitude", "latitude") if found.ground.is_on_earth else ("x", "y")
         table.write_geojson(stage / OBJECTS, found.columns, position)
         if writing.plots:
@@ -122,13 +130,19 @@ def orient(raster: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) ->
     return Result(None, report, folder, found.frame)
 
 
-def _find(bands: Bands, finding: Finding, resources: Resources) -> Found:
+def _find(bands: Bands, finding: Finding, resources: Resources, palette: str = "") -> Found:
+    """`palette` names the file, if its numbers are colour codes."""
     grid = grid_of(bands.labelled)
     ground, canvas = Ground(grid), Canvas.of([grid.window], [grid.window], CANVAS_SIDE)
     glance = together([Look.measure(), canvas.spots[0].measure(_first_band)])
     look, pieces = measured(bands, glance, resources, "Looking", COPIES)
     grey = canvas.painted(pieces)[0]
-    rule = rule_for(look, grey, finding.threshold, finding.below)
+    rule = rule_for(look, grey, finding)
+    if rule.is_grey and palette:
+        raise InputError(
+            f"{palette} is a palette image, whose numbers are no shades of grey. Add --threshold "
+            "labels, or expand it first (gdal_translate -expand rgb)."
+        )
 
     least, most = finding.min_area or 0, finding.max_area or np.inf
     smallest, largest = ground.pixel_areas()

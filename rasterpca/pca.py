@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -21,7 +22,7 @@ from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
 from rasterpca.options import Analysis, Method, PathLike, Resources, Scaling
-from rasterpca.survey import survey, too_few_pixels
+from rasterpca.survey import completed, survey, too_few_pixels
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -46,6 +47,8 @@ class PCA:
         ``"whiten"`` divides scores by the root of their eigenvalue; ``"sqrt"`` multiplies.
     method
         ``"mnf"`` orders the components by signal-to-noise ratio: the minimum noise fraction.
+    fill_gaps
+        Also fit and score pixels that lack some bands, by predicting those from the others.
     flip
         Components to negate, numbered from 1.
     dim
@@ -66,6 +69,7 @@ class PCA:
         standardize: bool = False,
         scaling: Scaling = "none",
         method: Method = "pca",
+        fill_gaps: bool = False,
         flip: Sequence[int] = (),
         dim: Hashable | None = None,
     ) -> None:
@@ -74,6 +78,7 @@ class PCA:
             standardize=standardize,
             scaling=scaling,
             method=method,
+            fill_gaps=fill_gaps,
             flip=flip,
         )
         self.dim = dim
@@ -84,14 +89,15 @@ class PCA:
     @classmethod
     def from_model(cls, model: Model) -> Self:
         pca = cls()
-        pca.analysis, pca._sample, pca._model = model.analysis, model.sample, model
+        pca.analysis, pca._model = model.analysis, model
+        pca._sample = replace(model.sample, gaps=None)  # its moments already count them
         return pca
 
     def fit(self, cube: Data) -> Self:
         """Measure the bands, in one pass, and find their principal axes."""
         bands = Bands.of(cube, self.dim)
         sample, _ = survey(bands, self.analysis, Resources())
-        if sample.moments.count < 2:
+        if not sample.is_enough:
             raise too_few_pixels(bands, Resources())
         self._sample = None
         return self._fitted(sample, bands)
@@ -106,8 +112,8 @@ class PCA:
 
     def transform(self, cube: Data, *, dtype: str = SCORE_TYPE) -> Any:
         """Scores, shaped (component, y, x): (x - mean) times each eigenvector."""
-        bands, model, k = Bands.of(cube, self.dim), self.model, self.n_components_
-        affine = model.projection(k).taking(model.sample.order_of(bands.variables))
+        (bands, order), model, k = self._matched(cube), self.model, self.n_components_
+        affine = model.projection(k).taking(order)
         labels: Labels = "component", {"component": np.arange(1, k + 1)}
         return bands.wrapped(bands.mapped(affine, dtype), labels, {MODEL_ID: model.id})
 
@@ -136,8 +142,7 @@ class PCA:
         self, cube: Data, k: int | float | str | None = None, *, dtype: str | None = None
     ) -> Any:
         """Bands rebuilt from their top `k` components: by default, those that the model keeps."""
-        bands, model = Bands.of(cube, self.dim), self.model
-        order = model.sample.order_of(bands.variables)
+        (bands, order), model = self._matched(cube), self.model
         affine = model.reconstruction(self.n_components_ if k is None else model.count(k))
         values = bands.mapped(affine.taking(order).giving(order), dtype or bands.dtype)
         return bands.relabelled(values)
@@ -218,8 +223,17 @@ class PCA:
         shown = (table.to_html(max_rows=12, max_cols=14) for table in tables)
         return f"<p>{escape(repr(self)[1:-1])}</p>{''.join(shown)}"
 
+    def _matched(self, cube: Data) -> tuple[Bands, list[int]]:
+        """The input, with any gaps filled, and where each of the model's bands is in it."""
+        bands, model = Bands.of(cube, self.dim), self.model
+        order = model.sample.order_of(bands.variables)
+        return bands.filled(model.filler.taking(order)) if self.analysis.fill_gaps else bands, order
+
     def _fitted(self, sample: Sample, bands: Bands) -> Self:
-        self._model = Model.fit(sample, self.analysis) if sample.moments.count >= 2 else None
+        self._model = None
+        if sample.is_enough:
+            whole, _ = completed(sample, None if self._sample else [bands], Resources())
+            self._model = Model.fit(whole, self.analysis)
         if self._sample is None:
             self._labels = bands.labels
         self._sample = sample

@@ -20,7 +20,7 @@ from rasterpca.errors import InputError, ModelError, OptionError
 from rasterpca.export import Output, write_staged
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs
-from rasterpca.inputs.plan import plan
+from rasterpca.inputs.plan import Intent, plan
 from rasterpca.job import Job
 from rasterpca.options import (
     DEFAULT_FOLDER,
@@ -41,6 +41,7 @@ from rasterpca.report.values import Report
 from rasterpca.results import (
     DENOISED,
     MODEL,
+    OBSERVED,
     RECONSTRUCTED,
     RESIDUAL,
     SCORES,
@@ -100,10 +101,8 @@ def denoise_files(
     for name in ("method", "scaling", "flip") if chosen.analysis.n_components is None else ():
         if name in options:
             raise OptionError(f"--{name} needs -k. With neither, denoise uses its own method.")
-    if chosen.reading.clouds == "mask":  # clouds are copied unchanged, so they must be read
-        chosen = replace(chosen, reading=replace(chosen.reading, clouds="score"))
     job = Job("denoise", [DENOISED, *[RESIDUAL] * residual], chosen)
-    return _perform(job, inputs, output, residual=residual, clouds=options.get("clouds"))
+    return _perform(job, inputs, output, residual=residual)
 
 
 def stretch(
@@ -163,8 +162,11 @@ def _perform(job: Job, inputs: Inputs | None, output: PathLike, **own: Any) -> R
     """`own` are the command's own options, as they were given."""
     inputs = inputs if inputs is None or isinstance(inputs, str | os.PathLike) else list(inputs)
     options = job.options
+    if job.rasters and job.analysis.fill_gaps:
+        job = replace(job, rasters=[*job.rasters, OBSERVED])
+    intent = Intent(fills_gaps=job.analysis.fill_gaps, copies_clouds=DENOISED in job.rasters)
     with connected(options.resources) as resources:
-        scenes = planned_scenes(inputs, own.get("scenes"), options.reading)
+        scenes = planned_scenes(inputs, own.get("scenes"), options.reading, intent)
         line = command_line(job.command, inputs, options, **own)
         options = replace(options, resources=resources)
         return replace(job, scenes=scenes, options=options, line=line).perform(Path(output))
@@ -179,12 +181,14 @@ def _files(model: PathLike | PCA | None) -> tuple[str, ...]:
 
 
 def _with_settings(model: Model, options: dict[str, Any]) -> Model:
-    """How many components, their scaling and their signs can change with no new fit."""
+    """The components kept, their scaling and signs, and filling gaps can change with no new fit."""
     if options.get("method", model.analysis.method) != model.analysis.method:
         raise OptionError(f"--method cannot change a model that is {model.analysis.method}.")
     if options.get("standardize") and not (model.analysis.standardize or model.is_mnf):
         raise OptionError("--standardize cannot change a model that was fitted without it.")
-    changes = {key: options[key] for key in ("n_components", "scaling") if options.get(key)}
+    changes = {
+        key: options[key] for key in ("n_components", "scaling", "fill_gaps") if options.get(key)
+    }
     changed = replace(model, analysis=replace(model.analysis, **changes))
     changed.count(changed.analysis.n_components)
     return changed.flipped(parse_flips(options.get("flip", ())))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import ceil, sqrt
 
@@ -12,7 +12,9 @@ import numpy as np
 from rasterpca.chunked import Reduction, tiles
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.canvas import Box, Canvas, Pieces
+from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.model import Model
+from rasterpca.core.noise import Noise
 from rasterpca.core.strips import Array
 from rasterpca.core.tile import NO_MARGIN, Measure, together
 from rasterpca.io.mosaic import boxes_in_mosaic, can_mosaic
@@ -22,11 +24,14 @@ from rasterpca.page.views import (
     MOST_PANELS,
     Comparison,
     Views,
+    compared_bands,
     shown_bands,
     telling_pair,
 )
 
-CANVAS_VALUES = 6_000_000
+Shown = tuple[list[int], Callable[[Array], Array]]  # some bands, and how to get some components
+
+CANVAS_BYTES = 24_000_000
 LONGEST_SIDE, OVERVIEW_SIDE, CROP_SIDE = 1024, 480, 200
 GUTTER = 1.04  # between scenes that are not drawn as a mosaic
 
@@ -38,7 +43,9 @@ class Previews:
         layers = len(stacks[0].bands)
         self._model = model if layers > 2 * MOST_PANELS else None
         layers = 2 * MOST_PANELS + 2 if self._model else layers
-        side = min(LONGEST_SIDE, sqrt(CANVAS_VALUES / (layers + 1)))
+        side = min(
+            LONGEST_SIDE, sqrt(CANVAS_BYTES / (layers + 1) / np.dtype(stacks[0].dtype).itemsize)
+        )
         self._canvas = Canvas.of([stack.window for stack in stacks], _places(stacks), side)
         self._pieces: Pieces = []
 
@@ -51,23 +58,25 @@ class Previews:
 
     def views(self, model: Model) -> Views:
         layers, self._pieces = self._canvas.painted(self._pieces), []
-        (bands, projection), fitted = _shown(model), layers[-1] == 1
+        (bands, scores), fitted = _shown(model), layers[-1] == 1
         if self._model:
             return Views(dict(zip(bands, layers, strict=False)), layers[len(bands) : -1], fitted)
         images = {band: layers[band] for band in bands}
-        return Views(images, projection.apply(layers[:-1], np.float32), fitted)
+        return Views(images, scores(layers[:-1]), fitted)
 
 
 class Comparer:
-    """A few bands before and after denoising: the whole scene, and a crop around `focus`."""
+    """A few bands before and after denoising: the whole scene, and a crop at full resolution."""
 
-    def __init__(self, stack: Stack, bands: list[int], focus: tuple[int, int]) -> None:
-        self._bands = bands
+    def __init__(self, stack: Stack, model: Model, noise: Noise | None) -> None:
+        self._bands, window = compared_bands(model, noise), stack.window
         top, left = (
-            max(0, min(at - CROP_SIDE // 2, size - CROP_SIDE))
-            for at, size in zip(focus, stack.grid.shape, strict=True)
+            max(start, min(at - CROP_SIDE // 2, stop - CROP_SIDE))
+            for at, start, stop in zip(
+                noise.focus if noise else (0, 0), window[:2], window[2:], strict=True
+            )
         )
-        self._crop = stack.grid.window.clipped(Window(top, left, top + CROP_SIDE, left + CROP_SIDE))
+        self._crop = window.clipped(Window(top, left, top + CROP_SIDE, left + CROP_SIDE))
         self._canvases = [
             Canvas.of([window], [window], OVERVIEW_SIDE) for window in (stack.window, self._crop)
         ]
@@ -86,14 +95,19 @@ class Comparer:
         return Comparison(self._bands, scene, crop, self._crop[:2])
 
 
-def _shown(model: Model) -> tuple[list[int], AffineMap]:
+def _shown(model: Model) -> Shown:
     bands = sorted({*shown_bands(len(model.names)), *telling_pair(model)})
     count = min(max(model.n_components, 3), len(model.names), MOST_PANELS)
-    return bands, model.projection(count)
+    filler = model.filler if model.analysis.fill_gaps else None
+    return bands, partial(_scores, model.projection(count), filler)
 
 
-def _layers(shown: tuple[list[int], AffineMap] | None, values: Array, use: Array) -> Array:
-    parts = [values[shown[0]], shown[1].apply(values, np.float32)] if shown else [values]
+def _scores(projection: AffineMap, filler: Filler | None, values: Array) -> Array:
+    return projection.apply(filler.fill(values) if filler else values, np.float32)
+
+
+def _layers(shown: Shown | None, values: Array, use: Array) -> Array:
+    parts = [values[shown[0]], shown[1](values)] if shown else [values]
     return np.concatenate([*parts, use[None]])
 
 

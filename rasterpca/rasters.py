@@ -11,12 +11,14 @@ import numpy as np
 import xarray as xr
 
 from rasterpca.arrays import CLOUD, FIT, Bands
-from rasterpca.chunked import Reduction, tiles
+from rasterpca.chunked import Reduction, each_chunk, tiles
 from rasterpca.core.affine import AffineMap
+from rasterpca.core.blanking import blank
 from rasterpca.core.denoiser import MARGIN, Removed
 from rasterpca.core.moments import Moments
 from rasterpca.core.storage import Storage
 from rasterpca.core.stretch import decorrelation
+from rasterpca.core.strips import Array
 from rasterpca.core.tile import NO_MARGIN
 from rasterpca.core.variables import Variable
 from rasterpca.denoising import clear_tiles, denoised
@@ -27,7 +29,7 @@ from rasterpca.io.source import Stack
 from rasterpca.io.writer import COLOURS
 from rasterpca.options import Analysis, Writing, parse_components
 from rasterpca.pca import PCA, SCORE_TYPE
-from rasterpca.results import RECONSTRUCTED, RESIDUAL, SCORES, STRETCH
+from rasterpca.results import OBSERVED, RECONSTRUCTED, RESIDUAL, SCORES, STRETCH
 from rasterpca.scheduling import chunk_bytes
 
 
@@ -38,7 +40,14 @@ class Rasters:
         self, reader: Reader, cube: xr.DataArray, findings: Findings, writing: Writing
     ) -> None:
         self._reader, self._cube, self._findings, self._writing = reader, cube, findings, writing
-        self._pca, self._bands = PCA.from_model(findings.model), Bands.of(cube)
+        model, self._bands = findings.model, Bands.of(cube)
+        # Gaps are filled here, once for all rasters.
+        self._pca = PCA.from_model(
+            replace(model, analysis=replace(model.analysis, fill_gaps=False))
+        )
+        self._filled = cube
+        if model.analysis.fill_gaps:
+            self._filled = cube.copy(deep=False, data=self._bands.filled(model.filler).pixels)
         self._float_type = writing.float_type(self._bands.dtype)
         self._filtered = None
         if findings.denoiser:
@@ -49,8 +58,10 @@ class Rasters:
 
     def output(self, name: str) -> Output:
         if name == SCORES:
-            scores = self._pca.transform(self._cube, dtype=self._writing.float_type(SCORE_TYPE))
+            scores = self._pca.transform(self._filled, dtype=self._writing.float_type(SCORE_TYPE))
             return Output.of(scores, self._moments_after(self._findings.model.projection))
+        if name == OBSERVED:
+            return self._observed()
         if name == STRETCH:
             return self._stretched()
         dropped = self._reader.stack.dropped
@@ -70,6 +81,12 @@ class Rasters:
     def removed(self) -> Reduction[Removed] | None:
         return self._filtered[1] if self._filtered else None
 
+    def _observed(self) -> Output:
+        counts = each_chunk(_count_valid, self._bands.pixels, "float32", bands=1)
+        array = self._bands.wrapped(counts, ("band", {"band": ["observed"]}), {})
+        dtype = np.min_scalar_type(len(self._cube)).name
+        return Output.of(array, storage=replace(Storage.plain(dtype, 1), fill=0))
+
     def _stretched(self) -> Output:
         affine, moments = decorrelation(self._findings.model), self._findings.model.moments
         array = self._bands.relabelled(self._bands.mapped(affine, "float32"))
@@ -82,7 +99,7 @@ class Rasters:
 
     @cached_property
     def _reconstructed(self) -> xr.DataArray:
-        return self._pca.reconstruct(self._cube, dtype=self._float_type)
+        return self._pca.reconstruct(self._filled, dtype=self._float_type)
 
     @cached_property
     def denoised(self) -> xr.DataArray:
@@ -98,8 +115,15 @@ class Rasters:
         return self._bands.relabelled(difference.astype(self._float_type))
 
     def _moments_after(self, affine: Callable[[int], AffineMap]) -> list[Moments] | None:
-        moments, kept = self._findings.moments, self._findings.model.n_components
-        return affine(kept).output_moments(moments) if moments else None
+        """None if they must be measured: filled values vary less than the model's moments say."""
+        sample, kept = self._findings.sample, self._findings.model.n_components
+        return affine(kept).output_moments(sample.moments) if sample and not sample.gaps else None
+
+
+def _count_valid(block: Array) -> Array:
+    counts = np.isfinite(block).sum(axis=0, dtype=np.uint16, keepdims=True).astype(np.float32)
+    blank(counts, counts == 0)
+    return counts
 
 
 def output_bytes(
@@ -114,7 +138,7 @@ def output_bytes(
         floats = count * np.dtype(writing.float_type(stack.dtype)).itemsize
         stored = sum(np.dtype(band.dtype).itemsize for band in stack.bands)
         bands = stored if writing.dtype == "input" else floats
-        sizes = {SCORES: scores, RESIDUAL: floats, STRETCH: count}
+        sizes = {SCORES: scores, RESIDUAL: floats, STRETCH: count, OBSERVED: 1}
         return stack.grid.window.area * sum(sizes.get(name, bands) for name in rasters)
 
     return (size(wanted), size(wanted)) if isinstance(wanted, int) else (size(1), size(count))

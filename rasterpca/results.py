@@ -19,14 +19,15 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 SCORES, RECONSTRUCTED, DENOISED = "pcs.tif", "reconstructed.tif", "denoised.tif"
-RESIDUAL, STRETCH, MOSAIC = "residual.tif", "stretch.tif", "pcs.vrt"
+RESIDUAL, OBSERVED, STRETCH, MOSAIC = "residual.tif", "observed.tif", "stretch.tif", "pcs.vrt"
 MODEL, REPORT, EIGENVECTORS = "model.json", "report.json", "eigenvectors.csv"
 PAGE, COMPOSITE = "report.html", "composite.png"
 OBJECTS, OBJECTS_PICTURE = "objects.geojson", "objects.png"
-_NAMES = (SCORES, RECONSTRUCTED, DENOISED, RESIDUAL, MOSAIC, MODEL, REPORT, EIGENVECTORS, PAGE)
+_NAMES = (SCORES, RECONSTRUCTED, DENOISED, RESIDUAL, OBSERVED, MOSAIC)
+_REPORTS = (MODEL, REPORT, EIGENVECTORS, PAGE, COMPOSITE)
 # What a report may list, in the result's folder or in a scene's.
 OUR_NAME = re.compile(
-    rf"(\w[\w.+ -]*/)?(pc\d+\.tif|{'|'.join(map(re.escape, (*_NAMES, COMPOSITE)))})"
+    rf"(\w[\w.+ -]*/)?(pc\d+\.tif|{'|'.join(map(re.escape, (*_NAMES, *_REPORTS)))})"
 )
 
 

@@ -15,7 +15,7 @@ from rasterpca.inputs.expand import Inputs
 from rasterpca.inputs.grids import OutsideBoundsError
 from rasterpca.inputs.names import numbered
 from rasterpca.inputs.notes import listed
-from rasterpca.inputs.plan import plan
+from rasterpca.inputs.plan import Intent, plan
 from rasterpca.io.locations import anchored, shown
 from rasterpca.io.source import Stack
 from rasterpca.options import Reading
@@ -30,20 +30,20 @@ class Scene:
 
 
 def planned_scenes(
-    inputs: Inputs | None, scenes: Sequence[Inputs] | None, reading: Reading
+    inputs: Inputs | None, scenes: Sequence[Inputs] | None, reading: Reading, intent: Intent
 ) -> list[Scene]:
     if not scenes:
-        return [Scene("", plan(inputs or (), reading).stack)]
+        return [Scene("", plan(inputs or (), reading, intent).stack)]
     if inputs:
         raise OptionError("Give either inputs or --scene, not both. Is a --scene pattern unquoted?")
     if isinstance(scenes, str | os.PathLike):
         scenes = [scenes]
     paths = [[one] if isinstance(one, str | os.PathLike) else list(one) for one in scenes]
     names = _folder_names([shown(anchored(some[0])) for some in paths])
-    planned, outside = [], []
+    planned, outside, intent = [], [], replace(intent, among_others=len(paths) > 1)
     for name, some in zip(names, paths, strict=True):
         try:
-            planned.append(Scene(name, plan(some, reading, among_others=len(paths) > 1).stack))
+            planned.append(Scene(name, plan(some, reading, intent).stack))
         except OutsideBoundsError:
             outside.append(name)
             if len(outside) == len(paths):

@@ -17,7 +17,7 @@ from rasterpca.io.mosaic import write_mosaic
 from rasterpca.io.reader import Reader
 from rasterpca.io.writer import File, retag_statistics
 from rasterpca.options import Options
-from rasterpca.page.views import Comparison, compared_bands
+from rasterpca.page.views import Comparison
 from rasterpca.previews import Comparer, Previews
 from rasterpca.rasters import Rasters
 from rasterpca.results import DENOISED
@@ -72,9 +72,7 @@ class SecondPass:
                 also["preview"] = Reduction.of(self._previews.measure(number), rasters.tiles)
             if self._previews and DENOISED in paths:
                 model, noise = self._findings.model, self._findings.noise
-                comparer = Comparer(
-                    reader.stack, compared_bands(model, noise), self._findings.focus
-                )
+                comparer = Comparer(reader.stack, model, noise)
                 also["before"], also["after"] = comparer.reductions(
                     rasters.tiles, rasters.denoised.data
                 )

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from rasterpca.arrays import FIT, Bands
 from rasterpca.chunked import Reduction, reduced, tiles
-from rasterpca.core.model import check_analysis, check_units
+from rasterpca.core.gaps.evidence import Evidence
+from rasterpca.core.gaps.filler import Filler
+from rasterpca.core.gaps.fitting import Estimate, estimate
+from rasterpca.core.model import check_analysis, check_finite, check_units
 from rasterpca.core.moments import Moments
-from rasterpca.core.noise import neighbour_noise
+from rasterpca.core.noise import between_neighbours, halved
 from rasterpca.core.sample import Sample
+from rasterpca.core.strips import Array
 from rasterpca.core.tile import Measure, T, Tile, together
 from rasterpca.errors import InputError
 from rasterpca.options import Analysis, Resources
 from rasterpca.scheduling import Pass, chunk_bytes
+
+Counted = tuple[Moments, Array]  # of the complete pixels, and a `Sample`'s coverage
 
 
 def survey(
@@ -25,14 +34,45 @@ def survey(
     """What `analysis` needs to know of the bands, and the findings of the other measures."""
     check_analysis(bands.sources, analysis)
     check_units(bands.variables, analysis)
-    measures: list[Measure[Any]] = [Measure(_moments, Moments.merge)]
+    statistics: list[Measure[Any]] = [Measure(_counted, _merge_counted)]
+    statistics += [Measure(_evidence, Evidence.merge)] * analysis.fill_gaps
+    measures = [together(statistics)]
     if analysis.method == "mnf":
         bands = bands.as_images()
-        measures.append(neighbour_noise(bands.spacings))
-    found = measured(bands, together([*measures, *also]), resources, copies=len(measures))
-    noise = found[1] if analysis.method == "mnf" else None
-    sample = Sample(bands.variables, bands.dtype, found[0], noise, bands.storage)
+        measures.append(between_neighbours(bands.spacings, measures[0]))
+    copies = len(measures) + analysis.fill_gaps
+    found = measured(bands, together([*measures, *also]), resources, copies=copies)
+    (moments, coverage), *gaps = found[0]
+    sample = Sample(bands.variables, bands.dtype, moments, storage=bands.storage)
+    sample = replace(sample, coverage=coverage, gaps=gaps[0] if gaps else None)
+    if analysis.method == "mnf":
+        (differences, _), *gaps = found[1]
+        differences = estimate(differences, *gaps).moments if gaps else differences
+        sample = replace(sample, noise=halved(differences))
     return sample, found[len(measures) :]
+
+
+def completed(
+    sample: Sample, scenes: Iterable[Bands] | None, resources: Resources
+) -> tuple[Sample, Estimate | None]:
+    """With the moments that it would have without its gaps, if those were surveyed.
+
+    Its `scenes`, if they are still at hand, are read once more where the gaps have many patterns.
+    """
+    if sample.gaps is None:
+        return sample, None
+
+    def read_all(filler: Filler) -> Moments:
+        measure = Measure(filler.expected, Moments.merge)
+        parts = (measured(bands, measure, resources, "Refining", 3) for bands in scenes or ())
+        return reduce(Moments.merge, parts)
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        check_finite(
+            sample.variables, sample.gaps.largest_squares + sample.moments.scatter.diagonal()
+        )
+    found = estimate(sample.moments, sample.gaps, None if scenes is None else read_all)
+    return replace(sample, moments=found.moments), found
 
 
 def measured(
@@ -59,21 +99,36 @@ def too_few_pixels(bands: Bands, resources: Resources) -> InputError:
     if valid.max() < 2:
         found = "only one valid pixel" if valid.any() else "no valid pixel"
         return InputError(f"There is {found} in {labels[0]} or any other band. Check --nodata.")
-    if valid.min() == 0:
-        cause = f"{labels[valid.argmin()]} holds only nodata"
+    if valid.min() < 2:
+        found = "only one valid pixel" if valid.min() else "only nodata"
+        cause, remedy = f"{labels[valid.argmin()]} holds {found}", "or check --nodata"
     else:
         worst = np.lexsort((valid, -lacking_alone))[0]
         cause = f"{labels[worst]} has no data where the others have"
-    return InputError(
-        f"Too few pixels are valid in every band: {cause}. Leave it out, or check --nodata."
-    )
+        remedy = "check --nodata, or add --fill-gaps"
+    return InputError(f"Too few pixels are valid in every band: {cause}. Leave it out, {remedy}.")
 
 
-def _moments(tile: Tile) -> Moments:
-    return Moments.of(tile.own_values, tile.own_use)
+def _counted(tile: Tile) -> Counted:
+    values, use = tile.own_values, tile.own_use
+    moments = Moments.of(values, use)
+    if moments.count == values[0].size:
+        return moments, np.full(len(values) + 1, moments.count)
+    valid = np.isfinite(values)
+    if use is not None:
+        valid &= use
+    return moments, np.array([*map(np.count_nonzero, (np.logical_or.reduce(valid), *valid))])
 
 
-def _count_gaps(tile: Tile) -> Any:
+def _merge_counted(first: Counted, second: Counted) -> Counted:
+    return first[0].merge(second[0]), first[1] + second[1]
+
+
+def _evidence(tile: Tile) -> Evidence:
+    return Evidence.of(tile.own_values, tile.own_use)
+
+
+def _count_gaps(tile: Tile) -> Array:
     """For each band: its valid pixels, those that lack it alone, and those that lack none."""
     valid = np.isfinite(tile.values.reshape(len(tile.values), -1))
     lacking = len(valid) - valid.sum(axis=0)

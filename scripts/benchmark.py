@@ -23,8 +23,8 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from cases import GROUPS, INPUTS, Case
 from rasterio.windows import Window
-from variants import VARIANTS
 from workloads import WORKLOADS, Workload
 
 Commands = list[list[object]]
@@ -40,9 +40,13 @@ ENVIRONMENT = {
 }
 
 
+def rasterpca(words: str, files: list[Path], output: Path) -> Commands:
+    program = os.environ.get("RASTERPCA") or Path(sysconfig.get_path("scripts"), "rasterpca")
+    return [[program, *words.split(), *files, "-o", output.parent, "--quiet"]]
+
+
 def ours(files: list[Path], k: int | str, output: Path) -> Commands:
-    command = os.environ.get("RASTERPCA") or Path(sysconfig.get_path("scripts"), "rasterpca")
-    return [[command, "run", *files, "-k", k, "-o", output.parent, "--quiet"]]
+    return rasterpca(f"run -k {k} --no-plots", files, output)
 
 
 def script(name: str, files: list[Path], k: int, output: Path) -> Commands:
@@ -141,21 +145,20 @@ def compare(workload: Workload, tools: list[str], repeat: int, data: Path) -> di
     return {name: best(runs) for name, runs in timings.items()}
 
 
-def compare_variants(names: list[str], repeat: int, data: Path) -> None:
-    """Time rasterpca alone on other forms of a scene, in turn with the plain `landsat` workload."""
+def compare_cases(title: str, cases: list[Case], repeat: int, data: Path) -> None:
+    """Time rasterpca alone, each case in turn with the first."""
     with ProcessPoolExecutor(1) as elsewhere:
-        inputs = {"landsat": elsewhere.submit(WORKLOADS["landsat"].files, data).result()}
-        inputs |= {name: elsewhere.submit(VARIANTS[name], data).result() for name in names}
+        inputs = {name: elsewhere.submit(INPUTS[name], data).result() for name, _ in cases}
     output = data / "output" / "pcs.tif"
-    runs: dict[str, list[Timing]] = {name: [] for name in inputs}
+    runs: dict[Case, list[Timing]] = {case: [] for case in cases}
     for _ in range(repeat):
-        for name, files in inputs.items():
-            runs[name].append(measure(ours(files, "100%", output), output))
+        for name, words in cases:
+            runs[name, words].append(measure(rasterpca(words, inputs[name], output), output))
     shutil.rmtree(output.parent)
-    print("\n| Input | rasterpca | time against `landsat` |\n|---|---|---|")
-    for name, timings in runs.items():
-        ratio = best(timings).seconds / best(runs["landsat"]).seconds
-        print(f"| {name} | {best(timings)} | {ratio:.2f} |")
+    print(f"\n{title}\n\n| Input | Command | rasterpca | Against the first |\n|---|---|---|---|")
+    for (name, words), timings in runs.items():
+        ratio = best(timings).seconds / best(runs[cases[0]]).seconds
+        print(f"| {name} | `{words}` | {best(timings)} | {ratio:.2f} |", flush=True)
 
 
 def best(runs: list[Timing]) -> Timing:
@@ -173,16 +176,15 @@ def cell(name: str, timings: dict[str, Timing]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "workloads", nargs="*", help=f"some of: {', '.join([*WORKLOADS, LIBRARY, *VARIANTS])}"
-    )
+    everything = [*WORKLOADS, LIBRARY, *GROUPS]
+    parser.add_argument("workloads", nargs="*", help=f"some of: {', '.join(everything)}")
     parser.add_argument("--tools", default=",".join(TOOLS), help="default: %(default)s")
     parser.add_argument("--repeat", type=int, default=3, help="timed runs of each tool")
     parser.add_argument("--data", type=Path, default=Path("benchmark_data"), help="scratch folder")
     arguments = parser.parse_args()
     tools = arguments.tools.split(",")
-    names = arguments.workloads or [*WORKLOADS, LIBRARY, *VARIANTS]
-    workloads = [name for name in names if name not in (*VARIANTS, LIBRARY)]
+    names = arguments.workloads or everything
+    workloads = [name for name in names if name not in (*GROUPS, LIBRARY)]
     if workloads:
         print(f"| Workload | {' | '.join(tools)} |\n|---|{'---|' * len(tools)}")
     for name in workloads:
@@ -192,8 +194,8 @@ def main() -> None:
         subprocess.run(
             [sys.executable, Path(__file__).with_name("in_memory.py")], env=ENVIRONMENT, check=True
         )
-    if variants := [name for name in names if name in VARIANTS]:
-        compare_variants(variants, arguments.repeat, arguments.data)
+    for name in filter(GROUPS.get, names):
+        compare_cases(name, GROUPS[name], arguments.repeat, arguments.data)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import numpy as np
 import rasterio
 from PIL import Image, ImageDraw, ImageFont
 from rasterio.windows import Window
+from scipy.ndimage import gaussian_filter
 
 ROOT = Path(__file__).parent.parent
 BURN = np.s_[60:90, 30:130]  # of forest, between the two dates
@@ -56,6 +57,8 @@ def make_inputs() -> None:
         ndvi = usual + season + rng.normal(0, 0.02, usual.shape)
         ndvi[BURN] -= 0.4 * (number >= 24)
         save(f"ndvi/{month}.tif", ndvi[None])
+        cloud = gaussian_filter(rng.normal(size=usual.shape), 9)
+        save(f"cloudy/{month}.tif", np.where(cloud < np.quantile(cloud, 0.7), ndvi, np.nan)[None])
 
 
 def run_page() -> None:
@@ -112,6 +115,12 @@ def main() -> None:
                 "objects.png": shown("change/objects.png"),
             },
             "series": {f"PC{n}": shown("seasons/pcs.tif", n) for n in (1, 2, 3, 4)},
+            "cloudy": {
+                "June 2021": shown("cloudy/2021-06.tif"),
+                "Filled": shown("filled/reconstructed.tif", 30),
+                "Without the clouds": shown("ndvi/2021-06.tif"),
+                "observed.tif": shown("filled/observed.tif"),
+            },
             "mosaic": {"One model": shown(scores), "Five clusters": shown("clusters.tif")},
         }
         for name, panels in pictures.items():

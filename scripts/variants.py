@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import rasterio
 from affine import Affine
-from workloads import WORKLOADS, ground_patterns, made_once
+from workloads import WORKLOADS, Workload, deflate_tiles, ground_patterns, made_once
 
 JPEG2000 = {"driver": "JP2OpenJPEG", "quality": 100, "reversible": True}
 
@@ -59,6 +59,51 @@ def landsat_product(root: Path) -> list[Path]:
         (folder / "L2_MTL.txt").write_text("\n".join(lines))
 
     return [made_once(root / "landsat-product", make)]
+
+
+def landsat_gaps(root: Path) -> list[Path]:
+    """Landsat 7's scan-line gaps: wedges that widen towards the edges, in each band's own place."""
+
+    def striped(number: int, counts: np.ndarray) -> np.ndarray:
+        rows, columns = np.ogrid[: counts.shape[0], : counts.shape[1]]
+        widths = 14 * abs(2 * columns / counts.shape[1] - 1) / 0.85
+        return counts * ((rows - columns // 4 + 2 * number) % 33 >= widths)
+
+    def make(folder: Path) -> None:
+        for number, path in enumerate(WORKLOADS["landsat"].files(root)):
+            copy(path, folder / path.name, partial(striped, number))
+
+    return sorted(made_once(root / "landsat-gaps", make).glob("*.tif"))
+
+
+def cloudy_series(root: Path) -> list[Path]:
+    """36 dates, each with 30 % of cloud in its own places, and one corner always clear."""
+
+    def make(folder: Path) -> None:
+        rng = np.random.default_rng(2)
+        dates = Workload("series", 36, 2000, 2000, 36, deflate_tiles(256)).files(root)
+        fields = (field for _ in range(8) for field in ground_patterns(rng, 2000))
+        for number, (path, field) in enumerate(zip(dates, fields, strict=False)):
+            is_clear = field < np.quantile(field, 0.7)
+            is_clear[:20, :20] = True  # so that plain `run` has something to fit
+            copy(path, folder / f"{number:02}.tif", is_clear.__rmul__)
+
+    return sorted(made_once(root / "series-clouds", make).glob("*.tif"))
+
+
+def many_objects(root: Path) -> list[Path]:
+    """A mask of 10,000 x 10,000 pixels with 100,000 ellipses."""
+
+    def make(folder: Path) -> None:
+        y, x = np.mgrid[-15:16, -15:16]
+        turns = np.linspace(0, np.pi, 64)[:, None, None]
+        along, across = x * np.cos(turns) + y * np.sin(turns), y * np.cos(turns) - x * np.sin(turns)
+        shapes = (np.hypot(along / 14, across / 5) < 1).astype("uint8")
+        chosen = shapes[np.random.default_rng(0).integers(64, size=(317, 317))]
+        mask = np.pad(chosen.swapaxes(1, 2).reshape(9827, 9827), (86, 87))
+        copy(WORKLOADS["landsat"].files(root)[0], folder / "mask.tif", lambda _: mask)
+
+    return [made_once(root / "objects", make) / "mask.tif"]
 
 
 def sentinel_product(name: str, suffix: str, changes: dict[str, Any], root: Path) -> list[Path]:

@@ -217,3 +217,20 @@ def test_folder_without_its_bands(scene):
     assert "None of the band files" in refusal("scene")
     shutil.rmtree("scene")
     assert "holds no Landsat, Sentinel-2, HLS or STAC product" in refusal(".")
+
+
+@pytest.mark.parametrize("command", [["run", "--reconstruct"], ["denoise", "-k", 4]])
+def test_each_dates_clouds_are_its_own_gaps(command):
+    level2("first")
+    level2("second", np.flipud(QA), "2020-01-02")
+    level2("overcast", np.full_like(QA, CLOUD), "2020-02-03")
+    name, *options = command
+    found = report(
+        "first", "second", "overcast", "--bands", "2,5", "--fill-gaps", *options, command=name
+    )
+    assert len(found["bands"]) == 4
+    clear = np.array([QA, np.flipud(QA)]) == CLEAR
+    assert_allclose(read("pca_out/observed.tif")[0], 2 * clear.sum(axis=0))
+    # The two dates hold the same counts, so each predicts the other exactly.
+    expected = with_nan(COUNTS[[1, 4, 1, 4]] * 2.75e-5 - 0.2, ~clear.any(axis=0))
+    assert_allclose(read(f"pca_out/{found['files'][name == 'run']}")[:4], expected, atol=1e-5)

@@ -199,3 +199,40 @@ def test_the_library_gives_a_table():
     assert result.objects.equals(from_cube)
     assert_allclose(from_cube.x, (TRANSFORM @ (65.5, 0))[0], atol=5)
     assert [path.name for path in result.files] == ["objects.geojson", "objects.png"]
+
+
+def test_a_picture_that_is_not_ours_stays():
+    Path("pca_out").mkdir()
+    Path("pca_out/objects.png").write_text("mine")
+    assert cli("orient", write("m.tif", ellipses()), "--no-plots").exit_code == 0
+    assert Path("pca_out/objects.png").read_text() == "mine"
+
+
+def test_two_values_are_a_mask_and_fields_from_0_are_labels():
+    assert len(oriented(write("m.tif", ellipses() + 1))["id"]) == 6
+    fields = np.arange(24, dtype="uint8").reshape(4, 6).repeat(90, 0).repeat(80, 1)
+    assert_array_equal(oriented(write("fields.tif", fields))["label"], np.arange(1, 24))
+
+
+def test_colour_codes_are_not_shades():
+    with opened(
+        write("photo.tif", np.random.default_rng(0).integers(0, 99, (30, 30), "uint8")), "r+"
+    ) as dataset:
+        dataset.write_colormap(1, {n: (n * 7 % 256, 0, 0) for n in range(99)})
+    assert "palette" in refusal("photo.tif", command="orient")
+
+
+@pytest.mark.parametrize(("crs", "size"), [("EPSG:3031", 50_000), ("IAU_2015:49910", 100)])
+def test_on_a_pole_and_on_mars(crs, size):
+    image = np.zeros((101, 101), "uint8")
+    image[48:53, 40:61] = 1
+    found = oriented(
+        write(
+            "m.tif",
+            image,
+            crs=crs,
+            transform=Affine.scale(size, -size) @ Affine.translation(-50.5, -50.5),
+        )
+    )
+    assert_allclose(found["area"], 105 * size**2, rtol=0.06)
+    assert turn(found["azimuth"], 90) < 0.01

@@ -107,14 +107,15 @@ def test_degenerate_scenes(opened_page, pixels, command):
 
 
 @pytest.mark.parametrize("repeats", [1, 4])
-def test_names_stay_text(opened_page, repeats):
-    names = [name + "x" * number for number in range(repeats) for name in HOSTILE]
+@pytest.mark.parametrize("length", [12, 99])  # long names are only listed, and short ones drawn too
+def test_names_stay_text(opened_page, repeats, length):
+    names = [name[:length] + "x" * number for number in range(repeats) for name in HOSTILE]
     path = write("<b>.tif", smooth(len(names), 40, 40), attributes={"descriptions": names})
     report(path, "--resolution", 60, command="denoise")
     page = opened_page(12)
     assert page.locator("script, pre b").count() == 0
     shown = page.locator("details th").all_text_contents()
-    assert set(names) <= set(shown)
+    assert all(any(cell.startswith(name) for cell in shown) for name in names)
 
 
 def test_the_two_band_axes_are_the_eigenvectors(opened_page):
@@ -149,7 +150,7 @@ def test_composite_is_the_first_three_components(small_chunks, bands, command):
 
 
 def test_a_large_scene_is_drawn_smaller_and_tiles_as_their_mosaic():
-    pixels = smooth(3, 300, 2048)
+    pixels = smooth(3, 300, 2048).astype("float32")
     report(write("s.tif", pixels))
     whole = composite()
     assert_allclose(whole[:3], stretched(Expected(pixels).scores[:, 1::2, 1::2]), atol=4)
@@ -188,3 +189,27 @@ def test_the_command_line_repeats_a_library_call(scene):
     _, *words = shlex.split(first.report["command_line"])
     assert cli(*words).exit_code == 0
     assert json.loads(Path("pca_out/report.json").read_text())["model_id"] == first.pca.model.id
+
+
+def test_long_names_are_shortened_and_a_strip_keeps_its_shape(opened_page):
+    names = [f"Resize (Sensor Meta (Band {n}):L71119038_03820000317_MTL.txt)" for n in "1234"]
+    report(write("s.tif", smooth(4, 900, 90), attributes={"descriptions": names}))
+    page = opened_page(9)
+    assert page.locator("table.heat thead").first.inner_text().split() == list("1234")
+    for image in page.locator("img").all():
+        box = image.bounding_box()
+        assert_allclose(box["height"] / box["width"], 10, rtol=0.02)
+
+
+def test_a_large_offset_does_not_flatten_the_picture():
+    pixels = smooth(3, 50, 50)
+    report(write("s.tif", pixels * 1e-6 + 1e7))
+    assert_allclose(composite()[:3], stretched(Expected(pixels).scores), atol=1)
+
+
+def test_gaps(opened_page):
+    pixels = smooth(3, 60, 60)
+    pixels[0, :20] = pixels[2, :, :20] = np.nan
+    report(write("s.tif", pixels), "--fill-gaps")
+    assert "Fill error" in opened_page(8).inner_text("body")
+    assert composite()[3].all()

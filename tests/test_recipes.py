@@ -53,6 +53,14 @@ def test_the_series_has_a_season_and_a_step():
     assert ">2020<" in Path("seasons/report.html").read_text("utf-8")
 
 
+def test_clouds_are_filled_to_within_the_planted_noise():
+    truth, cloudy = (
+        np.concatenate([*map(read, sorted(Path(f).iterdir()))]) for f in ("ndvi", "cloudy")
+    )
+    errors = (read("filled/reconstructed.tif") - truth)[np.isnan(cloudy)]
+    assert errors.std() < 0.02 * 1.15
+
+
 def test_the_mosaic_equals_the_whole():
     assert_allclose(read("mosaic/pcs.vrt"), Expected(read("before.tif")).scores[:3], atol=1e-4)
 

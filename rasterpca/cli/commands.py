@@ -125,7 +125,7 @@ def stretch(inputs: Inputs, **options: Any) -> None:
 @takes(
     FINDING,
     WRITING,
-    only(READING, "bands", "nodata", "mask", "invert_mask", "bounds"),
+    only(READING, "bands", "nodata", "mask", "invert_mask", "bounds", "resolution"),
     RESOURCES,
     PRINTING,
 )
@@ -151,4 +151,6 @@ def _perform(call: str, inputs: list[str] | None, **options: Any) -> None:
     # This brings in xarray and GDAL, which --help does not need.
     from rasterpca.cli.console import perform
 
+    if options.pop("no_plots", False):
+        options["plots"] = False
     perform(partial(getattr(rasterpca, call), inputs), **options)

@@ -50,6 +50,7 @@ ANALYSIS = (
         "Divide (whiten) or multiply (sqrt) scores by the root of their eigenvalue.",
     ),
     _value("method", "pca|mnf", "Order components by variance, or by signal-to-noise ratio."),
+    _switch("fill_gaps", "Use pixels that lack some bands, by predicting those from the others."),
     _value("flip", "LIST", "Negate these components, such as 2,4."),
 )
 READING = (
@@ -95,7 +96,7 @@ WRITING = (
         "output", Path, DEFAULT_FOLDER, "-o", "--output", metavar="DIR", help="Where to write."
     ),
     _switch("overwrite", "Replace an earlier result."),
-    _option("plots", bool, True, " /--no-plots", show_default=False, help="Draw no pictures."),
+    _switch("no_plots", "Draw no pictures: no report.html, composite.png or objects.png."),
 )
 RASTERS = (
     _value(

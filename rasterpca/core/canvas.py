@@ -37,8 +37,7 @@ class Spots:
         if not values.size:
             return []
         use = np.ones(values.shape[1:], bool) if tile.use is None else tile.use[rows, columns]
-        with np.errstate(over="ignore"):
-            return [(top, left, layers(values, use).astype(np.float32, copy=False))]
+        return [(top, left, layers(values, use))]
 
     def within(self, tile: Tile) -> tuple[tuple[int, int], tuple[Array, ...]]:
         """Where a tile's spots start on the canvas, and their index into its values."""
@@ -74,7 +73,8 @@ class Canvas:
 
     def painted(self, pieces: Pieces) -> Array:
         """(layer, y, x), with NaN where there is no piece. Later pieces cover earlier ones."""
-        layers = np.full((len(pieces[0][2]) if pieces else 0, *self.shape), np.nan, np.float32)
+        first = pieces[0][2]
+        layers = np.full((len(first), *self.shape), np.nan, np.promote_types(first.dtype, "f4"))
         for top, left, piece in pieces:
             part = layers[:, top : top + piece.shape[1], left : left + piece.shape[2]]
             np.copyto(part, piece, where=~np.isnan(piece))

@@ -68,7 +68,8 @@ class Denoiser:
         moments, bands = sample.moments, len(sample.variables)
         pixel_noise = noise.pixel_unit
         as_moments = Moments(2, np.zeros(bands), np.diag(pixel_noise**2))
-        model = Model.fit(replace(sample, noise=as_moments), Analysis(method="mnf"))
+        analysis = Analysis(method="mnf", fill_gaps=sample.gaps is not None)
+        model = Model.fit(replace(sample, noise=as_moments), analysis)
         pixel_noise[pixel_noise == 0] = 1  # any unit will do for a constant band
         is_wild = (moments.deviation > WILD * noise.spread).any()
         if set(noise.spacings) == {Spacing()} and not is_wild:

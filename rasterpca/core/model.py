@@ -12,6 +12,7 @@ import numpy as np
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.eigen import noise_axes, principal_axes
+from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.moments import Moments
 from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
@@ -33,12 +34,7 @@ class Model:
 
     @classmethod
     def fit(cls, sample: Sample, analysis: Analysis) -> Model:
-        overflowed = ~np.isfinite(sample.moments.scatter.diagonal())
-        if overflowed.any():
-            raise InputError(
-                f"Band {sample.variables[overflowed.argmax()].name} holds values too large to "
-                "square. If they are fill, name the value with --nodata."
-            )
+        check_finite(sample.variables, sample.moments.scatter.diagonal())
         matrix = sample.moments.covariance
         if analysis.method == "mnf":
             if sample.noise is None or sample.noise.count < 2:
@@ -72,6 +68,10 @@ class Model:
     @property
     def names(self) -> list[str]:
         return [variable.name for variable in self.sample.variables]
+
+    @cached_property
+    def filler(self) -> Filler:
+        return Filler.of(self.moments)
 
     @cached_property
     def id(self) -> str:
@@ -195,6 +195,14 @@ def check_units(variables: Sequence[Variable], analysis: Analysis) -> None:
     if len(first_in) > 1 and not analysis.standardize and analysis.method == "pca":
         listed = ", ".join(f"{name} is in {unit}" for unit, name in first_in.items())
         raise InputError(f"The bands' units differ: {listed}. Add --standardize, or use --bands.")
+
+
+def check_finite(variables: Sequence[Variable], squares: Array) -> None:
+    if not np.isfinite(squares).all():
+        raise InputError(
+            f"Band {variables[int(np.isfinite(squares).argmin())].name} holds values too large to "
+            "square. If they are fill, name the value with --nodata."
+        )
 
 
 def check_band_count(count: int, holder: str = "The input") -> None:

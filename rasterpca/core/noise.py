@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -12,10 +12,11 @@ import numpy as np
 
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.cosines import frequencies
+from rasterpca.core.gaps.fitting import moments_despite_gaps
 from rasterpca.core.moments import Moments
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
-from rasterpca.core.tile import Measure, Tile
+from rasterpca.core.tile import Measure, T, Tile
 
 FLATTEST_SHARE = 0.2
 HIGHEST_SHARE = 0.44  # of a patch's frequencies: the 28 of 64 beyond the diagonal
@@ -29,23 +30,28 @@ LEAST_BANDS_FOR_FACTORS, FACTOR_ROUNDS = 5, 3
 USUAL_FALL, TRUST_IN_FALL = 0.3, 0.1
 
 
-def neighbour_noise(spacings: Sequence[Spacing]) -> Measure[Moments]:
-    """Moments whose covariance is half that of the differences to the lower-right neighbour.
+def between_neighbours(spacings: Sequence[Spacing], measure: Measure[T]) -> Measure[T]:
+    """A measure of the differences to the lower-right neighbour, which MNF takes for noise.
 
-    An upsampled band's neighbour is a stored pixel away (Green, Berman, Switzer and Craig, 1988).
+    An upsampled band's neighbour is a stored pixel away.
     """
     lags = [round(spacing.step) for spacing in spacings]
-    return Measure(partial(_difference_moments, lags), Moments.merge, (0, max(lags)))
+    return Measure(partial(_of_differences, lags, measure.of), measure.merge, (0, max(lags)))
 
 
-def _difference_moments(lags: list[int], tile: Tile) -> Moments:
+def halved(differences: Moments) -> Moments:
+    """A difference holds the noise of two pixels."""
+    return Moments(differences.count, differences.mean / sqrt(2), differences.scatter / 2)
+
+
+def _of_differences(lags: list[int], measure: Callable[[Tile], T], tile: Tile) -> T:
     *others, rows, columns = tile.own
     bottom, right = (
         min(own.stop, size - max(lags))
         for own, size in zip((rows, columns), tile.values.shape[-2:], strict=True)
     )
     if bottom <= rows.start or right <= columns.start:
-        return Moments.empty(len(lags))
+        return measure(Tile.alone(np.full((len(lags), 1, 1), np.nan), None))
 
     def moved(lag: int) -> tuple[slice, ...]:
         return (
@@ -65,8 +71,7 @@ def _difference_moments(lags: list[int], tile: Tile) -> Moments:
     use = None
     if tile.use is not None:
         use = np.logical_and.reduce([tile.use[moved(lag)] for lag in {0, *lags}])
-    found = Moments.of(differences, use)
-    return Moments(found.count, found.mean / sqrt(2), found.scatter / 2)
+    return measure(Tile.alone(differences, use))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +79,7 @@ class Noise:
     """`deviation` is that of each band's stored pixels, from at least `samples` values each.
 
     `level` and `spread` are the bands' usual values. `detail` is their covariance within small
-    patches, with their noise made white.
+    patches, with their noise made white. `focus` is a valid pixel near the raster's middle.
     """
 
     deviation: Array
@@ -83,6 +88,7 @@ class Noise:
     level: Array
     spread: Array
     detail: Array
+    focus: tuple[int, int]
 
     @property
     def unit(self) -> Array:
@@ -111,32 +117,35 @@ def usual_values(patches: Array, moments: Moments) -> tuple[Array, Array]:
 
 
 def detail_covariance(patches: Array) -> Array:
-    return Moments.of(patches[..., 1:]).covariance
+    return moments_despite_gaps(patches[..., 1:]).covariance
 
 
 def band_noise(patches: Array, count: int) -> tuple[Array, int]:
     """Each band's noise variance, and how many samples it rests on.
 
     `patches` are (band, patch, frequency), `count` frequencies a side, in which noise is white.
+    They are NaN where a band has a gap.
     """
     high, middle = _flattest_detail(_unpainted(patches), count)
-    bands, size = high.shape
+    bands, counts = len(high), np.isfinite(high).sum(axis=1)
+    size = int(counts[counts > 0].min())
     # Groups of far-apart bands keep the problem small, and its samples plenty.
     together = max(1, size // SAMPLES_PER_BAND, min(size // LEAST_SAMPLES_PER_BAND, FEW_BANDS))
     groups = ceil(bands / min(together, MOST_BANDS_TOGETHER))
     variance = np.zeros(bands)
     with one_blas_thread:
         for first in range(groups):
-            group = [band for band in range(first, bands, groups) if (high[band] ** 2).any()]
-            variance[group] = _unshared_variance(high[group], middle[group]) if group else 0
+            group = [band for band in range(first, bands, groups) if (high[band] ** 2 > 0).any()]
+            variance[group] = _unshared_variance(high[group], middle[group], size) if group else 0
     # From few samples, too little is a safer guess than too much.
     return variance * size / (size + 10), size
 
 
 def _unpainted(patches: Array) -> Array:
     """Saturated, zeroed and filled-in areas show no noise, unless that is all there is."""
-    is_painted = np.isnan(patches[..., 0])
-    is_painted = is_painted[is_painted.mean(axis=1) < MOSTLY].any(axis=0)
+    is_whole = ~np.isnan(patches[..., 1])
+    is_painted = np.isnan(patches[..., 0]) & is_whole
+    is_painted = is_painted[is_painted.sum(axis=1) < MOSTLY * is_whole.sum(axis=1)].any(axis=0)
     return patches[:, ~is_painted] if is_painted.mean() < MOSTLY else patches
 
 
@@ -153,19 +162,21 @@ def _flattest_detail(patches: Array, count: int) -> tuple[Array, Array]:
         used = min(max(used, ceil(needed / total)), len(rising))
     lower, highest = rising[:-used], rising[-used:]
     energy = np.square(patches[..., lower]).sum(axis=2)
-    typical = np.median(energy, axis=1, keepdims=True)
-    roughness = (energy / np.where(typical > 0, typical, 1)).sum(axis=0)
-    wanted = max(ceil(FLATTEST_SHARE * total), ceil(needed / used))
+    energy[np.isnan(patches[..., 1])] = np.nan
+    typical = np.array([np.median(row[row >= 0]) if (row >= 0).any() else 0 for row in energy])
+    energy /= np.where(typical > 0, typical, 1)[:, None]
+    whole = np.isfinite(energy).sum(axis=0)
+    roughness = np.where(whole > 0, np.nansum(energy, axis=0) / whole.clip(1), np.inf)
+    wanted = ceil(max(FLATTEST_SHARE * total, needed / used * energy.size / whole.sum()))
     flattest = patches[:, np.argsort(roughness, kind="stable")[:wanted]]
     middle = lower[len(lower) // 4 :] if len(lower) else highest
     return flattest[..., highest].reshape(bands, -1), flattest[..., middle].reshape(bands, -1)
 
 
-def _unshared_variance(high: Array, middle: Array) -> Array:
+def _unshared_variance(high: Array, middle: Array, size: int) -> Array:
     """The noise in the highest frequencies. Texture, unlike noise, is shared between bands."""
-    bands, size = high.shape
-    unit = np.sqrt(np.square(high).mean(axis=1, keepdims=True))
-    found, below = ((rows / unit) @ (rows / unit).T / rows.shape[1] for rows in (high, middle))
+    bands, unit = len(high), np.sqrt(np.nanmean(np.square(high), axis=1, keepdims=True))
+    found, below = (_mean_products(rows / unit) for rows in (high, middle))
     weights = np.linalg.inv(found + 1e-12 * np.eye(bands))
     # The error of predicting a band from the others (Bioucas-Dias and Nascimento, 2008) also
     # holds their noise, and the band's own texture.
@@ -177,6 +188,11 @@ def _unshared_variance(high: Array, middle: Array) -> Array:
         shared = values > noise_floor(bands, size)
         share = most * (1 - vectors[:, shared] ** 2 @ (1 - 1 / values[shared])).clip(1e-3)
     return share * unit[:, 0] ** 2
+
+
+def _mean_products(rows: Array) -> Array:
+    moments = moments_despite_gaps(rows)
+    return moments.scatter / moments.count + np.outer(moments.mean, moments.mean)
 
 
 def _without_texture(weights: Array, texture: Array) -> Array:

@@ -20,14 +20,16 @@ Found = list[tuple[Array, Array]]  # for each tile, the patches' corners and coe
 
 @dataclass(frozen=True)
 class Patches:
-    """A `share` of the squares of `side` pixels that tile the raster; those with a gap are left.
+    """A `share` of the squares of `side` pixels that tile the raster.
 
-    Each is kept as its lowest `count` x `count` cosine coefficients.
+    Each is kept as its lowest `count` x `count` cosine coefficients. Those with a gap are left or,
+    if it `allows_gaps`, are NaN in the bands that have one.
     """
 
     side: int
     count: int
     share: float
+    allows_gaps: bool
 
     def measure(self, chunks: tuple[tuple[int, ...], ...]) -> Measure[Found]:
         """`chunks` are the sizes of the tiles along the rows and the columns."""
@@ -50,7 +52,9 @@ class Patches:
             return []
         places = corners - np.array(tile.corner)[:, None]
         patches = self._squares(tile.values)[:, *places].astype(float)
-        is_whole = np.isfinite(patches).all(axis=(0, 2, 3))
+        has_gap = ~np.isfinite(patches).all(axis=(2, 3))
+        patches[has_gap] = np.nan
+        is_whole = ~(has_gap.all(axis=0) if self.allows_gaps else has_gap.any(axis=0))
         if tile.use is not None:
             is_whole &= self._squares(tile.use)[*places].all(axis=(1, 2))
         patches, basis = patches[:, is_whole], cosines(self.side)[: self.count]

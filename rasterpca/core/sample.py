@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rasterpca.core.gaps.evidence import Evidence
 from rasterpca.core.moments import Moments
 from rasterpca.core.storage import Storage
+from rasterpca.core.strips import Array
 from rasterpca.core.variables import Dropped, Variable, best_known, matching_order
 
 
@@ -16,6 +18,9 @@ class Sample:
     """`dtype` is the float type that holds the bands. The covariance of `noise` is MNF's.
 
     `storage` and `dropped` tell how to write bands that stand in for those that were read.
+
+    `coverage` counts the pixels with some valid band, and then those with each band. `gaps` is
+    what is known of those that lack some, if they are to be used.
     """
 
     variables: tuple[Variable, ...]
@@ -24,6 +29,15 @@ class Sample:
     noise: Moments | None = None
     storage: Storage | None = None
     dropped: Dropped = ()
+    coverage: Array | None = None
+    gaps: Evidence | None = None
+
+    @property
+    def is_enough(self) -> bool:
+        """Whether each band has a variance."""
+        return self.moments.count >= 2 or bool(
+            self.gaps and self.gaps.together.diagonal().min() >= 2
+        )
 
     def order_of(self, variables: tuple[Variable, ...], label: str = "The input") -> list[int]:
         """Where each of our bands is among `variables`. Raises ModelError if they differ."""
@@ -39,8 +53,13 @@ class Sample:
 
     def merge(self, other: Sample) -> Sample:
         order = self.order_of(other.variables)
+        gaps, coverage = other.gaps and other.gaps.taking(order), None
+        if self.coverage is not None and other.coverage is not None:
+            coverage = self.coverage + other.coverage[[0, *np.add(order, 1)]]
         return replace(
             self,
+            coverage=coverage,
+            gaps=self.gaps.merge(gaps) if self.gaps and gaps else gaps,
             variables=best_known(self.variables, [other.variables[n] for n in order]),
             dtype=np.promote_types(self.dtype, other.dtype).name,
             moments=self.moments.merge(other.moments.taking(order)),

@@ -27,6 +27,13 @@ class Tile:
     corner: tuple[int, ...]
     own: tuple[slice, ...]
 
+    @classmethod
+    def alone(cls, values: Array, use: Array | None) -> Tile:
+        """A raster of one tile."""
+        return cls(
+            values, use, (0,) * (values.ndim - 1), tuple(slice(0, n) for n in values.shape[1:])
+        )
+
     @property
     def own_values(self) -> Array:
         return self.values[:, *self.own]

@@ -60,9 +60,12 @@ def _left_out_by(mask: Band) -> tuple[Flags, str]:
 
 
 def with_quality(
-    bands: list[Band], product: Product, clouds: Clouds, grid: Grid, notes: Notes
+    bands: list[Band], product: Product, clouds: Clouds, grid: Grid, notes: Notes, may_be_all: bool
 ) -> tuple[list[Band], Exclusion | None]:
-    """A product's bands masked by its QA layer, and its clouds if only the fit avoids them."""
+    """A product's bands masked by its QA layer, and its clouds if only the fit avoids them.
+
+    A layer that calls nearly all pixels cloud is not believed, unless they `may_be_all`.
+    """
     if product.quality is None:
         return bands, None
     path, kind = product.quality
@@ -74,7 +77,7 @@ def with_quality(
         sample = coarse(layer.planes, window if window.area else layer.raster.grid.window)
         valid = ~flagged(sample, _flags(layer, kind.fill))
         cloudy = flagged(sample, _flags(layer, kind.cloud))[valid].sum() / max(1, valid.sum())
-        if 1 - cloudy < LEAST_CLEAR_SHARE:
+        if 1 - cloudy < LEAST_CLEAR_SHARE and not may_be_all:
             notes.append(
                 f"{source} leaves under 1% of the pixels clear, so all are used, clouds too."
             )

@@ -102,7 +102,7 @@ def _measurements(
 ) -> list[Band]:
     """A raster's bands, with its alpha band as their mask."""
     header = describe(path, fills)
-    if header.is_palette and not allows_palette:
+    if header.bands[0].raster.has_palette and not allows_palette:
         raise InputError(
             f"{shown(path)} is a palette image: its numbers are colour codes, not measurements. "
             "Expand it first (gdal_translate -expand rgb)."

@@ -27,25 +27,39 @@ class Plan:
     choices: list[Choice]
 
 
-def plan(
-    inputs: Inputs, reading: Reading, among_others: bool = False, as_drawing: bool = False
-) -> Plan:
-    """A scene `among_others` need not touch the masks. See `open_loose` for `as_drawing`."""
+@dataclass(frozen=True, kw_only=True)
+class Intent:
+    """What a job will do with its input, where that changes how it is read."""
+
+    among_others: bool = False  # a scene that need not touch the masks
+    as_drawing: bool = False  # see `open_loose`
+    copies_clouds: bool = False
+    fills_gaps: bool = False
+
+
+PLAIN = Intent()
+
+
+def plan(inputs: Inputs, reading: Reading, intent: Intent = PLAIN) -> Plan:
     notes: Notes = []
     items = expand(inputs, notes)
-    offers = _offers(items, reading, notes, as_drawing)
+    offers = _offers(items, reading, notes, intent.as_drawing)
     offered = [band for offer in offers for band in offer.bands if not band.flagged_bad]
     if not offered:
         raise InputError("Every band is flagged as bad, or is an alpha band. Choose others.")
     check_band_count(len(offered))
-    grid = output_grid(offered, reading, notes, among_others)
+    grid = output_grid(offered, reading, notes, intent.among_others)
 
     bands: list[Band] = []
     clouds: list[Exclusion] = []
+    # One date's clouds are gaps that the other dates can fill, however few pixels they leave.
+    is_series = intent.fills_gaps and sum(offer.product is not None for offer in offers) > 1
+    reads_them = reading.clouds == "mask" and intent.copies_clouds and not is_series
+    fate = "score" if reads_them else reading.clouds
     for offer in offers:
         masked, unfitted = offer.bands, None
         if offer.product:
-            masked, unfitted = with_quality(masked, offer.product, reading.clouds, grid, notes)
+            masked, unfitted = with_quality(masked, offer.product, fate, grid, notes, is_series)
         bands += masked
         clouds += [unfitted] if unfitted else []
 
@@ -53,7 +67,7 @@ def plan(
         if not path:
             return ()
         exclusion, kept, touches = user_mask(anchored(path), reading.invert_mask, bands[0], grid)
-        if not (touches or reading.invert_mask or among_others):
+        if not (touches or reading.invert_mask or intent.among_others):
             raise InputError(f"{shown(path)} does not overlap the input ({grid}). Check its CRS.")
         notes.append(
             f"Limited {limits} to {'all but ' * reading.invert_mask}the {kept} of {shown(path)}."

@@ -32,7 +32,6 @@ class Header:
 
     bands: list[Band]
     alphas: list[int]
-    is_palette: bool
 
 
 def describe(path: str, fills: tuple[float, ...] | None = None) -> Header:
@@ -70,7 +69,7 @@ def _header(dataset: Dataset, path: str, fills: tuple[float, ...] | None) -> Hea
         )
     colours = dataset.colorinterp
     alphas = [index for index, colour in enumerate(colours, 1) if colour == ColorInterp.alpha]
-    return Header(bands, alphas, ColorInterp.palette in colours)
+    return Header(bands, alphas)
 
 
 def _check(dataset: Dataset, path: str) -> None:
@@ -121,6 +120,7 @@ def _raster(dataset: Dataset, path: str) -> Raster:
         direct=is_raw and dataset.driver == "GTiff" and _is_seen_whole(dataset, path),
         files=() if is_url(path) else _files(dataset.files),
         model_id=dataset.tags().get(MODEL_TAG),
+        has_palette=ColorInterp.palette in dataset.colorinterp,
     )
 
 

@@ -10,11 +10,13 @@ from rasterio.crs import CRS
 from rasterio.transform import from_gcps
 
 from rasterpca.core.strips import Array
+from rasterpca.errors import InputError
 from rasterpca.io.grid import Grid
 from rasterpca.io.projection import lattice, pixels_in
 
 WGS84 = Grid(0, 0, crs="EPSG:4326")
 RADIUS, SQUARED_ECCENTRICITY = 6_378_137.0, 6.69437999014e-3
+STEP = 1 / 64  # of a pixel
 DISTORTION = 0.01  # up to which a projection's metres are taken as they are
 
 
@@ -26,7 +28,7 @@ class Ground:
             transform = from_gcps([GroundControlPoint(*point) for point in grid.gcps])
             grid = replace(grid, transform=transform, gcps=())
         self.grid = grid
-        self.is_on_earth = grid.is_on_map and grid.is_on_earth
+        self.is_on_earth = grid.is_on_map and grid.is_on_earth and _has_longitudes(grid)
         self.unit = "m" if self.is_on_earth else "map units" if grid.is_on_map else "pixels"
         a, b, _, d, e, _ = grid.transform[:6]
         self._plane = np.array([[a, b], [d, e if grid.is_on_map else -1]])  # rows run southwards
@@ -44,17 +46,17 @@ class Ground:
         if not self.is_on_earth:
             return pixels_in(points, self.grid, Grid(0, 0, crs=self.grid.crs))
         longitude, latitude = pixels_in(points, self.grid, WGS84)
-        return np.array([_wrapped(longitude), latitude])
+        return np.array([longitude - 360 * np.round(longitude / 360), latitude])
 
     def true_steps(self, points: Array) -> Array:
         """(point, 2, 2): the metres east and true north of a step along x and along y."""
-        here = self.positions(points)
-        steps = np.stack([self.positions(points + step[:, None]) - here for step in np.eye(2) / 64])
-        latitude = np.radians(here[1])
-        flattening = 1 - SQUARED_ECCENTRICITY * np.sin(latitude) ** 2
-        east = np.radians(_wrapped(steps[:, 0])) * np.cos(latitude) / flattening**0.5
-        north = np.radians(steps[:, 1]) * (1 - SQUARED_ECCENTRICITY) / flattening**1.5
-        return np.moveaxis(np.array([east, north]), -1, 0) * (RADIUS * 64)
+        places = self.positions(points)
+        # In three dimensions, as longitude leaps at a pole and at 180 degrees.
+        moved = [_in_space(self.positions(points + step[:, None])) for step in np.eye(2) * STEP]
+        longitude, latitude = np.radians(places)
+        east = [-np.sin(longitude), np.cos(longitude), 0 * longitude]
+        north = [*(-np.sin(latitude) * [np.cos(longitude), np.sin(longitude)]), np.cos(latitude)]
+        return np.einsum("acp,bcp->pab", [east, north], moved - _in_space(places)) / STEP
 
     def steps(self, points: Array) -> Array:
         """The same in `unit`, with north as the map has it."""
@@ -74,5 +76,16 @@ class Ground:
         return max(areas.min() / 2, 1e-300), areas.max() * 2 or np.inf
 
 
-def _wrapped(degrees: Array) -> Array:
-    return degrees - 360 * np.round(degrees / 360)
+def _has_longitudes(grid: Grid) -> bool:
+    """Not on Mars, say."""
+    try:
+        return bool(np.isfinite(pixels_in(lattice(grid.window, 5), grid, WGS84)).any())
+    except InputError:
+        return False
+
+
+def _in_space(places: Array) -> Array:
+    longitude, latitude = np.radians(places)
+    radius = RADIUS / np.sqrt(1 - SQUARED_ECCENTRICITY * np.sin(latitude) ** 2)
+    across, up = np.cos(latitude), np.sin(latitude) * (1 - SQUARED_ECCENTRICITY)
+    return radius * np.array([across * np.cos(longitude), across * np.sin(longitude), up])

@@ -34,6 +34,7 @@ class Raster:
     direct: bool
     files: tuple[str, ...] = field(repr=False)
     model_id: str | None
+    has_palette: bool
 
     def __str__(self) -> str:
         return shown(self.path)

@@ -8,8 +8,11 @@ import numpy as np
 
 from rasterpca.core.strips import Array
 from rasterpca.core.tile import Measure, Tile
+from rasterpca.errors import InputError
+from rasterpca.options import Finding
 
 PAIRS_PER_TILE = 100_000
+GOLDEN = 0.6180339887498949
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Rule:
     threshold: float | None
     below: bool
     words: str
+    is_grey: bool = False
 
     def chosen(self, values: Array) -> Array:
         if self.threshold is None:
@@ -52,10 +56,12 @@ class Look:
         flat = values.ravel()
         distinct = flat[np.append(True, flat[1:] != flat[:-1])]
         valid = distinct[np.isfinite(distinct)]
-        step = values.size // PAIRS_PER_TILE + 1
-        here = values[:-1:step, :-1]
-        first = np.concatenate([here, here], axis=None).astype(float)
-        second = np.concatenate([values[:-1:step, 1:], values[1::step, :-1]], axis=None)
+        # Unevenly spaced, so as not to miss every border between fields of one size.
+        rows = np.flatnonzero(
+            np.arange(len(values) - 1) * GOLDEN % 1 < PAIRS_PER_TILE / values.size
+        )
+        first = np.concatenate([values[rows, :-1]] * 2, axis=None).astype(float)
+        second = np.concatenate([values[rows, 1:], values[rows + 1, :-1]], axis=None)
         both = (np.abs(first) > 0) & (np.abs(second) > 0) & np.isfinite(first * second)
         first, steps = first[both], np.abs(first[both] - second[both])
         owners = np.unique(first, return_inverse=True)[1]
@@ -80,34 +86,42 @@ class Look:
         """Labels are whole numbers in solid patches. So are the terraces of a gentle slope."""
         solid, speckled, unlike, by_one = self.votes
         low, high = self.levels[0], self.levels[-1]
-        if self.has_fractions or low < 0 or speckled > solid / 4:
+        is_mask = len({*self.levels} | {0} if self.has_background else self.levels) < 3
+        if is_mask or self.has_fractions or low < 0 or speckled > solid / 4:
             return False
         is_slope = high > low + 8 and by_one > 0.9 * unlike > 0
         return not is_slope and (self.has_background or low == 1)
 
 
-def rule_for(look: Look, sample: Array, threshold: float | str | None, below: bool) -> Rule:
-    """`sample` holds evenly spaced pixels. A `threshold` is a number, "otsu" or "labels"."""
-    side, levels = "at or below" if below else "above", look.levels or (0.0,)
+def rule_for(look: Look, sample: Array, finding: Finding) -> Rule:
+    """`sample` holds evenly spaced pixels."""
+    threshold, below, levels = finding.threshold, finding.below, look.levels
+    side = "at or below" if below else "above"
+    if not levels:
+        return Rule(0, below, "No pixel is valid. Check --nodata.")
     if isinstance(threshold, float):
         return Rule(threshold, below, f"Objects are the pixels {side} {threshold:.7g}.")
-    could_be_labels = threshold is None and not below and len({*levels} - {0}) > 1
-    if threshold == "labels" or (could_be_labels and look.shows_labels):
-        return Rule(None, False, "Read as labels: each value but 0 is one object.")
+    if threshold == "labels" and look.has_fractions:
+        raise InputError("Labels are whole numbers, and these have fractions. Give a --threshold.")
+    if threshold == "labels" or (threshold is None and not below and look.shows_labels):
+        words = "Read as labels: each value but 0 is one object, even if it is in pieces."
+        return Rule(None, False, f"{words} If that is wrong, give --threshold or --nodata.")
+    if levels == (0,) and not below:
+        return Rule(0, below, "Every valid pixel is 0. --below takes those; or check --nodata.")
     if len(levels) < 3:
         low = levels[0] if len(levels) == 2 else 0.0
         return Rule(low, below, f"Read as a mask: objects are the pixels {side} {low:.7g}.")
     found = otsu(np.append(sample[np.isfinite(sample)], levels))
     words = f"Read as grey: objects are the pixels {side} {found:.7g}, by Otsu's method."
     words += " If 0 is fill, add --nodata 0." * bool(levels[0] == 0 and (sample == 0).mean() > 0.02)
-    return Rule(found, below, words)
+    return Rule(found, below, words, is_grey=True)
 
 
 def otsu(values: Array) -> float:
     """The middle of the gap between the two classes that differ most."""
     levels, counts = np.unique(values, return_counts=True)
     lower = counts.cumsum()[:-1]
-    sums = (counts * (levels - values.mean())).cumsum()[:-1]
+    sums = (counts * (levels - values.mean(dtype=float))).cumsum()[:-1]
     split = (sums**2 / (lower * (values.size - lower))).argmax()
     return float(levels[split : split + 2].mean())
 

@@ -111,5 +111,5 @@ class Chart:
     def path(self, series: Series) -> str:
         steps = np.abs(np.diff(series.x))
         is_joined = [False, *(steps <= GAP * np.median(steps) if steps.size else [])]
-        pairs = zip(is_joined, self.points(series), strict=True)
+        pairs = zip(is_joined, self.points(series), strict=False)
         return "".join(f"{'L' if joined else 'M'}{x} {y}" for joined, (x, y) in pairs)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from rasterpca.core.model import Model, component_names
 from rasterpca.core.strips import Array
-from rasterpca.page import figures
-from rasterpca.page.pictures import embedded, picture, stretch_of
+from rasterpca.page import figures, labels
+from rasterpca.page.labels import MANY_BANDS, short_names
+from rasterpca.page.pictures import Range, embedded, picture, stretch_of
 from rasterpca.page.views import Comparison, Views, shown_bands
 from rasterpca.report.values import Report, decibels
 
-MOST_CELLS = 14  # bands in a heat map that has room for its numbers
 MOST_ROWS = 12
 PANEL_SIDE, LARGE_SIDE = 400, 760
 
@@ -36,8 +37,13 @@ _templates.filters["number"] = lambda value: format(
 @dataclass(frozen=True)
 class Panel:
     image: str
+    aspect: float
     title: str
-    caption: str = ""
+    caption: str
+
+    @classmethod
+    def of(cls, image: Image.Image, side: int, title: str, caption: str = "") -> Panel:
+        return cls(embedded(image, side), round(image.width / image.height, 4), title, caption)
 
 
 def write_pictures(
@@ -53,12 +59,13 @@ def write_pictures(
     composite = picture(layers, [stretch_of(layer, views.fitted) for layer in layers])
     composite.save(png, compress_level=1)
     spectrum = figures.Spectrum.of(model)
-    is_few = len(model.names) <= MOST_CELLS
-    meanings = _meanings(model, is_few)
+    is_few = len(model.names) <= MANY_BANDS  # and a heat map has room for its numbers
+    meanings = labels.meanings(model, MANY_BANDS if is_few else MOST_ROWS)
     context = {
         "report": report,
         "model": model,
-        "composite": embedded(composite, LARGE_SIDE),
+        "names": short_names(model.names),
+        "composite": Panel.of(composite, LARGE_SIDE, "The first components in colour"),
         "has_fill": not np.isfinite(views.components[0]).all(),
         "enough": model.count(0.99),
         "meanings": meanings,
@@ -75,22 +82,13 @@ def write_pictures(
         context["curves"] = figures.loading_curves(model, spectrum)
     if None not in report.get("noise_std", [None]):
         context["decibels"] = ratios = decibels(report["snr"])
+        context["noisy_decibels"] = ratios[report["noise_std"] > 0]
         context["noise"] = figures.noise_curves(spectrum, report["noise_std"], ratios)
+    if "fill_error" in report:
+        errors = np.array(report["fill_error"], float) / model.moments.deviation.clip(1e-300)
+        context["gaps"] = figures.gap_curves(spectrum, report["missing_share"], errors)
     text = _templates.get_template("report.html").render(context)
     page.write_text(text, encoding="utf-8", errors="replace")
-
-
-def _meanings(model: Model, is_few: bool) -> list[str]:
-    labels = [
-        f"{one.wavelength:.0f} nm" if one.wavelength and not is_few else one.name
-        for one in model.sample.variables
-    ]
-    correlations = model.band_correlations[: MOST_CELLS if is_few else MOST_ROWS]
-    weights = correlations if model.is_mnf else model.eigenvectors
-    return [
-        figures.meaning(row, own, labels, is_few)
-        for row, own in zip(correlations, weights, strict=False)
-    ]
 
 
 def _heat_maps(model: Model) -> dict[str, Any]:
@@ -104,31 +102,31 @@ def _heat_maps(model: Model) -> dict[str, Any]:
     }
 
 
-def _grey(layer: Array, fitted: Array) -> tuple[str, tuple[float, float]]:
-    limits = stretch_of(layer, fitted)
-    return embedded(picture([layer], [limits], lift=True), PANEL_SIDE), limits
-
-
 def _component_panels(model: Model, views: Views, meanings: list[str]) -> list[Panel]:
     names = component_names(min(model.n_components, len(views.components)))
     columns = zip(names, views.components, model.variance_ratio, meanings, strict=False)
     return [
-        Panel(_grey(layer, views.fitted)[0], f"{name}, {figures.percent(share)}", meaning)
+        _grey(layer, stretch_of(layer, views.fitted), f"{name}, {figures.percent(share)}", meaning)
         for name, layer, share, meaning in columns
     ]
 
 
 def _band_panels(model: Model, views: Views) -> list[Panel]:
-    panels = []
-    for band in shown_bands(len(model.names)):
-        image, limits = _grey(views.bands[band], views.fitted)
+    panels, names = [], short_names(model.names)
+    for band in shown_bands(len(names)):
+        limits = stretch_of(views.bands[band], views.fitted)
+        title = str(replace(model.sample.variables[band], name=names[band]))
         caption = " to ".join(map(_templates.filters["number"], limits))
-        panels.append(Panel(image, str(model.sample.variables[band]), caption))
+        panels.append(_grey(views.bands[band], limits, title, caption))
     return panels
 
 
+def _grey(layer: Array, limits: Range, title: str, caption: str) -> Panel:
+    return Panel.of(picture([layer], [limits], lift=True), PANEL_SIDE, title, caption)
+
+
 def _comparisons(model: Model, found: Comparison) -> list[tuple[str, list[Panel]]]:
-    names = [model.names[band] for band in found.bands]
+    names = [short_names(model.names)[band] for band in found.bands]
     height, width = found.crop.shape[2:]
     crop = f"{width} x {height} pixels from row {found.corner[0]}, column {found.corner[1]}"
     rows = {
@@ -153,4 +151,4 @@ def _before_and_after(before: Array, after: Array) -> list[Panel]:
     )
     captions = "", "", f"at {gain:,.0f} times the contrast" if gain >= 1.5 else ""
     columns = zip(images, ("Before", "After", "Removed"), captions, strict=True)
-    return [Panel(embedded(image, 480), title, caption) for image, title, caption in columns]
+    return [Panel.of(image, 480, title, caption) for image, title, caption in columns]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -15,12 +14,12 @@ from rasterpca.core.model import Model, component_names
 from rasterpca.core.strips import Array
 from rasterpca.page import pictures
 from rasterpca.page.charts import Axis, Chart, Series
+from rasterpca.page.labels import short_names
 from rasterpca.page.views import Views, telling_pair
 
 MOST_SCREE_POINTS, MOST_CURVES, MOST_MATRIX_PIXELS = 40, 6, 400
 DENSITY_SIDE, DENSITY_BINS, ARM_DEVIATIONS = 340, 110, 2
 DENSITY_POINTS = 150_000
-STRONG = 0.4  # of the largest loading
 # Each way of writing a date in a name, and how to read its digits.
 DATES = {
     r"(?<!\d)(?:19|20)\d\d([-_.]?)\d\d\1\d\d(?!\d)": "%Y%m%d",
@@ -56,6 +55,7 @@ class Spectrum:
 
     def series(self, values: Array, style: str = "c0") -> Series:
         order = np.argsort(self.places)
+        order = order[~np.isnan(values[order])]
         return Series(self.places[order], values[order], style)
 
 
@@ -67,9 +67,11 @@ def scree(model: Model) -> list[Chart]:
     def chart(title: str, y: Axis, values: Array) -> Chart:
         x = numbers[: len(values)]
         series = [Series(x, values, "dropped"), Series(x[:kept], values[:kept])]
-        return Chart(title, Axis.linear("Component", x, 1, most_ticks=8), y, series)
+        return Chart(
+            title, Axis.linear("Component", [1, max(len(x), 2)], 1, most_ticks=8), y, series
+        )
 
-    values = model.eigenvalues
+    values = model.eigenvalues[: max(1, np.count_nonzero(model.eigenvalues))]
     running = 100 * model.variance_ratio.cumsum()[: max(MOST_SCREE_POINTS, min(kept + 5, 60))]
     label = "1 + signal / noise" if model.is_mnf else "Variance"
     return [
@@ -97,6 +99,20 @@ def noise_curves(spectrum: Spectrum, noise: Array, decibels: Array) -> list[Char
     return [
         Chart("Noise", spectrum.axis, axes[0], [spectrum.series(noise, "c1")]),
         Chart("Signal over noise", spectrum.axis, axes[1], [spectrum.series(decibels)]),
+    ]
+
+
+def gap_curves(spectrum: Spectrum, missing: Array, errors: Array) -> list[Chart]:
+    """`errors` are shares of each band's deviation."""
+    curves = {"Missing": 100 * missing, "Fill error, of the band's deviation": 100 * errors}
+    return [
+        Chart(
+            title,
+            spectrum.axis,
+            Axis.linear("%", [0, 1, *values[~np.isnan(values)]]),
+            [spectrum.series(values, f"c{n}")],
+        )
+        for n, (title, values) in enumerate(curves.items())
     ]
 
 
@@ -146,7 +162,7 @@ def density(model: Model, views: Views) -> Chart:
     middle = (extremes.min(axis=0) + extremes.max(axis=0)) / 2
     reach = 0.53 * ((np.ptp(extremes, axis=0) / unit).max() or 1) * unit
     x, y = (
-        Axis.linear(model.names[band], [centre - half, centre + half], most_ticks=7)
+        Axis.linear(short_names(model.names)[band], [centre - half, centre + half], most_ticks=7)
         for band, centre, half in zip(pair, middle, reach, strict=True)
     )
     # Within a stored step a value could lie anywhere, and bins would otherwise show as stripes.
@@ -166,33 +182,6 @@ def density(model: Model, views: Views) -> Chart:
     ]
     image = pictures.embedded(pictures.density(counts.reshape(DENSITY_BINS, -1)))
     return Chart("Where the pixels lie", x, y, series, DENSITY_SIDE, DENSITY_SIDE, image)
-
-
-def meaning(correlations: Array, loadings: Array, labels: Sequence[str], is_few: bool) -> str:
-    """A component in a few words, from the bands that weigh most in it."""
-    if not correlations.any():
-        return "no variance"
-    strong = np.abs(loadings) > STRONG * np.abs(loadings).max()
-    if abs(np.sign(correlations).sum()) > 0.9 * len(labels) and strong.mean() > 0.6:
-        return "all bands together"
-
-    def named(weights: Array) -> str:
-        bands = np.flatnonzero(strong & (weights > 0))
-        if not bands.size:
-            return ""
-        runs = np.split(bands, np.flatnonzero(np.diff(bands) > 1) + 1)
-        heaviest = sorted(runs, key=lambda run: -np.square(weights[run]).sum())[
-            : 3 if is_few else 1
-        ]
-        return ", ".join(
-            (" to " if len(run) > 2 else ", ").join(
-                dict.fromkeys([labels[run[0]], labels[run[-1]]])
-            )
-            for run in sorted(heaviest, key=min)
-        )
-
-    up, down = named(loadings), named(-loadings)
-    return f"{up} against {down}" if up and down else f"mostly {up or down}"
 
 
 def percent(share: float) -> str:

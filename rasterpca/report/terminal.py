@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rasterpca.core.model import component_names
+from rasterpca.core.strips import Array
 from rasterpca.inputs.notes import listed
 from rasterpca.report.values import Report, decibels
 
@@ -22,7 +23,7 @@ LOADING_WIDTH = 9
 
 
 def result_tables(report: Report, folder: Path, width: int) -> Iterator[RenderableType]:
-    if "eigenvalues" in report:
+    if "report.json" in report["files"]:
         yield from _analysis(report, width)
         yield Text()
     if "n_objects" in report:
@@ -40,26 +41,26 @@ def _analysis(report: Report, width: int) -> Iterator[RenderableType]:
     share = report["explained_variance_ratio"][:kept].sum()
     whole = "signal" if is_mnf else "variance"
     yield Text(f"\nKept {kept} of {len(bands)} components: {share:.2%} of the {whole}.\n")
-    if "noise_std" in report:
-        yield _noise(report)
-        return
-    yield _loadings(report, width)
-    if "reconstruction_rmse" in report:
+    yield _noise(report) if "noise_std" in report else _loadings(report, width)
+    if "reconstruction_rmse" in report and "noise_std" not in report:
         yield Text()
         yield _errors(report)
+    if "fill_error" in report:
+        yield Text()
+        yield _gaps(report)
 
 
 def _objects(report: Report) -> Iterator[RenderableType]:
     count, largest = report["n_objects"], report["largest"]
     shown = f"; the {len(largest)} largest are" if count > len(largest) else ""
-    yield Text(f"{count:,} object{'s' * (count != 1)}, in {report['unit']}{shown}\n")
+    yield Text(f"{count:,} object{'s' * (count != 1)}, with sizes in {report['unit']}{shown}\n")
     specs = {
         "id": "d",
         "x": ".8g",
         "y": ".8g",
-        "area": ",.8g",
-        "major_axis": ",.5g",
-        "minor_axis": ",.5g",
+        "area": ",.0f" if largest and largest[-1]["area"] > 99 else ".3g",
+        "major_axis": ",.7g",
+        "minor_axis": ",.7g",
     }
     specs |= {"elongation": ".2f", "azimuth": ".1f"}
     if largest:
@@ -158,8 +159,15 @@ def _noise(report: Report) -> Table:
     return _by_band(report, "Band", list(columns), list(columns.values()), ".4g")
 
 
+def _gaps(report: Report) -> Table:
+    columns = [100 * report["missing_share"], np.array(report["fill_error"], float), report["std"]]
+    return _by_band(
+        report, "Gaps", ["Missing, %", "Fill error", "Band's deviation"], columns, ".4g"
+    )
+
+
 def _by_band(
-    report: Report, title: str, headings: list[str], columns: Sequence[Sequence[float]], spec: str
+    report: Report, title: str, headings: list[str], columns: Sequence[Array], spec: str
 ) -> Table:
     """A row for each band, or for evenly spaced bands when there are many."""
     bands = report["bands"]

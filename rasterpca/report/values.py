@@ -25,6 +25,7 @@ def report_of(model: Model, job: Report) -> Report:
         "method": model.analysis.method,
         "standardize": model.analysis.standardize,
         "scaling": model.analysis.scaling,
+        "fill_gaps": model.analysis.fill_gaps,
         "flip": list(model.analysis.flip),
         "mean": model.moments.mean,
         "std": model.moments.deviation,

@@ -1,0 +1,1 @@
+"""Pixels that lack some bands. docs/gaps.md describes the method."""

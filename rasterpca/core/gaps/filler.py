@@ -1,0 +1,138 @@
+"""The conditional mean of the bands that a pixel lacks, given those that it has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.gaps.patterns import Batch, Patterns, by_pixel
+from rasterpca.core.moments import Moments
+from rasterpca.core.strips import Array, as_pixels
+from rasterpca.core.tile import Tile
+
+SMALL = 24  # rows: up to here, a LAPACK or BLAS call costs more than its arithmetic
+RIDGE = 1e-9  # of each band's variance, so that copied and constant bands have an inverse
+
+
+@dataclass(frozen=True, eq=False)
+class Filler:
+    """`whitening` is a matrix W with W'W the inverse of the bands' correlation matrix, P.
+
+    In units of `deviation`, the gaps m are -inv(P_mm) P_mo x_o, and inv(P_mm) is their covariance.
+    """
+
+    mean: Array
+    deviation: Array
+    whitening: Array
+
+    @classmethod
+    def of(cls, moments: Moments) -> Filler:
+        deviation = np.sqrt(moments.scatter.diagonal().clip(0) / moments.count)
+        correlation = moments.scatter * np.outer(*[inverse(deviation)] * 2) / moments.count
+        np.fill_diagonal(correlation, 1)
+        with one_blas_thread:
+            values, columns = np.linalg.eigh(correlation)
+        return cls(moments.mean, deviation, columns.T / np.sqrt(values.clip(0) + RIDGE)[:, None])
+
+    @cached_property
+    def precision(self) -> Array:
+        with one_blas_thread:
+            return self.whitening.T @ self.whitening
+
+    def taking(self, order: list[int]) -> Filler:
+        """The same for an input whose band `order[i]` is our band i."""
+        back = np.argsort(order)
+        return Filler(self.mean[back], self.deviation[back], self.whitening[:, back])
+
+    def fill(self, block: Array) -> Array:
+        """A (band, ...) block of floats in which only pixels with no valid band lack any."""
+        pixels = as_pixels(block)
+        patterns = Patterns.of(~np.isfinite(pixels))
+        if not patterns.pixels.size:
+            return block
+        filled = pixels.copy("K")
+        self.fill_batches(filled, patterns.batches())
+        return filled.reshape(block.shape)
+
+    def fill_tile(self, tile: Tile) -> Tile:
+        return replace(tile, values=self.fill(tile.values))
+
+    def expected(self, tile: Tile) -> Moments:
+        """The moments that a tile's incomplete pixels would have, were they complete."""
+        pixels, use = as_pixels(tile.own_values), tile.own_use
+        patterns = Patterns.of(~np.isfinite(pixels), None if use is None else use.ravel())
+        values = by_pixel(pixels).take(patterns.pixels, axis=0).T.astype(float)
+        batches = replace(patterns, pixels=np.arange(values.shape[1])).batches()
+        doubt = self.fill_batches(values, batches, np.ones(values.shape[1]))
+        found = Moments.of(values)
+        return replace(found, scatter=found.scatter + doubt)
+
+    def fill_batches(
+        self, pixels: Array, batches: Iterable[Batch], weights: Array | None = None
+    ) -> Array:
+        """Fill a (band, pixel) array in place, and sum its gaps' covariances by `weights`."""
+        count, doubt = len(pixels), np.zeros(self.precision.size)
+        weighted = self.precision * -inverse(self.deviation)
+        table = by_pixel(pixels)
+        with one_blas_thread:
+            for batch in batches:
+                places = batch.bands[:, None] * count + batch.bands
+                roots = _roots(self.precision.take(places))
+                centred = table.take(batch.pixels, axis=0).T.astype(float, order="C")
+                centred -= self.mean[:, None]
+                self._fill_batch(pixels, centred, batch, weighted, roots)
+                if weights is not None:
+                    roots *= np.sqrt(np.bincount(batch.which, weights[batch.pixels]))
+                    covariances = _squares(roots)
+                    doubt += np.bincount(places.ravel(), covariances.ravel(), count**2)
+        return doubt.reshape(count, count) * np.outer(self.deviation, self.deviation)
+
+    def _fill_batch(
+        self, pixels: Array, centred: Array, batch: Batch, weighted: Array, roots: Array
+    ) -> None:
+        if batch.bands.shape[1] == 1:
+            bands = batch.bands[:, 0]
+            centred[bands] = 0
+            gaps = roots[..., 0].T @ (roots[..., 0] @ (weighted[bands] @ centred))
+            for band, values in zip(bands, gaps, strict=True):
+                pixels[band][batch.pixels] = values * self.deviation[band] + self.mean[band]
+            return
+        bands = batch.bands.take(batch.which, axis=1)
+        places = bands * len(batch.pixels) + np.arange(len(batch.pixels))
+        centred.ravel()[places] = 0
+        pulls = (weighted @ centred).take(places)
+        own = roots.take(batch.which, axis=2)
+        gaps = np.einsum("kmp,kp->mp", own, np.einsum("kmp,mp->kp", own, pulls))
+        pixels[bands, batch.pixels] = gaps * self.deviation[bands] + self.mean[bands]
+
+
+def _roots(matrices: Array) -> Array:
+    """Lower triangular R with R'R the inverse of each of these (row, column, matrix) matrices."""
+    size, _, count = matrices.shape
+    if count < size or size > SMALL:
+        return np.moveaxis(np.linalg.inv(np.linalg.cholesky(matrices.T)), 0, -1)
+    # Growing them all together, a row at a time, is several times faster than a call for each.
+    roots = np.zeros_like(matrices)
+    for last in range(size):
+        known = roots[:last, :last]
+        row = np.einsum("ijp,jp->ip", known, matrices[last, :last])
+        rest = matrices[last, last] - np.einsum("ip,ip->p", row, row)
+        roots[last, last] = corner = 1 / np.sqrt(rest)
+        row *= -corner
+        np.einsum("ip,ijp->jp", row, known, out=roots[last, :last])
+    return roots
+
+
+def _squares(roots: Array) -> Array:
+    if len(roots) <= SMALL:
+        return np.einsum("kip,kjp->ijp", roots, roots)
+    stacked = np.moveaxis(roots, -1, 0)
+    return np.moveaxis(stacked.mT @ stacked, 0, -1)
+
+
+def inverse(values: Array) -> Array:
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
