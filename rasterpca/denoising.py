@@ -24,7 +24,7 @@ from rasterpca.core.tile import Measure, together
 from rasterpca.errors import InputError
 from rasterpca.foreign import Data
 from rasterpca.options import Analysis, Resources
-from rasterpca.survey import completed, measured, survey, too_few_pixels
+from rasterpca.survey import check_enough, completed, measured, survey
 
 SAMPLE_VALUES = 2_500_000  # in the patches of all bands and spacings together
 LEAST_PATCHES, MOST_PATCHES = 24, 2500  # to aim for
@@ -62,9 +62,8 @@ def study_noise(
     """One pass as a rule: the bands' statistics, how their gaps were fitted, and their noise."""
     gauge = NoiseGauge(bands, resources, analysis.fill_gaps)
     sample, (patches,) = survey(bands, analysis, resources, gauge.measure)
-    if not sample.is_enough:
-        raise too_few_pixels(bands, resources)
-    sample, estimate = completed(sample, [bands], resources)
+    check_enough(sample, bands, resources)
+    sample, estimate = completed(sample, lambda: [bands], resources)
     return sample, estimate, gauge.noise(patches, sample.moments)
 
 

@@ -21,7 +21,7 @@ from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
 from rasterpca.core.variables import Dropped
 from rasterpca.errors import InputError
-from rasterpca.io.cog import GROWTH, make_cloud_optimised
+from rasterpca.io.cog import GROWTH, make_cloud_optimised, nested_tile
 from rasterpca.io.coordinates import grid_of, spatial_dims
 from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
@@ -77,6 +77,11 @@ class Output:
         summarise = partial(_summaries, self.moments is not None)
         return Reduction(summarise, _merge_bands, [self.pixels, self.fitted])
 
+    def files(self, paths: Sequence[Path], writing: Writing) -> list[File]:
+        """One file, or a file for each band."""
+        tile = nested_tile(*self.pixels.chunks[1:]) if writing.cog else self.layout.tile
+        return File.at(paths, replace(self.layout, tile=tile))
+
     def completed(self, summaries: list[Summary]) -> list[Summary]:
         if self.moments is None:
             return summaries
@@ -109,7 +114,7 @@ def write_staged(output: Output, target: Path, writing: Writing, resources: Reso
             bytes_needed=disk_needed(output.layout.bytes, writing)[0],
         ) as folder,
     ):
-        files = File.at([folder / target.name], output.layout)
+        files = output.files([folder / target.name], writing)
         write_outputs({output: files}, writing, resources)
         finish(files, writing, resources)
 

@@ -17,7 +17,7 @@ from rasterpca.denoising import required, study_noise, unit_free
 from rasterpca.io.reader import Reader
 from rasterpca.options import Options
 from rasterpca.previews import Previews
-from rasterpca.survey import completed, survey, too_few_pixels
+from rasterpca.survey import check_enough, completed, survey
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,8 @@ def find_model(
     if saved and sample.gaps and sample.gaps.pixels:
         moments = expected_moments(sample.moments, sample.gaps, saved.moments)
         return Findings(saved, replace(sample, moments=moments))
-    if not sample.is_enough:
-        raise too_few_pixels(next(scenes()), resources)
-    sample, estimate = completed(sample, scenes(), resources)
+    check_enough(sample, next(scenes()), resources)
+    sample, estimate = completed(sample, scenes, resources)
     return Findings(saved or Model.fit(sample, analysis), sample, estimate)
 
 

@@ -166,8 +166,9 @@ class Job:
 
     def _readers(self, stage: Path, output_bytes: int) -> list[Reader]:
         resources, count = self.options.resources, len(self.scenes)
+        least = 1 if self.analysis.fill_gaps and (self.model or count > 1) else 2
         scenes = [
-            replace(scene, stack=without_empty_bands(scene.stack, among_others=count > 1))
+            replace(scene, stack=without_empty_bands(scene.stack, count > 1, least))
             for scene in self.scenes
         ]
         if self.analysis.fill_gaps and not self._agree(scenes):

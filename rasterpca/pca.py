@@ -22,7 +22,7 @@ from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
 from rasterpca.options import Analysis, Method, PathLike, Resources, Scaling
-from rasterpca.survey import completed, survey, too_few_pixels
+from rasterpca.survey import check_enough, completed, survey
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -97,8 +97,7 @@ class PCA:
         """Measure the bands, in one pass, and find their principal axes."""
         bands = Bands.of(cube, self.dim)
         sample, _ = survey(bands, self.analysis, Resources())
-        if not sample.is_enough:
-            raise too_few_pixels(bands, Resources())
+        check_enough(sample, bands, Resources())
         self._sample = None
         return self._fitted(sample, bands)
 
@@ -232,7 +231,7 @@ class PCA:
     def _fitted(self, sample: Sample, bands: Bands) -> Self:
         self._model = None
         if sample.is_enough:
-            whole, _ = completed(sample, None if self._sample else [bands], Resources())
+            whole, _ = completed(sample, None if self._sample else lambda: [bands], Resources())
             self._model = Model.fit(whole, self.analysis)
         if self._sample is None:
             self._labels = bands.labels

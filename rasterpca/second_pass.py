@@ -64,7 +64,7 @@ class SecondPass:
         with cube_of(reader) as cube:
             rasters = Rasters(reader, cube, self._findings, self._writing)
             pairs = zip(map(rasters.output, paths), paths.values(), strict=True)
-            outputs = {output: File.at(some, output.layout) for output, some in pairs}
+            outputs = {output: output.files(some, self._writing) for output, some in pairs}
             also: dict[str, Reduction[Any]] = {}
             if rasters.removed:
                 also["removed"] = rasters.removed

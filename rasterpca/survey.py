@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -13,7 +13,6 @@ import numpy as np
 from rasterpca.arrays import FIT, Bands
 from rasterpca.chunked import Reduction, reduced, tiles
 from rasterpca.core.gaps.evidence import Evidence
-from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.gaps.fitting import Estimate, estimate
 from rasterpca.core.model import check_analysis, check_finite, check_units
 from rasterpca.core.moments import Moments
@@ -35,7 +34,7 @@ def survey(
     check_analysis(bands.sources, analysis)
     check_units(bands.variables, analysis)
     statistics: list[Measure[Any]] = [Measure(_counted, _merge_counted)]
-    statistics += [Measure(_evidence, Evidence.merge)] * analysis.fill_gaps
+    statistics += [Measure(Evidence.of_tile, Evidence.merge)] * analysis.fill_gaps
     measures = [together(statistics)]
     if analysis.method == "mnf":
         bands = bands.as_images()
@@ -53,25 +52,25 @@ def survey(
 
 
 def completed(
-    sample: Sample, scenes: Iterable[Bands] | None, resources: Resources
+    sample: Sample, scenes: Callable[[], Iterable[Bands]] | None, resources: Resources
 ) -> tuple[Sample, Estimate | None]:
     """With the moments that it would have without its gaps, if those were surveyed.
 
-    Its `scenes`, if they are still at hand, are read once more where the gaps have many patterns.
+    Its `scenes`, if they are still at hand, are read again where the gaps have many patterns.
     """
     if sample.gaps is None:
         return sample, None
 
-    def read_all(filler: Filler) -> Moments:
-        measure = Measure(filler.expected, Moments.merge)
-        parts = (measured(bands, measure, resources, "Refining", 3) for bands in scenes or ())
-        return reduce(Moments.merge, parts)
+    def read(measure: Measure[T]) -> T:
+        assert scenes
+        parts = (measured(bands, measure, resources, "Refining", 3) for bands in scenes())
+        return reduce(measure.merge, parts)
 
     with np.errstate(over="ignore", invalid="ignore"):
         check_finite(
             sample.variables, sample.gaps.largest_squares + sample.moments.scatter.diagonal()
         )
-    found = estimate(sample.moments, sample.gaps, None if scenes is None else read_all)
+    found = estimate(sample.moments, sample.gaps, read if scenes else None)
     return replace(sample, moments=found.moments), found
 
 
@@ -87,6 +86,16 @@ def measured(
     work = Pass(name, bands.where_it_is(resources), chunk * copies * 3 // 2)
     parts = tiles(bands.pixels, bands.mask(FIT), measure.margin)
     return reduced(work, Reduction.of(measure, parts))
+
+
+def check_enough(sample: Sample, bands: Bands, resources: Resources) -> None:
+    if sample.is_enough:
+        return
+    if not (sample.gaps and sample.gaps.pixels):
+        raise too_few_pixels(bands, resources)
+    where = " inside the fit mask and clear of cloud" * (FIT in bands.labelled.coords)
+    rarest = bands.sources[int(sample.gaps.together.diagonal().argmin())]
+    raise InputError(f"There are under two valid pixels in {rarest}{where}. Leave it out.")
 
 
 def too_few_pixels(bands: Bands, resources: Resources) -> InputError:
@@ -122,10 +131,6 @@ def _counted(tile: Tile) -> Counted:
 
 def _merge_counted(first: Counted, second: Counted) -> Counted:
     return first[0].merge(second[0]), first[1] + second[1]
-
-
-def _evidence(tile: Tile) -> Evidence:
-    return Evidence.of(tile.own_values, tile.own_use)
 
 
 def _count_gaps(tile: Tile) -> Array:

@@ -215,3 +215,35 @@ def test_a_note_when_over_a_fifth_is_dropped(rows, is_noted):
     notes = " ".join(report(write("s.tif", pixels))["notes"])
     assert ("for lack of s_2 (21%). Add --fill-gaps" in notes) == is_noted == ("gaps" in notes)
     assert "observed.tif" not in json.loads(Path("pca_out/report.json").read_text())["files"]
+
+
+def test_a_sample_does_not_miss_a_band_that_is_rarely_seen(monkeypatch):
+    monkeypatch.setattr(evidence, "MOST_SAMPLE", 2000)
+    whole = smooth(20, 200, 200, sources=3) + np.random.default_rng(1).normal(0, 10, (20, 200, 200))
+    pixels = with_holes(whole, size=1)
+    chance = np.random.default_rng(2).random((2, 200, 200))
+    pixels[:2] = np.where(chance < np.array([0.0025, 0.04])[:, None, None], whole[:2], np.nan)
+    pixels[5, 0, 0] = np.inf
+    errors = PCA(fill_gaps=True).fit(pixels).reconstruct(pixels) - whole
+    assert errors[:2].std(axis=(1, 2)).max() < 20 < whole[:2].std(axis=(1, 2)).min() / 5
+
+
+def test_a_model_scores_a_scene_of_one_band_and_a_fit_names_the_empty_one():
+    whole = correlated(3, 30, 30)
+    report(write("whole.tif", whole), "-o", "model", command="fit")
+    write("one.tif", np.concatenate([whole[:1], np.full((2, 30, 30), np.nan)]))
+    report("one.tif", "--model", "model/model.json", "--fill-gaps", "--reconstruct")
+    assert_allclose(
+        filled_file()[1].ravel(),
+        np.polyval(np.polyfit(*whole[:2].reshape(2, -1), 1), whole[0].ravel()),
+    )
+    with pytest.raises(rasterpca.InputError, match="under two valid pixels in band 2"):
+        PCA(fill_gaps=True).fit(read("one.tif"))
+
+
+def test_seldom_seen_bands_reach_the_same_answer():
+    pixels = with_holes(correlated(4, 60, 60), size=1)
+    pixels[2:, 12:] = pixels[3, :, 45:] = np.nan
+    found = report(write("s.tif", pixels), "--fill-gaps")
+    assert found["iterations"] < 60
+    assert_allclose(covariance_of(found), plain_em(pixels, 1000)[1], rtol=1e-3, atol=1)

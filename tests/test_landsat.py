@@ -219,7 +219,10 @@ def test_folder_without_its_bands(scene):
     assert "holds no Landsat, Sentinel-2, HLS or STAC product" in refusal(".")
 
 
-@pytest.mark.parametrize("command", [["run", "--reconstruct"], ["denoise", "-k", 4]])
+@pytest.mark.parametrize(
+    "command",
+    [["run", "--reconstruct"], ["run", "--reconstruct", "--clouds", "score"], ["denoise", "-k", 4]],
+)
 def test_each_dates_clouds_are_its_own_gaps(command):
     level2("first")
     level2("second", np.flipud(QA), "2020-01-02")

@@ -18,10 +18,11 @@ from rasterpca.io.window import Window
 GLANCE = 16  # pixels a side: enough to tell, and within one block of each file
 
 
-def without_empty_bands(stack: Stack, among_others: bool = False) -> Stack:
+def without_empty_bands(stack: Stack, among_others: bool = False, least: int = 2) -> Stack:
     """Only bands that look empty in the middle of the scene are read on, until a pixel shows.
 
-    A scene `among_others` may be wholly empty, as the tiles of a mosaic can be.
+    A scene `among_others` may be wholly empty, as the tiles of a mosaic can be. Otherwise the
+    `least` number of bands must be left.
     """
     bands = dict(enumerate(stack.bands))
     suspects = [n for n, band in bands.items() if stack.excluded or _can_be_empty(band)]
@@ -39,10 +40,11 @@ def without_empty_bands(stack: Stack, among_others: bool = False) -> Stack:
         return replace(stack, bands=tuple(bands.values()))
     if among_others and not bands:
         return replace(stack, notes=(*stack.notes, "There is no valid pixel."))
-    if len(bands) < 2:
+    if len(bands) < least:
         where = " inside the mask" * bool(stack.excluded)
+        clouds = " and --clouds" * any(flags.bits for band in empty for flags in band.masks)
         culprit = listed(map(str, empty), most=3) if bands else files_of(empty)
-        raise InputError(f"There is no valid pixel in {culprit}{where}. Check --nodata.")
+        raise InputError(f"There is no valid pixel in {culprit}{where}. Check --nodata{clouds}.")
     note = f"Left out {listed(band.name for band in empty)}: no valid pixel."
     kept = (
         replace(one, variable=replace(one.variable, position=n + 1)) for n, one in bands.items()

@@ -54,8 +54,11 @@ def plan(inputs: Inputs, reading: Reading, intent: Intent = PLAIN) -> Plan:
     clouds: list[Exclusion] = []
     # One date's clouds are gaps that the other dates can fill, however few pixels they leave.
     is_series = intent.fills_gaps and sum(offer.product is not None for offer in offers) > 1
-    reads_them = reading.clouds == "mask" and intent.copies_clouds and not is_series
-    fate = "score" if reads_them else reading.clouds
+    fate = reading.clouds
+    if fate != "fit" and (is_series or intent.copies_clouds):
+        fate = "mask" if is_series else "score"
+    if fate == "mask" != reading.clouds:
+        notes.append("With --fill-gaps, each date's clouds are gaps, despite --clouds score.")
     for offer in offers:
         masked, unfitted = offer.bands, None
         if offer.product:

@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from math import gcd
+
 import rasterio
 import rasterio.shutil
 from rasterio.enums import Resampling
 
-from rasterpca.io.tiling import TILE_STEP
-from rasterpca.io.window import round_up
+from rasterpca.io.window import Shape
 from rasterpca.io.writer import CODECS, File, bigtiff, check_stored, writing_errors
 from rasterpca.options import Compression
 
 TILE = 512
 GROWTH = 4 / 3  # what overviews add
+
+
+def nested_tile(rows: Sequence[int], columns: Sequence[int]) -> Shape:
+    """Tiles of the plain file, for these chunks. Unless they nest in the final ones, GDAL copies
+    whole rows, and rewrites each tile of a wide raster a hundred times.
+    """
+    down, across = (gcd(TILE, *sizes[:-1]) for sizes in (rows, columns))
+    return down, across
 
 
 def make_cloud_optimised(file: File, compress: Compression | None, threads: int) -> None:
@@ -25,7 +35,7 @@ def make_cloud_optimised(file: File, compress: Compression | None, threads: int)
             with rasterio.open(plain, "r+") as dataset:
                 dataset.build_overviews([2**n for n in range(1, levels + 1)], Resampling.average)
             check_stored(plain, layout, levels)
-        side = min(TILE, round_up(max(layout.grid.shape), TILE_STEP))
+        side = TILE if min(layout.grid.shape) > TILE else TILE // 4  # less padding for a thin one
         rasterio.shutil.copy(
             plain,
             path,

@@ -33,7 +33,8 @@ def chunk_shape(size: Shape, block: Shape, pixel_bytes: int) -> Shape:
 
 
 def _halved(side: int) -> int:
-    return round_up(side // 2, TILE_STEP)
+    """Parts of a very long row are kept to whole large tiles."""
+    return round_up(side // 2, WIDEST_TILE if side > 8 * WIDEST_TILE else TILE_STEP)
 
 
 def _grown(side: int, limit: int) -> int:

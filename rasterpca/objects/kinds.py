@@ -111,7 +111,7 @@ def rule_for(look: Look, sample: Array, finding: Finding) -> Rule:
     if len(levels) < 3:
         low = levels[0] if len(levels) == 2 else 0.0
         return Rule(low, below, f"Read as a mask: objects are the pixels {side} {low:.7g}.")
-    found = otsu(np.append(sample[np.isfinite(sample)], levels))
+    found = otsu(np.concatenate([sample[np.isfinite(sample)], np.array(levels)]))
     words = f"Read as grey: objects are the pixels {side} {found:.7g}, by Otsu's method."
     words += " If 0 is fill, add --nodata 0." * bool(levels[0] == 0 and (sample == 0).mean() > 0.02)
     return Rule(found, below, words, is_grey=True)

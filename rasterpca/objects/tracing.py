@@ -67,7 +67,7 @@ def joined(parts: list[Traced], rule: Rule, canvas: Canvas) -> Objects:
     drawn = np.zeros(canvas.shape, np.int32)
     for part, start in zip(parts, starts, strict=False):
         (top, left), (height, width) = part.corner, part.drawn.shape
-        numbers = np.append(0, groups[start : start + len(part.blobs.count)] + 1)
+        numbers = np.pad(groups[start : start + len(part.blobs.count)] + 1, (1, 0))
         drawn[top : top + height, left : left + width] = numbers[part.drawn]
     labels = None
     if rule.threshold is None:
@@ -90,7 +90,7 @@ def _trace(rule: Rule, spots: Spots, sizes: tuple[float, float], tile: Tile) -> 
     blobs = Blobs.of(numbers[tile.own], total, top, left)
     kept = (blobs.count >= sizes[0]) & (blobs.count <= sizes[1])
     kept[links[1]] = True
-    renumbered = np.append(0, kept.cumsum() * kept).astype(np.int32)
+    renumbered = np.pad(kept.cumsum() * kept, (1, 0)).astype(np.int32)
     links[1] = renumbered[links[1] + 1] - 1
     corner, index = spots.within(tile)
     return [Traced(blobs[kept], links, corner, renumbered[numbers[index]])]

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,11 @@ from rasterpca.core.blanking import keep_only
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.gaps.patterns import Patterns, by_pixel, distinct, packed
 from rasterpca.core.strips import Array, as_pixels
+from rasterpca.core.tile import Measure, Tile
 
+Read = Callable[[Measure[Any]], Any]  # makes a pass over all the pixels
+
+RARE = 0.05
 PATTERN_VALUES = 1_000_000  # in the scatter matrices of all patterns: any 12 bands fit
 SAMPLE_VALUES, LEAST_SAMPLE, MOST_SAMPLE = 1_000_000, 2000, 12_000
 
@@ -110,6 +116,15 @@ class Evidence:
         sample = pixels.take(chosen, axis=1)
         return cls(len(seen), incomplete, together, PatternMoments.of(pixels, patterns), sample)
 
+    @classmethod
+    def of_tile(cls, tile: Tile, having: Array | None = None) -> Evidence:
+        """Of all its pixels, or of those `having` one of some bands."""
+        use = tile.own_use
+        if having is not None:
+            has_one = np.logical_or.reduce(np.isfinite(tile.own_values[having]))
+            use = has_one if use is None else use & has_one
+        return cls.of(tile.own_values, use)
+
     def merge(self, other: Evidence) -> Evidence:
         pixels = self.pixels + other.pixels
         share = min(1, _sample_size(len(self.together)) / max(pixels, 1))
@@ -137,14 +152,27 @@ class Evidence:
         """For each band, a number that is not finite if its values overflow when squared."""
         if self.patterns:
             return np.einsum("pbb->b", self.patterns.scatter) + np.square(self.patterns.mean).sum(0)
-        return np.nansum(np.square(self.sample, dtype=float), axis=1)
+        return np.square(self.sample, dtype=float).sum(axis=1, where=np.isfinite(self.sample))
 
-    def as_pixels(self) -> tuple[Array, Array]:
-        """Values and weights that stand for the incomplete pixels: exactly, given `patterns`."""
+    def as_pixels(self, read: Read | None, among: Array | None = None) -> tuple[Array, Array]:
+        """Values and weights that stand for the incomplete pixels: exactly, given `patterns`.
+
+        Where the sample has hardly met some bands `among` those, their pixels are `read` anew.
+        """
         if self.patterns:
             return self.patterns.as_pixels()
-        values = self.sample[:, ~np.isfinite(self.sample).all(axis=0)].astype(float)
-        return values, np.full(values.shape[1], self.incomplete / max(values.shape[1], 1))
+        valid = np.isfinite(self.sample)
+        among = np.ones(len(valid), bool) if among is None else among
+        met = valid.sum(axis=1)
+        rare = among & (met < RARE * valid.shape[1]) & (met < self.together.diagonal())
+        chosen, count, parts = ~valid.all(axis=0), self.incomplete, []
+        if read and 0 < rare.sum() < among.sum():
+            found = read(Measure(partial(Evidence.of_tile, having=rare), Evidence.merge))
+            parts.append(found.as_pixels(read, rare))
+            chosen, count = chosen & ~valid[rare].any(axis=0), count - found.incomplete
+        parts.append((self.sample[:, chosen], np.full(chosen.sum(), count / max(chosen.sum(), 1))))
+        values, weights = (np.hstack(part, dtype=float) for part in zip(*parts, strict=True))
+        return values, weights * (self.incomplete / (weights.sum() or 1))
 
 
 def _sample_size(bands: int) -> int:

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasterpca.core.blas import one_blas_thread
-from rasterpca.core.gaps.evidence import Evidence
+from rasterpca.core.gaps.evidence import Evidence, Read
 from rasterpca.core.gaps.filler import RIDGE, Filler, inverse
-from rasterpca.core.gaps.patterns import Patterns
+from rasterpca.core.gaps.step import Step
 from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array
+from rasterpca.core.tile import Measure
 
 MOST_ITERATIONS, MOST_ON_A_SAMPLE = 500, 60
 # The relative change of the variance, in any direction, at which to stop.
@@ -31,28 +32,25 @@ class Estimate:
     converged: bool
 
 
-def estimate(
-    complete: Moments, evidence: Evidence, read_all: Callable[[Filler], Moments] | None = None
-) -> Estimate:
-    """`read_all` gives the expected moments of all incomplete pixels, by a pass over them.
+def estimate(complete: Moments, evidence: Evidence, read: Read | None = None) -> Estimate:
+    """If `evidence` is only a sample, one step is taken on all pixels, by a pass that `read` makes.
 
-    It is called once, if `evidence` is only a sample. How the sample's answer differs from it
-    changes little as the iterations go on, so they can be corrected by that.
+    How the sample's step differs from it changes little as the iterations go on, so they can be
+    corrected by that.
     """
     if not evidence.incomplete:
         return Estimate(complete, 0, True)
-    step = _Step(complete, evidence)
+    step = Step(complete, evidence, read)
     if evidence.patterns:
         return _iterated(step, step.start, TOLERANCE, MOST_ITERATIONS)
     found = _iterated(step, step.start, TOLERANCE_ON_A_SAMPLE, MOST_ON_A_SAMPLE)
-    if read_all is None:
+    if read is None:
         return found
-    exact, sampled = complete.merge(read_all(Filler.of(found.moments))), step(found.moments)
-    error = _vector(exact) - _vector(sampled)
+    exact = complete.merge(read(Measure(Filler.of(found.moments).expected, Moments.merge)))
+    error = _vector(exact) - _vector(step.plain(found.moments))
 
     def corrected(moments: Moments) -> Moments:
-        plain = step(moments)
-        return _nearest_valid(_vector(plain), error, exact)
+        return step.hastened(_nearest_valid(_vector(step.plain(moments)), error, exact), moments)
 
     better = _iterated(corrected, exact, TOLERANCE_ON_A_SAMPLE, MOST_ON_A_SAMPLE)
     return replace(better, iterations=found.iterations + 1 + better.iterations)
@@ -65,7 +63,7 @@ def moments_despite_gaps(block: Array) -> Moments:
 
 def expected_moments(complete: Moments, evidence: Evidence, model: Moments) -> Moments:
     """Of the pixels, with their gaps as a model of other pixels sees them."""
-    return _Step(complete, evidence)(model) if evidence.incomplete else complete
+    return Step(complete, evidence).plain(model) if evidence.incomplete else complete
 
 
 def fill_error(filler: Filler, evidence: Evidence) -> Array:
@@ -91,43 +89,6 @@ def fill_error(filler: Filler, evidence: Evidence) -> Array:
         counts += np.bincount(tested[is_filled], minlength=bands)
         squares += np.bincount(tested[is_filled], errors[is_filled] ** 2, bands)
     return np.sqrt(squares / np.where(counts > 0, counts, np.nan))
-
-
-class _Step:
-    """One iteration: fill the gaps, and add what is unknown of them to the scatter."""
-
-    def __init__(self, complete: Moments, evidence: Evidence) -> None:
-        self._complete, self._count = complete, evidence.incomplete
-        self._values, self._weights = evidence.as_pixels()
-        missing = ~np.isfinite(self._values)
-        self._batches = list(Patterns.of(missing).batches())
-        self.start = self._unrelated(missing)
-
-    def __call__(self, moments: Moments) -> Moments:
-        if not self._weights.size:  # the sample met none of them
-            return replace(moments, scatter=moments.scatter.copy())
-        doubt = Filler.of(moments).fill_batches(self._values, self._batches, self._weights)
-        centred = self._values - self._values[:, :1]
-        with one_blas_thread:
-            shift = centred @ self._weights / self._count
-            centred -= shift[:, None]
-            scatter = centred * self._weights @ centred.T + doubt
-        return self._complete.merge(Moments(self._count, self._values[:, 0] + shift, scatter))
-
-    def _unrelated(self, missing: Array) -> Moments:
-        """Each band's own mean and variance, and no correlation."""
-        complete, total = self._complete, self._complete.count + self._count
-        means, variances = [], []
-        for number, (values, gaps) in enumerate(zip(self._values, missing, strict=True)):
-            found = complete.taking([number])
-            if count := (weights := self._weights[~gaps]).sum():
-                offsets = values[~gaps] - values[~gaps][0]
-                shift = offsets @ weights / count
-                scatter = np.array([[(offsets - shift) ** 2 @ weights]])
-                found = found.merge(Moments(count, values[~gaps][:1] + shift, scatter))
-            means.append(found.mean[0])
-            variances.append(found.scatter[0, 0] / max(found.count, 1))
-        return Moments(total, np.array(means), np.diag(variances) * total)
 
 
 def _iterated(
