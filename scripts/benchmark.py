@@ -23,14 +23,14 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from cases import GROUPS, INPUTS, Case
+from cases import GROUPS, INPUTS, LIBRARY, WITH_FLOOR, Case, components
 from rasterio.windows import Window
 from workloads import WORKLOADS, Workload
 
 Commands = list[list[object]]
 Tool = Callable[[list[Path], int, Path], Commands]
 
-LIBRARY = "in-memory"
+IN_MEMORY = "in-memory"
 
 # Some hosts set these for old builds of OpenBLAS. They slow NumPy, for every tool alike.
 ENVIRONMENT = {
@@ -40,7 +40,13 @@ ENVIRONMENT = {
 }
 
 
+def python(name: str) -> list[object]:
+    return [sys.executable, Path(__file__).with_name(f"{name}.py")]
+
+
 def rasterpca(words: str, files: list[Path], output: Path) -> Commands:
+    if words.startswith(LIBRARY):
+        return [[*python(LIBRARY), *words.split()[1:], *files, "-o", output.parent]]
     program = os.environ.get("RASTERPCA") or Path(sysconfig.get_path("scripts"), "rasterpca")
     return [[program, *words.split(), *files, "-o", output.parent, "--quiet"]]
 
@@ -50,7 +56,7 @@ def ours(files: list[Path], k: int | str, output: Path) -> Commands:
 
 
 def script(name: str, files: list[Path], k: int, output: Path) -> Commands:
-    return [[sys.executable, Path(__file__).with_name("peers.py"), name, k, output, *files]]
+    return [[*python("peers"), name, k, output, *files]]
 
 
 def orfeo(files: list[Path], k: int, output: Path) -> Commands:
@@ -146,19 +152,34 @@ def compare(workload: Workload, tools: list[str], repeat: int, data: Path) -> di
 
 
 def compare_cases(title: str, cases: list[Case], repeat: int, data: Path) -> None:
-    """Time rasterpca alone, each case in turn with the first."""
+    """Time rasterpca alone, each case in turn with the first, and with its floor if it has one."""
     with ProcessPoolExecutor(1) as elsewhere:
-        inputs = {name: elsewhere.submit(INPUTS[name], data).result() for name, _ in cases}
+        for name, _ in cases:
+            elsewhere.submit(INPUTS[name], data).result()
     output = data / "output" / "pcs.tif"
     runs: dict[Case, list[Timing]] = {case: [] for case in cases}
+    floors: dict[str, list[float]] = {name: [] for name, _ in cases if title == WITH_FLOOR}
     for _ in range(repeat):
         for name, words in cases:
-            runs[name, words].append(measure(rasterpca(words, inputs[name], output), output))
+            files = INPUTS[name](data)
+            runs[name, words].append(measure(rasterpca(words, files, output), output))
+            if floors:
+                floors[name].append(floor(files, components(name), output))
     shutil.rmtree(output.parent)
-    print(f"\n{title}\n\n| Input | Command | rasterpca | Against the first |\n|---|---|---|---|")
+    columns = ["Input", "Command", "rasterpca", "Against the first", *["Floor"] * bool(floors)]
+    print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     for (name, words), timings in runs.items():
-        ratio = best(timings).seconds / best(runs[cases[0]]).seconds
-        print(f"| {name} | `{words}` | {best(timings)} | {ratio:.2f} |", flush=True)
+        seconds = best(timings).seconds
+        row = [name, f"`{words}`", best(timings), f"{seconds / best(runs[cases[0]]).seconds:.2f}"]
+        if floors:
+            row.append(f"{min(floors[name]):.2f} s ({seconds / min(floors[name]):.1f}x)")
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def floor(files: list[Path], k: int, output: Path) -> float:
+    output.unlink()
+    words = [str(word) for word in (*python("floor"), k, output, *files)]
+    return float(subprocess.check_output(words, env=ENVIRONMENT))
 
 
 def best(runs: list[Timing]) -> Timing:
@@ -176,7 +197,7 @@ def cell(name: str, timings: dict[str, Timing]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    everything = [*WORKLOADS, LIBRARY, *GROUPS]
+    everything = [*WORKLOADS, IN_MEMORY, *GROUPS]
     parser.add_argument("workloads", nargs="*", help=f"some of: {', '.join(everything)}")
     parser.add_argument("--tools", default=",".join(TOOLS), help="default: %(default)s")
     parser.add_argument("--repeat", type=int, default=3, help="timed runs of each tool")
@@ -184,16 +205,14 @@ def main() -> None:
     arguments = parser.parse_args()
     tools = arguments.tools.split(",")
     names = arguments.workloads or everything
-    workloads = [name for name in names if name not in (*GROUPS, LIBRARY)]
+    workloads = [name for name in names if name not in (*GROUPS, IN_MEMORY)]
     if workloads:
         print(f"| Workload | {' | '.join(tools)} |\n|---|{'---|' * len(tools)}")
     for name in workloads:
         timings = compare(WORKLOADS[name], tools, arguments.repeat, arguments.data)
         print(f"| {name} | {' | '.join(cell(tool, timings) for tool in tools)} |", flush=True)
-    if LIBRARY in names:
-        subprocess.run(
-            [sys.executable, Path(__file__).with_name("in_memory.py")], env=ENVIRONMENT, check=True
-        )
+    if IN_MEMORY in names:
+        subprocess.run(list(map(str, python("in_memory"))), env=ENVIRONMENT, check=True)
     for name in filter(GROUPS.get, names):
         compare_cases(name, GROUPS[name], arguments.repeat, arguments.data)
 

@@ -1,15 +1,43 @@
 """What the benchmark times with no peer: groups of an input and a command."""
 
-from variants import VARIANTS, cloudy_series, landsat_gaps, many_objects
-from workloads import WORKLOADS
+from collections.abc import Callable
+from pathlib import Path
+
+from forms import FORMS
+from variants import PRODUCTS, cloudy_series, landsat_gaps, many_objects
+from workloads import WORKLOADS, made_once
+
+import rasterpca
 
 Case = tuple[str, str]
 
-RUN, DENOISE = "run --no-plots", "denoise --no-plots"
-INPUTS = {
+
+def landsat_scores(root: Path) -> list[object]:
+    def make(folder: Path) -> None:
+        rasterpca.run(WORKLOADS["landsat"].files(root), folder, plots=False)
+
+    folder = made_once(root / "landsat-scores", make)
+    return [folder / "pcs.tif", "--model", folder / "model.json"]
+
+
+def components(name: str) -> int:
+    """As many as the workload that an input resembles."""
+    if name.startswith("sentinel"):
+        return 10
+    return 7 if name.startswith(("landsat", "wide")) else 20
+
+
+def cases(name: str, *commands: str) -> list[Case]:
+    return [(name, words) for words in commands]
+
+
+RUN, DENOISE, LIBRARY = "run --no-plots", "denoise --no-plots", "library"
+INPUTS: dict[str, Callable[[Path], list]] = {
     **{name: workload.files for name, workload in WORKLOADS.items()},
-    **VARIANTS,
+    **PRODUCTS,
+    **FORMS,
     "landsat-gaps": landsat_gaps,
+    "landsat-scores": landsat_scores,
     "series": cloudy_series,
     "objects": many_objects,
 }
@@ -19,24 +47,34 @@ COMMANDS = (
     f"{RUN} --method mnf",
     f"{RUN} --split",
     f"{RUN} --cog",
+    f"{RUN} --compress zstd",
+    "fit --no-plots",
     f"{DENOISE} -k 3",
     DENOISE,
     "denoise --residual --dtype input",
     "stretch",
+    f"{LIBRARY} -k 7",
 )
 MANY_BANDS = (
     f"{RUN} -k 20",
     "run -k 20",
     f"{RUN} -k 20 --method mnf",
     f"{DENOISE} -k 20",
-    "denoise",
+    DENOISE,
+    f"{LIBRARY} -k 20",
 )
+WITH_FLOOR = "forms"
 GROUPS: dict[str, list[Case]] = {
-    "forms": [(name, RUN) for name in ("landsat", *VARIANTS)],
-    "commands": [*(("landsat", words) for words in COMMANDS), ("objects", "orient")],
-    "many-bands": [("hyper", words) for words in MANY_BANDS],
-    "scan-lines": [
-        ("landsat-gaps", words) for words in (RUN, f"{RUN} --fill-gaps", "denoise --fill-gaps")
+    WITH_FLOOR: [
+        (name, f"{RUN} -k {components(name)}") for name in ("landsat", "hyper", *FORMS, *PRODUCTS)
     ],
-    "clouds": [("series", words) for words in (RUN, f"{RUN} --fill-gaps", "run --fill-gaps")],
+    "commands": [
+        *cases("landsat", *COMMANDS),
+        ("landsat-scores", "inverse"),
+        ("objects", "orient"),
+    ],
+    "many-bands": cases("hyper", *MANY_BANDS),
+    "most-bands": cases("2048-bands", *MANY_BANDS),
+    "scan-lines": cases("landsat-gaps", RUN, f"{RUN} --fill-gaps", f"{DENOISE} --fill-gaps"),
+    "clouds": cases("series", RUN, f"{RUN} --fill-gaps"),
 }

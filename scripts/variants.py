@@ -1,4 +1,4 @@
-"""The benchmark's scenes in the forms that people download them in."""
+"""The benchmark's scenes as products, with gaps, and as a mask of objects."""
 
 from __future__ import annotations
 
@@ -31,14 +31,6 @@ def clouds(shape: tuple[int, ...]) -> np.ndarray:
     """Ragged blobs over a sixth of the scene."""
     blobs = ground_patterns(np.random.default_rng(1))[0] > 1
     return np.pad(blobs, [(0, size - len(blobs)) for size in shape], "wrap")
-
-
-def landsat_stored(name: str, changes: dict[str, Any], root: Path) -> list[Path]:
-    def make(folder: Path) -> None:
-        for path in WORKLOADS["landsat"].files(root):
-            copy(path, folder / path.name, **changes)
-
-    return sorted(made_once(root / name, make).glob("*.tif"))
 
 
 def landsat_product(root: Path) -> list[Path]:
@@ -128,11 +120,8 @@ def sentinel_product(name: str, suffix: str, changes: dict[str, Any], root: Path
     return [made_once(root / name, make)]
 
 
-ONE_ROW_STRIPS = {"tiled": False, "blockysize": 1}
-VARIANTS = {
+PRODUCTS = {
     "landsat-product": landsat_product,
-    "landsat-untagged": partial(landsat_stored, "landsat-untagged", {"nodata": None}),
-    "landsat-strips": partial(landsat_stored, "landsat-strips", ONE_ROW_STRIPS),
     "sentinel-product": partial(sentinel_product, "sentinel-product", ".tif", {}),
     "sentinel-jpeg2000": partial(sentinel_product, "sentinel-jpeg2000", ".jp2", JPEG2000),
 }
