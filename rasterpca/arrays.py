@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from rasterpca.chunked import READ_PREFIX, Region, each_chunk, lazy_array, mapped, mapped_now
+from rasterpca.chunked import Region, each_chunk, lazy_array, mapped, mapped_now
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.spacing import Spacing
@@ -24,6 +24,7 @@ from rasterpca.foreign import Data, Packing, labelled_bands, unpacked
 from rasterpca.io.coordinates import spatial_dims
 from rasterpca.io.locations import is_local
 from rasterpca.options import LOCAL, MIB, Resources
+from rasterpca.scheduling import READ_PREFIX
 
 # Optional boolean coordinates: the pixels that a fit may use, and those under cloud or shadow.
 FIT, CLOUD = "fit", "cloud"

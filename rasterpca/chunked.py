@@ -18,17 +18,16 @@ from rasterpca.core.affine import AffineMap
 from rasterpca.core.strips import Array
 from rasterpca.core.tile import Margin, Measure, T, Tile
 from rasterpca.options import LOCAL, Resources
-from rasterpca.scheduling import Pass, chunk_bytes
+from rasterpca.scheduling import FETCH_PREFIX, READ_PREFIX, Pass, chunk_bytes
 
 Call = tuple[Callable[..., Any], Sequence[da.Array | None]]  # a function of matching chunks
 Region = tuple[slice, ...]
-
-READ_PREFIX = "read-"
 
 
 @dataclass(frozen=True)
 class _Source:
     read: Callable[[Region], Array]
+    is_remote: bool
 
 
 # By the name of the lazy array, whose graph keeps its entry alive.
@@ -40,9 +39,11 @@ def lazy_array(
     shape: tuple[int, ...],
     chunk: tuple[int, ...],
     dtype: DTypeLike,
+    is_remote: bool = False,
 ) -> da.Array:
     """An array whose chunks are `read(slices)`."""
-    return _from_source(_Source(read), _slices(da.core.normalize_chunks(chunk, shape)), dtype)
+    slices = _slices(da.core.normalize_chunks(chunk, shape))
+    return _from_source(_Source(read, is_remote), slices, dtype)
 
 
 def tiles(
@@ -183,7 +184,7 @@ def _from_source(source: _Source, slices: list[list[slice]], dtype: DTypeLike) -
         partial(_read_chunk, source, slices),
         chunks=tuple(tuple(one.stop - one.start for one in axis) for axis in slices),
         meta=np.empty((0,) * len(slices), dtype),
-        name=READ_PREFIX + uuid4().hex,
+        name=(FETCH_PREFIX if source.is_remote else READ_PREFIX) + uuid4().hex,
     )
     _sources[array.name] = source
     return array

@@ -18,6 +18,7 @@ from rasterpca.arrays import (
     STORED_RESOLUTION,
     band_labels,
 )
+from rasterpca.budget import Budget
 from rasterpca.chunked import Region, lazy_array
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
@@ -25,12 +26,12 @@ from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs
 from rasterpca.inputs.plan import plan
 from rasterpca.io.coordinates import coordinates_of
+from rasterpca.io.locations import is_url
 from rasterpca.io.reader import Reader, chunk_for
 from rasterpca.io.scratch import Scratch
 from rasterpca.io.source import Stack
 from rasterpca.io.window import Window
 from rasterpca.options import Reading, Resources, grouped
-from rasterpca.scheduling import Budget
 
 # A chunk in flight, with its stored pixels and two results, takes this many times its own size.
 CHUNK_FOOTPRINT = 3
@@ -72,8 +73,9 @@ def cube_of(reader: Reader) -> xr.DataArray:
         masks[FIT] = lazy_mask(partial(_fitted, reader))
     coordinates = coordinates_of(stack.grid)
     read = partial(_by_window, reader.bands)
+    is_remote = any(is_url(band.raster.path) for band in bands)
     cube = xr.DataArray(
-        lazy_array(read, (len(bands), *shape), (len(bands), *reader.chunk), stack.dtype),
+        lazy_array(read, (len(bands), *shape), (len(bands), *reader.chunk), stack.dtype, is_remote),
         dims=("band", "y", "x"),
         coords={
             **band_labels("band", stack.variables)[1],

@@ -13,6 +13,7 @@ import dask.array as da
 import xarray as xr
 
 from rasterpca.arrays import FIT, MODEL_ID, Bands
+from rasterpca.budget import Budget
 from rasterpca.chunked import Call, InOrder, Reduction, all_of, regions
 from rasterpca.cluster import connected
 from rasterpca.core.moments import Moments
@@ -29,7 +30,7 @@ from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
 from rasterpca.io.window import round_up
 from rasterpca.io.writer import File, Layout, creating
 from rasterpca.options import PathLike, Resources, Writing, grouped
-from rasterpca.scheduling import Budget, Pass, chunk_bytes
+from rasterpca.scheduling import Pass, chunk_bytes
 
 Summaries = list[list[Summary]]  # by raster and band
 
@@ -132,6 +133,7 @@ def write_outputs(
     writing: Writing,
     resources: Resources,
     input_bytes: int = 0,
+    held_bytes: int = 0,
     also: Sequence[Reduction[Any]] = (),
 ) -> tuple[Summaries, list[Any]]:
     """Write rasters made from one cube, and make some reductions of it, in one pass."""
@@ -156,7 +158,7 @@ def write_outputs(
 
         sizes = [chunk_bytes(output.pixels) for output in outputs]
         # Reading a chunk takes its size again, in stored pixels and resampling.
-        work = Pass("Writing", resources, 2 * max(input_bytes, *sizes) + sum(sizes))
+        work = Pass("Writing", resources, 2 * max(input_bytes, *sizes) + sum(sizes), held_bytes)
         work.run(*all_of(calls), store)
         found = [total.total for total in totals]
         for number, output, file in opened:

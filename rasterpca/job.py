@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from rasterpca.budget import Budget
 from rasterpca.cluster import client_of
 from rasterpca.core.model import Model, check_analysis
 from rasterpca.cube import reader_for
@@ -48,7 +49,6 @@ from rasterpca.results import (
     split_names,
 )
 from rasterpca.scenes import Scene, in_one_order
-from rasterpca.scheduling import Budget
 from rasterpca.second_pass import SecondPass
 
 

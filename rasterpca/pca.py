@@ -142,9 +142,8 @@ class PCA:
     ) -> Any:
         """Bands rebuilt from their top `k` components: by default, those that the model keeps."""
         (bands, order), model = self._matched(cube), self.model
-        affine = model.reconstruction(self.n_components_ if k is None else model.count(k))
-        values = bands.mapped(affine.taking(order).giving(order), dtype or bands.dtype)
-        return bands.relabelled(values)
+        affine = model.reconstruction(self.n_components_ if k is None else model.count(k), order)
+        return bands.relabelled(bands.mapped(affine, dtype or bands.dtype))
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write the model as JSON, whole or not at all. `load_model` reads it back."""

@@ -27,10 +27,12 @@ from rasterpca.findings import Findings
 from rasterpca.io.reader import Reader
 from rasterpca.io.source import Stack
 from rasterpca.io.writer import COLOURS
-from rasterpca.options import Analysis, Writing, parse_components
+from rasterpca.options import MIB, Analysis, Writing, parse_components
 from rasterpca.pca import PCA, SCORE_TYPE
 from rasterpca.results import OBSERVED, RECONSTRUCTED, RESIDUAL, SCORES, STRETCH
 from rasterpca.scheduling import chunk_bytes
+
+FILTER_BYTES = 4 * MIB
 
 
 class Rasters:
@@ -74,8 +76,10 @@ class Rasters:
 
     @property
     def input_bytes(self) -> int:
-        """The size of a chunk as it is read."""
-        return chunk_bytes(self._bands.pixels, MARGIN if self._filtered else NO_MARGIN)
+        """The size of a chunk as it is read, with the filter's own room."""
+        if self._filtered:
+            return chunk_bytes(self._bands.pixels, MARGIN) + FILTER_BYTES
+        return chunk_bytes(self._bands.pixels)
 
     @property
     def removed(self) -> Reduction[Removed] | None:

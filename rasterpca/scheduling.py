@@ -14,47 +14,27 @@ import dask.array as da
 import numpy as np
 from dask.core import flatten
 from dask.local import get_async
-from dask.system import CPU_COUNT
 
 from rasterpca import cluster
+from rasterpca.budget import Budget
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.tile import NO_MARGIN, Margin
-from rasterpca.options import MIB, Resources, parse_size
+from rasterpca.options import MIB, Resources
 
-PROGRAM_BYTES = 200 * MIB  # Python, its libraries, GDAL's own cache and the allocator's slack
-DEFAULT_BUDGET = 420 * MIB
-BUDGET_PER_FURTHER_THREAD = 48 * MIB
-WAITING_CHUNKS = 2  # queued beyond one per thread, so that no thread idles during a write
-
-
-@dataclass(frozen=True)
-class Budget:
-    """Threads, and the bytes left for pixels once the program is loaded."""
-
-    threads: int
-    pixel_bytes: int
-
-    @classmethod
-    def of(cls, resources: Resources) -> Budget:
-        threads = resources.threads or dask.config.get("num_workers", None) or CPU_COUNT
-        default = DEFAULT_BUDGET + BUDGET_PER_FURTHER_THREAD * max(threads - 2, 0)
-        return cls(threads, parse_size(resources.memory or default) - PROGRAM_BYTES)
-
-    def chunks_in_flight(self, bytes_each: int) -> int:
-        return max(1, min(self.threads + WAITING_CHUNKS, self.pixel_bytes // bytes_each))
-
-    def spare_bytes(self, bytes_each: int) -> int:
-        """What the chunks in flight leave for a cache."""
-        return max(0, self.pixel_bytes - self.chunks_in_flight(bytes_each) * bytes_each)
+# Lazy arrays that read are named for it, which whatever is made from them shows in its graph.
+READ_PREFIX, FETCH_PREFIX = "read-", "read-remote-"
 
 
 @dataclass(frozen=True)
 class Pass:
-    """One sweep over the chunks. `chunk_bytes` is the memory that one chunk's work takes."""
+    """One sweep over the chunks. `chunk_bytes` is the memory that one chunk's work takes, and
+    `held_bytes` what the caller holds meanwhile.
+    """
 
     name: str
     resources: Resources
     chunk_bytes: int
+    held_bytes: int = 0
 
     def run(
         self,
@@ -81,13 +61,14 @@ class Pass:
         if client := cluster.client_of(self.resources):
             cluster.stream(client, graph, list(numbers), finished)
         else:
-            self._run_here(graph, list(numbers), finished)
+            layers = (name for array in arrays if array is not None for name in array.dask.layers)
+            is_remote = any(str(name).startswith(FETCH_PREFIX) for name in layers)
+            self._run_here(Budget.of(self.resources, is_remote), graph, list(numbers), finished)
 
     def _run_here(
-        self, graph: dict[Any, Any], keys: list[str], finished: Callable[..., None]
+        self, budget: Budget, graph: dict[Any, Any], keys: list[str], finished: Callable[..., None]
     ) -> None:
-        budget = Budget.of(self.resources)
-        in_flight = budget.chunks_in_flight(self.chunk_bytes)
+        in_flight = budget.chunks_in_flight(self.chunk_bytes, self.held_bytes)
         # Once it has freed a block this large, glibc reuses smaller ones. Otherwise every chunk
         # would be fresh memory from the kernel, and page faults a tenth of the run.
         np.empty(31 * MIB, np.uint8)

@@ -25,6 +25,8 @@ from rasterpca.survey import too_few_pixels
 
 Paths = Mapping[str, Sequence[Path]]  # the files of each raster
 
+MODEL_MATRICES = 4  # held while writing. They count where there are thousands of bands
+
 
 class SecondPass:
     """Once it has run, `removed` is the root mean square of what a denoiser took from each band."""
@@ -76,8 +78,9 @@ class SecondPass:
                 also["before"], also["after"] = comparer.reductions(
                     rasters.tiles, rasters.denoised.data
                 )
+            sizes = rasters.input_bytes, MODEL_MATRICES * self._findings.model.eigenvectors.nbytes
             summaries, found = write_outputs(
-                outputs, self._writing, self._resources, rasters.input_bytes, list(also.values())
+                outputs, self._writing, self._resources, *sizes, list(also.values())
             )
         results = dict(zip(also, found, strict=True))
         if "removed" in results:

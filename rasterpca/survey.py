@@ -82,8 +82,9 @@ def measured(
     copies: int = 1,
 ) -> T:
     """One pass over the pixels that a fit may use, which holds about `copies` of each chunk."""
-    chunk = chunk_bytes(bands.pixels, measure.margin) + 2 * 8 * len(bands.pixels) ** 2
-    work = Pass(name, bands.where_it_is(resources), chunk * copies * 3 // 2)
+    matrices = 2 * 8 * len(bands.pixels) ** 2
+    size = chunk_bytes(bands.pixels, measure.margin) * 3 // 2 + matrices
+    work = Pass(name, bands.where_it_is(resources), size * copies, matrices * copies)
     parts = tiles(bands.pixels, bands.mask(FIT), measure.margin)
     return reduced(work, Reduction.of(measure, parts))
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from affine import Affine
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from rasterio.errors import NotGeoreferencedWarning
 from scipy.ndimage import gaussian_filter
-from typer.testing import CliRunner
 
 from rasterpca.cli.commands import app
 

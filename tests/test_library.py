@@ -8,6 +8,7 @@ import dask
 import numpy as np
 import pytest
 import rioxarray
+import xarray as xr
 from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
@@ -182,3 +183,12 @@ def test_more_files_than_a_process_may_keep_open():
     assert_array_equal(open_bands(write_bands(pixels)), pixels)
     if Path("/proc/self/fd").exists():
         assert len(list(Path("/proc/self/fd").iterdir())) < 256
+
+
+def test_few_components_of_many_reordered_bands():
+    pixels = correlated(40, 30, 30)
+    pixels[7, 3, 4] = np.nan
+    cube = xr.DataArray(pixels, {"band": [f"b{n}" for n in range(40)]}, ("band", "y", "x"))
+    order = np.random.default_rng(0).permutation(40)
+    rebuilt = PCA(3, scaling="whiten").fit(cube).reconstruct(cube[order])
+    assert_allclose(rebuilt, Expected(pixels).rebuilt(3)[order], rtol=1e-9)

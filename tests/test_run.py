@@ -2,8 +2,6 @@
 
 import csv
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +21,7 @@ from support import (
 )
 
 import rasterpca
-from rasterpca import scheduling
+from rasterpca.budget import Budget
 
 
 def test_sample(sample):
@@ -57,7 +55,7 @@ def test_sample(sample):
 @pytest.mark.parametrize("cache", [True, False])
 def test_any_layout_in_many_chunks(layout, interleave, bands, cache, small_chunks, monkeypatch):
     if not cache:  # as on a scene that is larger than memory
-        monkeypatch.setattr(scheduling.Budget, "spare_bytes", lambda *_: 0)
+        monkeypatch.setattr(Budget, "spare_bytes", lambda *_: 0)
     pixels = correlated(bands, 70, 90).astype("uint16")
     pixels[:, :40, :45] = pixels[1, 50, ::3] = 0
     write("scene.tif", pixels, nodata=0, interleave=interleave, **layout)
@@ -190,16 +188,3 @@ def test_json_is_the_saved_report_and_quiet_is_silent(scene):
     assert report("scene.tif") == json.loads(Path("pca_out/report.json").read_text())
     result = cli("run", "scene.tif", "--quiet", "--overwrite")
     assert (result.exit_code, result.output) == (0, "")
-
-
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "rasterpca", "run", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "--standardize" in result.stdout
-    assert "typer" in imported
-    assert not imported & {"numpy", "xarray", "dask", "rasterio"}
-
-
-def test_version():
-    assert cli("--version").stdout == f"rasterpca {rasterpca.__version__}\n"

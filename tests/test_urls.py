@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from support import Expected, cli, contents, correlated, read, refusal, report, write
 
 import rasterpca
-from rasterpca import scheduling
+from rasterpca.budget import Budget
 from rasterpca.io import retry, tiling
 
 SECRET = "?sig=hunter2/hunter3%2Bx&se=2030"
@@ -70,7 +70,7 @@ def test_nothing_is_downloaded_twice(host, fits_in_memory, monkeypatch):
     # With chunks of a single tile, GDAL takes each thread for a sequential reader and reads ahead.
     monkeypatch.setattr(tiling, "CHUNK_BYTES", 12 * 2**20)
     if not fits_in_memory:
-        monkeypatch.setattr(scheduling.Budget, "spare_bytes", lambda *_: 0)
+        monkeypatch.setattr(Budget, "spare_bytes", lambda *_: 0)
     write("b.tif", correlated(3, 2000, 2000).astype("uint16"), nodata=0, tiled=True)
     report(f"http://{host}/ok/b.tif", "-k", 1)  # larger than GDAL's own 16 MB cache
     with urlopen(f"http://{host}/sent/b.tif") as reply:

@@ -6,4 +6,5 @@ from rasterpca.cli.process import prepare_process
 
 def main() -> None:
     prepare_process()
-    app(prog_name="rasterpca")
+    # We expand globs ourselves. Click would, on Windows, even those that --scene has in quotes.
+    app(prog_name="rasterpca", windows_expand_args=False)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import typer
+import click
 from rich.console import Console, RenderableType
 from rich.text import Text
 
@@ -29,18 +28,15 @@ def perform(
     quiet: bool = False,
     **options: Any,
 ) -> None:
-    """Call `job` with the options that were given, and print its result."""
-    gc.freeze()
-    gc.enable()
-    given = {name: value for name, value in options.items() if value is not None}
+    """Call `job` with the `options`, and print its result."""
     with _errors_in_one_line(), _progress_bar(quiet) as progress:
-        result = job(progress=progress, **given)
+        result = job(progress=progress, **options)
     console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
     parts: Iterable[RenderableType]
     if isinstance(result, Result):
         report, parts = result.report, result_tables(result.report, result.folder, console.width)
         for note in () if quiet else result.notes:
-            typer.echo(f"Note: {printable(note)}", err=True)
+            click.echo(f"Note: {printable(note)}", err=True)
     else:
         report, parts = result, inventory_tables(result)
     if as_json:
@@ -56,11 +52,11 @@ def _errors_in_one_line() -> Iterator[None]:
     try:
         yield
     except RasterPCAError as error:
-        typer.echo(f"Error: {printable(str(error))}", err=True)
-        raise typer.Exit(2 if isinstance(error, OptionError) else 1) from None
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        raise click.exceptions.Exit(2 if isinstance(error, OptionError) else 1) from None
     except KeyboardInterrupt:
-        typer.echo("Interrupted.", err=True)
-        raise typer.Exit(130) from None
+        click.echo("Interrupted.", err=True)
+        raise click.exceptions.Exit(130) from None
 
 
 @contextmanager

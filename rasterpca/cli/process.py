@@ -7,6 +7,9 @@ import os
 import platform
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 
 OPEN_FILES = 4096  # --split opens one for each of up to 2,048 components
 M_ARENA_MAX = -8
@@ -15,9 +18,6 @@ M_ARENA_MAX = -8
 def prepare_process() -> None:
     # We use one BLAS thread; starting the others would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects that live for ever, and searching them for cycles is a fifth of
-    # a small job. `perform` starts the collector again once they are done.
-    gc.disable()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a band's name may not fit the console's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -30,3 +30,17 @@ def prepare_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         # Otherwise each thread keeps what it frees, and the peak is a fifth higher.
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+
+
+@contextmanager
+def importing_libraries() -> Iterator[None]:
+    """Imports are most of a small job, and these two savings are a third of them."""
+    gc.disable()  # they make many objects that live for ever, so there are no cycles to find
+    if "scipy" not in sys.modules:
+        # dask.array would load it, for sparse arrays and Fourier transforms that we never use.
+        sys.modules["scipy"] = None  # type: ignore[assignment]
+        import_module("dask.array")
+        del sys.modules["scipy"]
+    yield
+    gc.freeze()
+    gc.enable()

@@ -1,144 +1,134 @@
 """Options that several commands have, declared once. Each is the library keyword of its name."""
 
-import inspect
-from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Any, get_args
 
-from typer import Argument, Option
+import click
+from click import Argument, Option, Parameter
+from click.shell_completion import CompletionItem
 
-from rasterpca.options import DEFAULT_FOLDER, Resampling
+from rasterpca import options
 
-Command = TypeVar("Command", bound=Callable[..., None])
+Group = tuple[Parameter, ...]
 
-Inputs = Annotated[
-    list[str] | None,
-    Argument(
-        metavar="INPUT",
-        help="Rasters, URLs or products (folder, archive, metadata), stacked in this order.",
-    ),
-]
+# The library checks every value, so that it and the command line refuse alike. Shells are only
+# told what to offer.
+PATH = click.Path(readable=False)
 
 
-def _option(name: str, kind: Any, default: Any, *flags: str, **details: Any) -> inspect.Parameter:
-    annotation = Annotated[kind, Option(*flags or [f"--{name.replace('_', '-')}"], **details)]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-    )
+def switch(flags: str, help: str) -> Option:
+    return Option(flags.split(), is_flag=True, help=help)
 
 
-def _switch(name: str, help: str, *flags: str) -> inspect.Parameter:
-    return _option(name, bool, False, *flags, help=help)
+def value(flags: str, metavar: str, help: str, **details: Any) -> Option:
+    return Option(flags.split(), metavar=metavar, help=help, **details)
 
 
-def _value(name: str, metavar: str, help: str, *flags: str, kind: Any = str) -> inspect.Parameter:
-    return _option(name, kind | None, None, *flags, metavar=metavar, help=help)
+def choice(flags: str, words: object, help: str, metavar: str = "") -> Option:
+    def complete(_: click.Context, __: Parameter, start: str) -> list[CompletionItem]:
+        return [CompletionItem(word) for word in get_args(words) if word.startswith(start)]
+
+    return value(flags, metavar or "|".join(get_args(words)), help, shell_complete=complete)
+
+
+def paths(metavar: str, required: bool = True, many: bool = True) -> Group:
+    count = -1 if many else 1
+    return (Argument(["inputs"], metavar=metavar, type=PATH, nargs=count, required=required),)
 
 
 ANALYSIS = (
-    _value(
-        "n_components",
+    value(
+        "-k --components n_components",
         "K",
         "Components to keep: a count (3), or a share of the variance (0.99, 99%).",
-        "-k",
-        "--components",
     ),
-    _switch("standardize", "Use the correlation matrix, so that every band weighs the same."),
-    _value(
-        "scaling",
-        "none|whiten|sqrt",
+    switch("--standardize", "Use the correlation matrix, so that every band weighs the same."),
+    choice(
+        "--scaling",
+        options.Scaling,
         "Divide (whiten) or multiply (sqrt) scores by the root of their eigenvalue.",
     ),
-    _value("method", "pca|mnf", "Order components by variance, or by signal-to-noise ratio."),
-    _switch("fill_gaps", "Use pixels that lack some bands, by predicting those from the others."),
-    _value("flip", "LIST", "Negate these components, such as 2,4."),
+    choice(
+        "--method", options.Method, "Order components by variance, or by signal-to-noise ratio."
+    ),
+    switch("--fill-gaps", "Use pixels that lack some bands, by predicting those from the others."),
+    value("--flip", "LIST", "Negate these components, such as 2,4."),
 )
 READING = (
-    _value(
-        "bands", "LIST", "Choose and order bands: numbers, ranges, names or roles (2-5; red,nir)."
+    value(
+        "--bands", "LIST", "Choose and order bands: numbers, ranges, names or roles (2-5; red,nir)."
     ),
-    _value("nodata", "VALUE|none", "The fill value, in place of what is declared or found."),
-    _value("mask", "FILE", "Use only these pixels: a raster (non-zero keeps) or polygons."),
-    _value("fit_mask", "FILE", "Fit on these pixels alone, and still score the others."),
-    _switch("invert_mask", "Use the pixels that the masks leave out."),
-    _value(
-        "clouds",
-        "mask|score|fit",
+    value("--nodata", "VALUE|none", "The fill value, in place of what is declared or found."),
+    value(
+        "--mask", "FILE", "Use only these pixels: a raster (non-zero keeps) or polygons.", type=PATH
+    ),
+    value("--fit-mask", "FILE", "Fit on these pixels alone, and still use the others.", type=PATH),
+    switch("--invert-mask", "Use the pixels that the masks leave out."),
+    choice(
+        "--clouds",
+        options.Clouds,
         "A product's clouds are nodata (the default), only left out of the fit, or used.",
     ),
-    _value(
-        "bounds",
-        "W S E N",
-        "The output's extent, in its CRS.",
-        kind=tuple[float, float, float, float],
-    ),
-    _value("resolution", "SIZE", "The output's pixel size. By default, the finest.", kind=float),
-    _value(
-        "resampling",
+    value("--bounds", "W S E N", "The output's extent, in its CRS.", type=float, nargs=4),
+    value("--resolution", "SIZE", "The output's pixel size. By default, the finest.", type=float),
+    choice(
+        "--resampling",
+        options.Resampling,
+        f"{', '.join(get_args(options.Resampling))}. By default bilinear up and average down.",
         "METHOD",
-        f"{', '.join(get_args(Resampling))}. By default bilinear up and average down.",
     ),
 )
 FINDING = (
-    _value(
-        "threshold",
+    value(
+        "--threshold",
         "VALUE|otsu|labels",
         "Objects are the pixels above this. By default, the pixels tell which to use.",
     ),
-    _switch("below", "Objects are the pixels at or below the threshold."),
-    _value(
-        "min_area", "AREA", "Leave out smaller objects: in m2, or pixels if on no map.", kind=float
+    switch("--below", "Objects are the pixels at or below the threshold."),
+    value(
+        "--min-area",
+        "AREA",
+        "Leave out smaller objects: in m2, or pixels if on no map.",
+        type=float,
     ),
-    _value("max_area", "AREA", "Leave out larger objects.", kind=float),
+    value("--max-area", "AREA", "Leave out larger objects.", type=float),
 )
 WRITING = (
-    _option(
-        "output", Path, DEFAULT_FOLDER, "-o", "--output", metavar="DIR", help="Where to write."
+    value(
+        "-o --output", "DIR", f"Where to write. By default, {options.DEFAULT_FOLDER}.", type=PATH
     ),
-    _switch("overwrite", "Replace an earlier result."),
-    _switch("no_plots", "Draw no pictures: no report.html, composite.png or objects.png."),
+    switch("--overwrite", "Replace an earlier result."),
+    switch("--no-plots", "Draw no pictures: no report.html, composite.png or objects.png."),
 )
 RASTERS = (
-    _value(
-        "dtype",
-        "float32|float64|input",
+    choice(
+        "--dtype",
+        options.DataType,
         "The rasters' type. input gives rebuilt bands the type, scale and fill that they had.",
     ),
-    _value("compress", "deflate|zstd", "Compress the rasters. Slower, and floats shrink little."),
-    _switch("cog", "Write cloud-optimised GeoTIFFs, with overviews."),
+    choice(
+        "--compress", options.Compression, "Compress the rasters. Slower, and floats shrink little."
+    ),
+    switch("--cog", "Write cloud-optimised GeoTIFFs, with overviews."),
 )
 SCENES = (
-    _value(
-        "scenes",
+    value(
+        "--scene scenes",
         "SCENE",
         "One of several scenes that share a model: a product, a multi-band file or a quoted glob.",
-        "--scene",
-        kind=list[str],
+        type=PATH,
+        multiple=True,
     ),
 )
 RESOURCES = (
-    _value("threads", "N", "Worker threads. By default, one per core.", kind=int),
-    _value("memory", "SIZE", "Memory budget, such as 2GB. By default 420MiB on two cores."),
-    _value("scheduler", "ADDRESS", "Run on this dask.distributed cluster."),
+    value("--threads", "N", "Worker threads. By default, one per core.", type=int),
+    value("--memory", "SIZE", "Memory budget, such as 2GB. By default 420MiB on two cores."),
+    value("--scheduler", "ADDRESS", "Run on this dask.distributed cluster."),
 )
 PRINTING = (
-    _switch("as_json", "Print the report as JSON.", "--json"),
-    _switch("quiet", "Print nothing but errors.", "-q", "--quiet"),
+    switch("--json as_json", "Print the report as JSON."),
+    switch("-q --quiet", "Print nothing but errors."),
 )
 
 
-def only(group: tuple[inspect.Parameter, ...], *names: str) -> tuple[inspect.Parameter, ...]:
+def only(group: Group, *names: str) -> Group:
     return tuple(option for option in group if option.name in names)
-
-
-def takes(*groups: tuple[inspect.Parameter, ...]) -> Callable[[Command], Command]:
-    """Give a command these options, in place of its ``**options``."""
-
-    def decorate(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
-        parameters = [*own, *(option for group in groups for option in group)]
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {option.name: option.annotation for option in parameters}
-        return command
-
-    return decorate

@@ -15,17 +15,23 @@ from rasterpca.core.strips import Array, as_pixels, centre_into, strip_buffer, s
 
 @dataclass(frozen=True, eq=False)
 class AffineMap:
-    """x -> matrix (x - centre) + offset. Centring first keeps large offsets exact."""
+    """x -> matrix (x - centre) + offset. Centring first keeps large offsets exact.
+
+    Where it is less work to apply two thin `factors` in turn, the matrix is their product.
+    """
 
     matrix: Array
     centre: Array
     offset: Array
+    factors: tuple[Array, ...] = ()
 
     def then(self, after: AffineMap) -> AffineMap:
         """The single map that applies this one and then `after`."""
         with one_blas_thread:
             offset = after.matrix @ (self.offset - after.centre) + after.offset
-            return AffineMap(after.matrix @ self.matrix, self.centre, offset)
+            matrix = after.matrix @ self.matrix
+        is_thin = 2 * (self.matrix.size + after.matrix.size) < matrix.size
+        return AffineMap(matrix, self.centre, offset, (self.matrix, after.matrix) * is_thin)
 
     def taking(self, order: list[int]) -> AffineMap:
         """The same map for an input whose band `order[i]` is our input i."""
@@ -54,9 +60,9 @@ class AffineMap:
     def apply_into(self, result: Array, block: Array) -> None:
         """The same, into a (band, pixel) array."""
         pixels = as_pixels(block)
-        outputs = len(self.matrix)
+        *earlier, last = self.factors or (self.matrix,)
         centred_buffer = strip_buffer(pixels, len(pixels))
-        mapped_buffer = np.empty((outputs, centred_buffer.shape[1]))
+        mapped_buffer = np.empty((len(last), centred_buffer.shape[1]))
         centre, offset = self.centre[:, None], self.offset[:, None]
         shifts = offset.any()
         with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
@@ -67,7 +73,9 @@ class AffineMap:
                     continue
                 centred = centred_buffer[:, : values.shape[1]]
                 centre_into(centred, values, centre)
-                mapped = np.matmul(self.matrix, centred, out=mapped_buffer[:, : values.shape[1]])
+                for factor in earlier:
+                    centred = factor @ centred
+                mapped = np.matmul(last, centred, out=mapped_buffer[:, : values.shape[1]])
                 if shifts:
                     mapped += offset
                 result[:, strip] = mapped

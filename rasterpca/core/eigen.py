@@ -3,6 +3,7 @@
 import numpy as np
 
 from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array
 
 SIGN_TOLERANCE = 1e-9
@@ -23,21 +24,23 @@ def principal_axes(matrix: Array) -> tuple[Array, Array]:
     return np.where(values > rounding, values, 0.0), with_fixed_signs(vectors)
 
 
-def noise_axes(covariance: Array, noise: Array) -> tuple[Array, Array]:
+def noise_axes(bands: Moments, noise: Moments) -> tuple[Array, Array]:
     """Falling solutions l of C v = l N v, and the vectors as rows, with v' N v = 1.
 
-    We whiten C, as N can be singular where C is not. Directions in which the bands do not vary
-    come last, with l = 0, so that the vectors always have an inverse.
+    C and N are the covariances of the `bands` and the `noise`. We whiten C, as N can be singular
+    where C is not. Directions in which the bands do not vary come last, with l = 0, so that the
+    vectors always have an inverse.
     """
-    deviation = np.sqrt(covariance.diagonal().clip(0))
-    unit = np.where(deviation > 0, deviation, 1)
-    variances, axes = principal_axes(covariance / np.outer(unit, unit))
-    varies, axes = variances > SINGULAR, axes / unit
-    whitening = axes[varies] / np.sqrt(variances[varies, None])
+    unit = np.where(bands.deviation > 0, bands.deviation, 1)
+    variances, axes = principal_axes(bands.covariance / np.outer(unit, unit))
+    axes /= unit
+    # A view, changed in place: with 2,048 bands each copy is 32 MiB.
+    whitening = axes[: np.count_nonzero(variances > SINGULAR)]
+    whitening /= np.sqrt(variances[: len(whitening), None])
     with one_blas_thread:
-        noise_shares, columns = np.linalg.eigh(whitening @ noise @ whitening.T)
+        noise_shares, columns = np.linalg.eigh(whitening @ noise.covariance @ whitening.T)
         values = 1 / noise_shares.clip(1 / LARGEST_SNR)
-        axes[varies] = columns.T @ whitening * np.sqrt(values)[:, None]
+        whitening[...] = columns.T @ whitening * np.sqrt(values)[:, None]
     return np.pad(values, (0, len(axes) - len(values))), with_fixed_signs(axes)
 
 

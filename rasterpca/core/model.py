@@ -35,16 +35,15 @@ class Model:
     @classmethod
     def fit(cls, sample: Sample, analysis: Analysis) -> Model:
         check_finite(sample.variables, sample.moments.scatter.diagonal())
-        matrix = sample.moments.covariance
         if analysis.method == "mnf":
             if sample.noise is None or sample.noise.count < 2:
                 raise InputError(
                     "MNF measures noise between diagonal neighbours, and under two such pairs "
                     "of pixels are valid. Use --method pca."
                 )
-            axes = noise_axes(matrix, sample.noise.covariance)
+            axes = noise_axes(sample.moments, sample.noise)
         else:
-            divisor = _divisor(analysis, sample.moments)
+            matrix, divisor = sample.moments.covariance, _divisor(analysis, sample.moments)
             matrix /= np.outer(divisor, divisor)
             axes = principal_axes(matrix)
         return cls(sample, replace(analysis, flip=()), *axes).flipped(analysis.flip)
@@ -136,10 +135,12 @@ class Model:
         matrix = self.patterns[rows].T * unscale * self.band_divisor[:, None]
         return AffineMap(matrix, np.zeros(len(rows)), self.moments.mean)
 
-    def reconstruction(self, k: int) -> AffineMap:
-        """Bands to bands, through the first k components."""
-        unscaled = replace(self, analysis=replace(self.analysis, scaling="none"))
-        return unscaled.projection(k).then(unscaled.inverse(range(1, k + 1)))
+    def reconstruction(self, k: int, order: list[int] | None = None) -> AffineMap:
+        """Bands to bands, through the first k components. Our band i is their `order[i]`."""
+        scaled = self.analysis.scaling != "none"
+        model = replace(self, analysis=replace(self.analysis, scaling="none")) if scaled else self
+        order = order or list(range(len(self.names)))
+        return model.projection(k).taking(order).then(model.inverse(range(1, k + 1)).giving(order))
 
     def reconstruction_error(self, k: int, moments: Moments) -> Array:
         """Each band's root mean square error, over pixels that have these moments."""

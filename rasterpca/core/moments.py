@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from rasterpca.core.strips import Array, as_pixels, centre_into, strip_buffer, s
 
 # BLAS's symmetric product does half the work of the general one, but only wins from here on.
 SYMMETRIC_PRODUCT_BANDS = 16
+OUTER_ROWS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,50 +38,16 @@ class Moments:
         [[2.0, 4.0], [4.0, 8.0]]
         """
         bands = len(block)
-        pixels = as_pixels(block)
-        wanted = None if use is None else use.reshape(-1)
-        # A last row of ones makes the same product give the sums.
-        buffer = strip_buffer(pixels, bands + 1)
-        buffer[bands] = 1
-        rows = bands + 1 if bands >= SYMMETRIC_PRODUCT_BANDS else bands
-        products = np.zeros((rows, bands + 1))
-        product = np.empty_like(products)
-        count, origin, is_clean = 0, None, False
         with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
-            for strip in strips(pixels):
-                values = pixels[:, strip]
-                length = values.shape[1]
-                padded = buffer[:, :length]
-                centred = padded[:bands]
-                if is_clean and origin is not None:
-                    # After a strip with no gap, expect none: the sums will show if there is one.
-                    centre_into(centred, values, origin)
-                    np.matmul(padded[:rows], padded.T, out=product)
-                    if np.isfinite(product[:, bands]).all():
-                        products += product
-                        count += length
-                        continue
-                valid: Array = np.logical_and.reduce(np.isfinite(values))
-                if wanted is not None:
-                    valid &= wanted[strip]
-                found = int(np.count_nonzero(valid))
-                is_clean = found == length and wanted is None
-                if not found:
-                    continue
-                if origin is None:
-                    # Measuring from a real pixel keeps a large offset from drowning the variance.
-                    origin = values[:, valid.argmax(), None].astype(np.float64)
-                centre_into(centred, values, origin)
-                if found < length:
-                    keep_only(centred, valid)
-                products += np.matmul(padded[:rows], padded.T, out=product)
-                count += found
-            if origin is None:
+            parts = _strip_products(as_pixels(block), use)
+            if (first := next(parts, None)) is None:
                 return cls.empty(bands)
-            sums = products[:bands, bands]
-            scatter = np.outer(sums, sums, out=product[:bands, :bands])
-            scatter /= -count
-            scatter += products[:bands, :bands]
+            count, origin, products = first
+            for found, _, product in parts:
+                count += found
+                products += product
+            sums, scatter = products[:bands, bands], products[:bands, :bands]
+            _add_outer(scatter, sums, -1 / count)
         return cls(count, origin[:, 0] + sums / count, scatter)
 
     def merge(self, other: Moments) -> Moments:
@@ -90,10 +57,8 @@ class Moments:
         count = self.count + other.count
         with np.errstate(over="ignore", invalid="ignore"):
             step = other.mean - self.mean
-            scatter = np.outer(step, step)
-            scatter *= self.count * other.count / count
-            scatter += self.scatter
-            scatter += other.scatter
+            scatter = self.scatter + other.scatter
+            _add_outer(scatter, step, self.count * other.count / count)
             return Moments(count, self.mean + step * (other.count / count), scatter)
 
     def taking(self, bands: Sequence[int]) -> Moments:
@@ -107,3 +72,46 @@ class Moments:
     def deviation(self) -> Array:
         """Each band's standard deviation, with divisor n - 1."""
         return np.sqrt(self.scatter.diagonal().clip(0) / (self.count - 1))
+
+
+def _strip_products(pixels: Array, use: Array | None) -> Iterator[tuple[int, Array, Array]]:
+    """For each strip with valid pixels: their count, an origin that all strips share, and the
+    products of the bands less that origin. A last column holds their sums.
+    """
+    bands, wanted = len(pixels), None if use is None else use.reshape(-1)
+    buffer = strip_buffer(pixels, bands + 1)
+    buffer[bands] = 1
+    rows = bands + 1 if bands >= SYMMETRIC_PRODUCT_BANDS else bands
+    origin, is_clean = None, False
+    for strip in strips(pixels):
+        values = pixels[:, strip]
+        length = values.shape[1]
+        padded = buffer[:, :length]
+        if is_clean and origin is not None:
+            # After a strip with no gap, expect none: the sums will show if there is one.
+            centre_into(padded[:bands], values, origin)
+            product = padded[:rows] @ padded.T
+            if np.isfinite(product[:, bands]).all():
+                yield length, origin, product
+                continue
+        valid: Array = np.logical_and.reduce(np.isfinite(values))
+        if wanted is not None:
+            valid &= wanted[strip]
+        found = int(np.count_nonzero(valid))
+        is_clean = found == length and wanted is None
+        if not found:
+            continue
+        if origin is None:
+            # Measuring from a real pixel keeps a large offset from drowning the variance.
+            origin = values[:, valid.argmax(), None].astype(np.float64)
+        centre_into(padded[:bands], values, origin)
+        if found < length:
+            keep_only(padded[:bands], valid)
+        yield found, origin, padded[:rows] @ padded.T
+
+
+def _add_outer(matrix: Array, vector: Array, weight: float) -> None:
+    """A few rows at a time, as a second matrix of 2,048 bands would take 32 MiB."""
+    for start in range(0, len(vector), OUTER_ROWS):
+        rows = slice(start, start + OUTER_ROWS)
+        matrix[rows] += np.outer(vector[rows], vector) * weight

@@ -13,7 +13,8 @@ LEAST_STRIP_PIXELS = 1024  # below this, BLAS spends its time packing the matric
 
 
 def strip_length(bands: int) -> int:
-    return max(STRIP_VALUES // bands, LEAST_STRIP_PIXELS)
+    """With thousands of bands, a strip's product must not be larger than the strip."""
+    return max(STRIP_VALUES // bands, LEAST_STRIP_PIXELS, bands)
 
 
 def as_pixels(block: Array) -> Array:

@@ -10,6 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any, TypeVar
 
 import rasterio
@@ -17,12 +18,13 @@ from rasterio._err import CPLE_BaseError
 from rasterio.enums import Interleaving
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError, RasterioIOError
+from rasterio.io import DatasetReader, DatasetWriter
 
 from rasterpca.core.shared import SharedSetting
 from rasterpca.errors import InputError
 from rasterpca.io.locations import is_local, is_subdataset, is_url, shown, without_secrets
 from rasterpca.io.retry import TIMEOUT_SECONDS, with_retries
-from rasterpca.options import MIB
+from rasterpca.options import MIB, PathLike
 
 T = TypeVar("T")
 Dataset = Any
@@ -65,6 +67,36 @@ def environment(**options: Any) -> Iterator[None]:
         yield
 
 
+class _BandLists:
+    """rasterio makes these anew for each band of each call: 0.2 s a window with 2,048 bands."""
+
+    count: int
+
+    @cached_property
+    def indexes(self) -> range:
+        return range(1, self.count + 1)
+
+    @cached_property
+    def dtypes(self) -> tuple[str, ...]:
+        return super().dtypes  # type: ignore[misc]
+
+    @cached_property
+    def nodatavals(self) -> tuple[float | None, ...]:
+        return super().nodatavals  # type: ignore[misc]
+
+
+_WITH_BAND_LISTS = {
+    kind: type(kind.__name__, (_BandLists, kind), {}) for kind in (DatasetReader, DatasetWriter)
+}
+
+
+def opened(path: PathLike, *arguments: Any, **keywords: Any) -> Dataset:
+    """`rasterio.open`, for a dataset whose bands, types and nodata will not change."""
+    dataset = rasterio.open(path, *arguments, **keywords)
+    dataset.__class__ = _WITH_BAND_LISTS[type(dataset)]
+    return dataset
+
+
 def reading(path: str, attempt: Callable[[], T]) -> T:
     """Call `attempt`, again if a network fails, and turn GDAL's failure into an InputError."""
     try:
@@ -90,7 +122,7 @@ def inspect(path: str, look: Callable[[Dataset], T]) -> T:
 
 def _open(path: str) -> Dataset:
     try:
-        return rasterio.open(path)
+        return opened(path)
     except ValueError as error:  # from parsing it as a URL
         raise RasterioIOError(f"the name cannot be parsed: {type(error).__name__}") from None
 

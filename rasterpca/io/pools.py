@@ -15,7 +15,7 @@ from threading import RLock
 import rasterio
 
 from rasterpca.core.strips import Array
-from rasterpca.io.gdal import Dataset
+from rasterpca.io.gdal import Dataset, opened
 from rasterpca.io.source import Raster
 
 IDLE_DATASETS = 128  # macOS allows a process 256 open files
@@ -95,7 +95,7 @@ class BlockCache:
 
 def _open(raster: Raster) -> Dataset:
     with rasterio.Env(GTIFF_DIRECT_IO=raster.direct):
-        return rasterio.open(raster.path, driver=raster.driver)
+        return opened(raster.path, driver=raster.driver)
 
 
 datasets = DatasetPool()

@@ -23,6 +23,7 @@ from rasterpca.io.gdal import (
     are_stored,
     block_counts,
     environment,
+    opened,
     root_cause,
 )
 from rasterpca.io.grid import Grid
@@ -165,9 +166,9 @@ def creating(file: File, compress: Compression | None, threads: int) -> Iterator
     }
     with _checked(file, "w", **profile) as dataset:
         _describe(dataset, layout)
-        opened = GeoTiff(dataset, file, bool(compress))
-        yield opened
-        opened.confirm()
+        geotiff = GeoTiff(dataset, file, bool(compress))
+        yield geotiff
+        geotiff.confirm()
 
 
 def bigtiff(size: float) -> str:
@@ -194,11 +195,11 @@ def check_stored(path: Path, layout: Layout, overviews: int = 0) -> None:
 @contextmanager
 def _checked(file: File, mode: str, **profile: object) -> Iterator[Dataset]:
     with writing_errors():
-        with rasterio.open(file.path, mode, **profile) as dataset:
+        with opened(file.path, mode, **profile) as dataset:
             yield dataset
             tags = [dataset.tags(index) for index in dataset.indexes]
         check_stored(file.path, file.layout)
-        with rasterio.open(file.path) as dataset:
+        with opened(file.path) as dataset:
             if tags != [dataset.tags(index) for index in dataset.indexes]:
                 raise OSError("its tags were not stored")
 

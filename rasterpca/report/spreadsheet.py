@@ -24,8 +24,8 @@ def write_eigenvectors(path: Path, report: Report) -> None:
         writer = csv.writer(file)
         names = map(_as_text, report["bands"])
         writer.writerow(["component", "eigenvalue", "explained_variance_ratio", *names])
-        for *figures, loadings in rows:
-            writer.writerow([*figures, *numbers_text(loadings).split(",")])
+        for name, eigenvalue, ratio, loadings in rows:  # numbers need no quoting
+            file.write(f"{name},{eigenvalue},{ratio},{numbers_text(loadings)}\r\n")
 
 
 def _as_text(name: str) -> str:

@@ -1,0 +1,81 @@
+"""The program as a shell meets it: start-up, help, completion and the console."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import cli, correlated, write
+
+import rasterpca
+from rasterpca.cli.commands import app
+
+
+def program(*arguments, flags=(), **environment):
+    command = [sys.executable, *flags, "-m", "rasterpca", *arguments]
+    return subprocess.run(command, capture_output=True, check=True, env=os.environ | environment)
+
+
+def imported_by(*arguments):
+    lines = program(*arguments, flags=["-X", "importtime"]).stderr.decode().splitlines()
+    return {line.split("|")[-1].strip() for line in lines}
+
+
+def test_help_imports_nothing_heavy():
+    imported = imported_by("run", "--help")
+    assert "click" in imported
+    assert not imported & {"numpy", "xarray", "dask", "rasterio", "rich"}
+
+
+def test_only_orient_imports_scipy(scene):
+    assert "scipy._lib" not in imported_by("run", "scene.tif")
+    write("mask.tif", np.pad(np.ones((4, 9), "uint8"), 5))
+    assert "scipy._lib" in imported_by("orient", "mask.tif", "-o", "objects")
+
+
+def test_version():
+    assert cli("--version").stdout == f"rasterpca {rasterpca.__version__}\n"
+
+
+@pytest.mark.parametrize("command", app.commands)
+def test_every_option_is_in_the_manual(command):
+    docs = Path(__file__).parent.parent / "docs"
+    manual = "".join(path.read_text("utf-8") for path in docs.glob("*.md"))
+    shown = cli(command, "-h").stdout
+    for option in app.commands[command].params[1:]:
+        assert option.opts[0] in shown
+        assert re.search(rf"[` ]{option.opts[0]}[` ]", manual)
+
+
+@pytest.mark.skipif(not shutil.which("bash") or os.name == "nt", reason="needs bash")
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("de", "denoise"),
+        ("run --st", "--standardize"),
+        ("run --scaling ''", "none whiten sqrt"),
+        ("run a.tif --resampling l", "lanczos"),
+    ],
+)
+def test_bash_completes(typed, offered):
+    script = f"""
+        eval "$(_RASTERPCA_COMPLETE=bash_source rasterpca)"
+        COMP_WORDS=(rasterpca {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _rasterpca_completion rasterpca; echo "${{COMPREPLY[@]}}"
+    """
+    path = {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
+    found = subprocess.check_output(["bash", "-c", script], text=True, env=os.environ | path)
+    assert found.strip() == offered
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp437", "ascii"])
+def test_console_that_lacks_the_characters(encoding):
+    write("é.tif", correlated(2, 20, 20), attributes={"descriptions": ("λ 近赤外", "rød")})
+    for command in ("info", "run"):
+        printed = program(command, "é.tif", PYTHONIOENCODING=encoding).stdout.decode(encoding)
+        assert "\\u8fd1" in printed
