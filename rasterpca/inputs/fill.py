@@ -71,7 +71,9 @@ def _same_extent(first: Grid, second: Grid) -> bool:
 def _judged(bands: list[Band], notes: Notes) -> list[Band]:
     edges = _edges(bands)
     needed = min(BORDER_RUN, ceil(edges.shape[2] / 4))
-    runs = {value: _longest_run((edges == value).all(axis=0)) for value in (*BORDER_FILLS, WHITE)}
+    # As floats, since NumPy 2.0 crashes on an integer that the array's type cannot hold.
+    holds = {value: edges == float(value) for value in (*BORDER_FILLS, WHITE)}
+    runs = {value: _longest_run(where.all(axis=0)) for value, where in holds.items()}
     found = [value for value in BORDER_FILLS if runs[value] >= needed]
     dtypes = dict.fromkeys(band.dtype for band in bands)
     if not found and 1 < len(dtypes) < len(bands):
@@ -82,7 +84,7 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
     own = found if all(np.dtype(band.dtype).kind == "u" for band in bands) else []
     joint = [value for value in found if value not in own]
     is_map = all(band.dtype == "uint8" for band in bands) and bands[0].raster.grid.is_on_earth
-    if is_map and (edges[:, :, [0, -1]] == WHITE).all():
+    if is_map and holds[WHITE][:, :, [0, -1]].all():
         joint.append(WHITE)
 
     files = files_of(bands)
@@ -93,7 +95,7 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
         value
         for value in BORDER_FILLS
         if value not in found
-        if runs[value] > 1 or _longest_run((edges == value).mean(axis=0) > 0.5) >= needed
+        if runs[value] > 1 or _longest_run(holds[value].mean(axis=0) > 0.5) >= needed
     ]
     doubtful += [WHITE] * (is_map and WHITE not in joint and runs[WHITE] >= needed)
     for value in doubtful:

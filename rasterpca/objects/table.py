@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import orjson
+from msgspec.json import encode
 
 from rasterpca.core.blobs import Blobs
 from rasterpca.core.strips import Array
@@ -46,7 +46,7 @@ def write_geojson(path: Path, columns: Columns, position: tuple[str, str]) -> No
                     },
                     "properties": properties,
                 }
-                file.write((b",\n" if properties["id"] > 1 else b"\n") + orjson.dumps(feature))
+                file.write((b",\n" if properties["id"] > 1 else b"\n") + encode(feature))
         file.write(b"\n]}\n")
 
 
