@@ -74,7 +74,9 @@ GROUPS: dict[str, list[Case]] = {
         ("objects", "orient"),
     ],
     "many-bands": cases("hyper", *MANY_BANDS),
-    "most-bands": cases("2048-bands", *MANY_BANDS),
+    "most-bands": cases("2048-bands", "run -k 20", "run -k 20 --method mnf", "denoise"),
+    "budgets": cases("sentinel", RUN, f"{RUN} --memory 2GB", f"{RUN} --memory 300MiB"),
+    "start-up": cases("small", RUN, "run", DENOISE, f"{LIBRARY} -k 4", "--help"),
     "scan-lines": cases("landsat-gaps", RUN, f"{RUN} --fill-gaps", f"{DENOISE} --fill-gaps"),
     "clouds": cases("series", RUN, f"{RUN} --fill-gaps"),
 }
