@@ -24,6 +24,7 @@ from rasterpca.core.variables import Dropped
 from rasterpca.errors import InputError
 from rasterpca.io.cog import GROWTH, make_cloud_optimised, nested_tile
 from rasterpca.io.coordinates import grid_of, spatial_dims
+from rasterpca.io.locations import local_path
 from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
 from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
@@ -100,8 +101,8 @@ def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
     bands = three_dimensional(array)
     as_floats = Storage.plain(writing.float_type(bands.dtype), len(bands.pixels))
     output = Output.of(array, storage=bands.storage if writing.dtype == "input" else as_floats)
-    write_staged(output, Path(path), writing, bands.where_it_is(resources))
-    return Path(path)
+    write_staged(output, local_path(path), writing, bands.where_it_is(resources))
+    return local_path(path)
 
 
 def write_staged(output: Output, target: Path, writing: Writing, resources: Resources) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from rasterpca.inputs.notes import files_of
 from rasterpca.inputs.plan import Intent, plan
 from rasterpca.io.coordinates import grid_of
 from rasterpca.io.ground import Ground
+from rasterpca.io.locations import local_path
 from rasterpca.io.scratch import Scratch
 from rasterpca.io.staging import staged
 from rasterpca.objects import table
@@ -99,7 +99,7 @@ def orient(raster: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) ->
         )
     if is_colour and finding.threshold is None:
         finding = replace(finding, threshold="otsu")
-    names, folder = [OBJECTS, *[OBJECTS_PICTURE] * writing.plots], Path(output)
+    names, folder = [OBJECTS, *[OBJECTS_PICTURE] * writing.plots], local_path(output)
     stale = [OBJECTS_PICTURE] * (writing.overwrite and (folder / OBJECTS).exists())
     with (
         connected(resources) as resources,

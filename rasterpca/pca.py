@@ -6,7 +6,6 @@ import os
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from html import escape
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
 from rasterpca.errors import ModelError
 from rasterpca.foreign import Data
+from rasterpca.io.locations import local_path
 from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
@@ -147,7 +147,7 @@ class PCA:
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write the model as JSON, whole or not at all. `load_model` reads it back."""
-        target = Path(path)
+        target = local_path(path)
         with staged(target.parent, [target.name], overwrite=overwrite) as folder:
             write_model(folder / target.name, self.model)
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from rasterpca.arrays import Bands
@@ -21,6 +20,7 @@ from rasterpca.export import Output, write_staged
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs
 from rasterpca.inputs.plan import Intent, plan
+from rasterpca.io.locations import anchored, local_path
 from rasterpca.job import Job
 from rasterpca.options import (
     DEFAULT_FOLDER,
@@ -127,7 +127,7 @@ def inverse(
     stack = replace(stack, bands=tuple(bands), other_files=(*stack.other_files, *_files(model)))
     if writing.dtype == "input" and pca.model.sample.storage is None:
         raise ModelError("--dtype input needs a model that records the bands' type. Fit it again.")
-    target = Path(output, RECONSTRUCTED)
+    target = local_path(output) / RECONSTRUCTED
     replaced_files(target.parent, "inverse", [target.name])
     with cube_of(reader_for(stack, resources)) as cube:
         sample = pca.model.sample
@@ -169,7 +169,7 @@ def _perform(job: Job, inputs: Inputs | None, output: PathLike, **own: Any) -> R
         scenes = planned_scenes(inputs, own.get("scenes"), options.reading, intent)
         line = command_line(job.command, inputs, options, **own)
         options = replace(options, resources=resources)
-        return replace(job, scenes=scenes, options=options, line=line).perform(Path(output))
+        return replace(job, scenes=scenes, options=options, line=line).perform(local_path(output))
 
 
 def _pca(model: PathLike | PCA) -> PCA:
@@ -177,7 +177,7 @@ def _pca(model: PathLike | PCA) -> PCA:
 
 
 def _files(model: PathLike | PCA | None) -> tuple[str, ...]:
-    return () if model is None or isinstance(model, PCA) else (str(model),)
+    return () if model is None or isinstance(model, PCA) else (anchored(model),)
 
 
 def _with_settings(model: Model, options: dict[str, Any]) -> Model:

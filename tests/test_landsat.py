@@ -179,7 +179,7 @@ def test_two_dates():
 
 def test_loose_bands_get_only_their_own_tags_and_a_hint():
     cube = assert_cube(level2("my scene") + "/*SR_B[45].TIF", COUNTS[3:5])
-    assert cube.attrs["notes"][0].endswith("rasterpca run 'my scene'")
+    assert cube.attrs["notes"][0].replace('"', "'").endswith("rasterpca run 'my scene'")
 
 
 def test_without_metadata_qa_layers_still_stay_out():

@@ -192,3 +192,13 @@ def test_few_components_of_many_reordered_bands():
     order = np.random.default_rng(0).permutation(40)
     rebuilt = PCA(3, scaling="whiten").fit(cube).reconstruct(cube[order])
     assert_allclose(rebuilt, Expected(pixels).rebuilt(3)[order], rtol=1e-9)
+
+
+def test_tilde_is_the_home_folder(scene, monkeypatch, tmp_path):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    rasterpca.fit("scene.tif", "~/fit").pca.save("~/model.json")
+    rasterpca.run(Path("scene.tif").rename("~scene.tif"), "~/run", model="~/model.json")
+    write_raster(open_bands("~/run/pcs.tif"), "~/copy.tif")
+    assert_allclose(read("home/copy.tif"), Expected(scene).scores, rtol=1e-6)
+    assert not Path("~").exists()

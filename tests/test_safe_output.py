@@ -33,7 +33,9 @@ def names(folder="pca_out"):
 
 def run_process(preparation, *arguments):
     """The real command in a process of its own, after some code that sets a trap."""
-    code = f"import os, signal\n{preparation}\nfrom rasterpca.cli import main\nmain()"
+    # A job that a script put in the background starts with Ctrl-C ignored.
+    start = "import os, signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    code = f"{start}\n{preparation}\nfrom rasterpca.cli import main\nmain()"
     command = [sys.executable, "-B", "-c", code, "run", "scene.tif", "--overwrite", *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
@@ -211,3 +213,10 @@ def test_an_input_behind_nested_vrts_is_never_overwritten(scene):
         )
         Path(name).write_text(f'<VRTDataset rasterXSize="90" rasterYSize="70">{bands}</VRTDataset>')
     assert "pcs.tif is an input" in refusal("outer.vrt", "--overwrite")
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows keeps an open file from being replaced")
+def test_result_that_is_open_elsewhere_is_named(scene):
+    report("scene.tif")
+    with open("pca_out/eigenvectors.csv"):
+        assert "eigenvectors.csv cannot be replaced. Close" in refusal("scene.tif", "--overwrite")

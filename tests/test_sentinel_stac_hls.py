@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -135,6 +136,9 @@ def test_stac_asset_of_several_bands():
         ({"scale": 1e-4, "offset": -0.1}, {"earthsearch:boa_offset_applied": False}, 10, 0),
         ({}, {"s2:processing_baseline": "05.09"}, 1, -0.1),
         ({}, {"s2:processing_baseline": "02.14"}, 1, 0),
+        ({}, {"processing:version": "05.09"}, 1, -0.1),
+        ({}, {"processing:version": "5.2.0"}, 1, 0),
+        ({}, {"processing:version": "05.09", "earthsearch:boa_offset_applied": True}, 1, 0),
     ],
 )
 def test_sentinel_item_and_its_offset(stored, properties, divisor, offset):
@@ -149,12 +153,33 @@ def test_sentinel_item_and_its_offset(stored, properties, divisor, offset):
     assert_allclose(cube, expected[[1, 5]], rtol=1e-6)
 
 
+@pytest.mark.parametrize("form", ["counts", "float counts", "reflectance", "tagged"])
+def test_sentinel_item_that_states_no_scale(form):
+    counts = COUNTS[1].copy()
+    counts[20, 20] = 65535
+    expected = with_nan(counts * 1e-4 - 0.1, np.isin(counts, (0, 65535)))
+    stored = {"float counts": counts.astype("f4"), "reflectance": expected.astype("f4")}
+    tags = {"scales": [1e-4], "offsets": [-0.1]} if form == "tagged" else {}
+    write("item/B02.tif", stored.get(form, counts), attributes=tags)
+    baseline = {} if tags else {"s2:processing_baseline": "05.09"}
+    cube = open_bands(item({"B02": {"href": "B02.tif"}}, platform="sentinel-2b", **baseline))
+    assert_allclose(cube[0], expected, rtol=1e-6)
+
+
+def test_zip_with_backslashes():
+    root = safe("2A", -1000)
+    with zipfile.ZipFile("product.zip", "w") as archive:
+        for path in filter(Path.is_file, root.rglob("*")):
+            archive.writestr("\\".join(path.parts), path.read_bytes())
+    assert_allclose(open_bands("product.zip"), open_bands(root))
+
+
 def test_json_that_is_no_item():
     Path("search.json").write_text('{"type": "FeatureCollection", "features": []}')
     assert "not a single STAC item" in refusal("search.json")
 
 
-@pytest.mark.parametrize("given", ["hls", "hls/*.tif"])
+@pytest.mark.parametrize("given", ["hls", "hls/*.tif", "in another case"])
 @pytest.mark.parametrize(("kind", "swir"), [("L30", "B06"), ("S30", "B11")])
 def test_hls(given, kind, swir):
     granule = f"hls/HLS.{kind}.T19LDD.2022165T144027.v2.0"
@@ -165,6 +190,8 @@ def test_hls(given, kind, swir):
     write(f"{granule}.B09.tif", counts[2])
     write(f"{granule}.Fmask.tif", fmask)
     write(f"{granule}.SZA.tif", COUNTS[3])
+    if given == "in another case":
+        given = [str(path.with_suffix(".TIF")) for path in sorted(Path("hls").iterdir())]
     cube = open_bands(given)
     assert cube.role.values.tolist() == ["red", "swir16"]
     invalid = (COUNTS[:2] == 0) | np.isin(SCL, (3, 8, 9))

@@ -87,6 +87,15 @@ def test_stac_item_by_url(host):
     assert "hunter" not in line
 
 
+def test_item_of_a_stac_api(host):
+    assets = {"image": {"href": f"http://{host}/ok/a.tif"}}
+    item = {"stac_version": "1.0.0", "id": "x", "properties": {}, "assets": assets}
+    path = Path("collections/scenes/items/S2A_v2.0")
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps(item))
+    Expected(PIXELS).check(report(f"http://{host}/ok/{path.as_posix()}"))
+
+
 def test_gdals_own_form_of_a_signed_url(host):
     found = report("/vsicurl?url=" + quote(f"http://{host}/signed/a.tif{SECRET}", safe=""))
     Expected(PIXELS).check(found)

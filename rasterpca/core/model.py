@@ -160,7 +160,7 @@ class Model:
     @cached_property
     def patterns(self) -> Array:
         """A row for each component: what one unit of it adds to the bands."""
-        if not self.is_mnf:
+        if self.analysis.method == "pca":  # whose axes are orthonormal
             return self.eigenvectors
         with one_blas_thread:
             return np.linalg.inv(self.eigenvectors).T
@@ -193,7 +193,7 @@ def _check_flips(components: Sequence[int], bands: int) -> None:
 def check_units(variables: Sequence[Variable], analysis: Analysis) -> None:
     """A covariance of kelvin and reflectance would only say which has the larger numbers."""
     first_in = {one.unit: one.name for one in reversed(variables) if one.unit}
-    if len(first_in) > 1 and not analysis.standardize and analysis.method == "pca":
+    if len(first_in) > 1 and not analysis.standardize and analysis.method != "mnf":
         listed = ", ".join(f"{name} is in {unit}" for unit, name in first_in.items())
         raise InputError(f"The bands' units differ: {listed}. Add --standardize, or use --bands.")
 

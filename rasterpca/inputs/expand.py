@@ -14,7 +14,7 @@ from rasterpca.inputs.notes import Notes, file_names, quoted
 from rasterpca.io.locations import anchored, is_local, shown
 from rasterpca.options import PathLike
 from rasterpca.products import landsat
-from rasterpca.products.container import Folder, is_archive
+from rasterpca.products.container import Archive, Folder, Member, is_archive
 from rasterpca.products.finding import product_at, products_in
 from rasterpca.products.product import Product
 from rasterpca.products.quality import ancillary_among, is_layer, quality_kind
@@ -83,18 +83,20 @@ def _files_of(product: Product, paths: list[str], is_alone: bool) -> list[str]:
     """The product's own files, and the other layers and documents that came with it."""
     prefix = re.sub(r"[_.]?MTL\.\w+$", "", product.metadata, flags=re.IGNORECASE)
     extras = {*ancillary_among(paths), *(one for one in paths if one.lower().endswith(NOT_BANDS))}
+    own = {path.lower() for path in product.paths}  # as Windows and macOS compare names
     return [
         path
         for path in paths
-        if path in product.paths or (path in extras and (is_alone or path.startswith(prefix)))
+        if path.lower() in own or (path in extras and (is_alone or path.startswith(prefix)))
     ]
 
 
 def _limited(product: Product, given: list[str]) -> Product | None:
     """The product with only the bands given: its defaults if all are there, else just as picked."""
-    layers = [layer for layer in product.layers if layer.path in given]
+    given = [path.lower() for path in given]
+    layers = [layer for layer in product.layers if layer.path.lower() in given]
     if any(layer.band.default and layer not in layers for layer in product.layers):
-        layers.sort(key=lambda layer: given.index(layer.path))
+        layers.sort(key=lambda layer: given.index(layer.path.lower()))
         layers = [replace(layer, band=replace(layer.band, default=True)) for layer in layers]
     return replace(product, layers=tuple(layers)) if layers else None
 
@@ -103,7 +105,7 @@ def _item(path: str) -> Product | str:
     if product := product_at(path):
         return product
     if is_archive(path) or (os.path.isdir(path) and not path.lower().endswith(".zarr")):
-        inside = f"/vsi{'zip' if path.lower().endswith('.zip') else 'tar'}/{shown(path)}/NAME.tif"
+        inside = Archive(shown(path)).path(Member("NAME.tif"))
         example = inside if is_archive(path) else os.path.join(shown(path), "*")
         raise InputError(
             f"{shown(path)} holds no Landsat, Sentinel-2, HLS or STAC product. "

@@ -32,4 +32,6 @@ def files_of(bands: Iterable[Band]) -> str:
 def quoted(word: str) -> str:
     """A word of a command that can be pasted into the user's shell."""
     word = f".{os.sep}{word}" if word.startswith("-") else word
-    return f'"{word}"' if os.name == "nt" else shlex.quote(word)
+    if os.name != "nt":
+        return shlex.quote(word)
+    return '"' + word + "." * word.endswith("\\") + '"'  # a last backslash would escape the quote

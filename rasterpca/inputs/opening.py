@@ -22,6 +22,7 @@ from rasterpca.products.quality import ancillary_among
 
 # Reflectance dips below zero over dark water, but not this far for this many pixels.
 IMPOSSIBLE_REFLECTANCE, IMPOSSIBLE_SHARE = -0.03, 0.1
+MOST_REFLECTANCE, MOST_KELVIN = 10, 1000
 
 
 @dataclass(frozen=True)
@@ -148,8 +149,19 @@ def _as_described(band: Band, layer: Layer, product: Product, reading: Reading) 
     if layer.fills is not None and reading.fills is None:
         fills = tuple(dict.fromkeys((*layer.fills, *band.fills)))
         band = replace(band, fills=fills, declares_fill=True)
-    scale, offset = layer.scaling or (band.scale, band.offset)
-    return replace(band, scale=scale, offset=offset, qualifier=product.date)
+    scaling = layer.scaling or (band.scale, band.offset)
+    if layer.usual_scaling and not layer.scaling and scaling == (1, 0) and _are_counts(band, layer):
+        scaling = layer.usual_scaling
+    return replace(band, scale=scaling[0], offset=scaling[1], qualifier=product.date)
+
+
+def _are_counts(band: Band, layer: Layer) -> bool:
+    """Floats can be counts, or can have been scaled already."""
+    if np.dtype(band.dtype).kind != "f":
+        return True
+    values = coarse(band.planes, band.raster.grid.window, side=256)
+    largest = values[np.isfinite(values) & ~np.isin(values, band.fills)].max(initial=0)
+    return bool(largest > (MOST_KELVIN if layer.band.is_thermal else MOST_REFLECTANCE))
 
 
 def _offset_is_gone(bands: list[Band]) -> bool:

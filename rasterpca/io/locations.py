@@ -31,10 +31,15 @@ def is_subdataset(path: str) -> bool:
     return bool(_SUBDATASET.match(path))
 
 
+def local_path(path: PathLike) -> Path:
+    """With ~ as the home folder, which neither a Python program nor cmd.exe sees to."""
+    return Path(os.path.expanduser(path))
+
+
 def anchored(path: PathLike) -> str:
     """A name that still works after the working directory changes."""
     name = os.fspath(path)
-    return str(Path(name).expanduser().absolute()) if is_local(name) else name
+    return str(local_path(name).absolute()) if is_local(name) else name
 
 
 def shown(path: PathLike) -> str:

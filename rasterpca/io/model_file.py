@@ -17,7 +17,7 @@ from rasterpca.core.strips import Array
 from rasterpca.core.variables import Dropped, Variable
 from rasterpca.errors import ModelError, RasterPCAError
 from rasterpca.io.json_text import write_json
-from rasterpca.io.locations import is_url, shown
+from rasterpca.io.locations import is_url, local_path, shown
 from rasterpca.options import Analysis
 
 FORMAT = "rasterpca model"
@@ -56,7 +56,7 @@ def read_model(path: str) -> Model:
     if is_url(path):
         raise ModelError(f"{shown(path)} is a URL, and a model must be a file. Download it first.")
     try:
-        document = json.loads(Path(path).read_bytes())
+        document = json.loads(local_path(path).read_bytes())
         _check_format(document, path)
         model = _model(document)
         if model.id != document["id"]:
@@ -95,9 +95,8 @@ def _model(document: dict[str, Any]) -> Model:
     eigenvalues = _numbers(document, "eigenvalues", size)
     eigenvectors = _numbers(document, "eigenvectors", size, size)
     is_mnf = analysis.method == "mnf"
-    if eigenvalues.min() < 0 or not (
-        is_mnf or np.allclose(np.linalg.norm(eigenvectors, axis=1), 1)
-    ):
+    has_unit_axes = np.allclose(np.linalg.norm(eigenvectors, axis=1), 1)
+    if eigenvalues.min() < 0 or (analysis.method == "pca" and not has_unit_axes):
         raise ValueError("it has a negative eigenvalue, or an eigenvector that is not of length 1")
     sample = Sample(
         variables,

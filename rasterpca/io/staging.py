@@ -6,10 +6,11 @@ Its owner holds a lock, which tells the next run whether the folder's owner is s
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
@@ -58,9 +59,15 @@ def staged(
             leaving = [name for name in leaving if _identity(folder / name) not in protected]
             _swap(stage, names, leaving)
     except OSError as error:
+        cause, remedy = (
+            error.strerror or str(error),
+            "it is a writable folder with enough free space",
+        )
+        if os.strerror(errno.EMFILE) in cause:
+            remedy = f"`ulimit -n` allows well over {len(names)} open files"
         raise OutputError(
-            f"Cannot write {names[0]} in {shown(folder)} ({error.strerror or error}). "
-            "Check that it is a writable folder with enough free space; nothing was changed."
+            f"Cannot write {names[0]} in {shown(folder)} ({cause}). "
+            f"Check that {remedy}; nothing was changed."
         ) from error
     finally:
         for path in made:
@@ -78,14 +85,17 @@ def clear_abandoned(folder: Path) -> None:
 @contextmanager
 def _owning(stage: Path) -> Iterator[None]:
     lock = stage.with_name(f"{stage.name}.lock")
-    with FileLock(lock, timeout=0):
-        try:
-            yield
-        finally:
-            _undo_swap(stage)
-            shutil.rmtree(stage, ignore_errors=True)
-            with suppress(OSError):  # Windows deletes it on release instead
-                lock.unlink()
+    held = FileLock(lock, timeout=0).acquire()
+    try:
+        with held:
+            try:
+                yield
+            finally:
+                _undo_swap(stage)
+                shutil.rmtree(stage, ignore_errors=True)
+    finally:
+        with suppress(OSError):  # only now, as Windows deletes no open file
+            lock.unlink()
 
 
 def _swap(stage: Path, arriving: Sequence[str], leaving: Sequence[str]) -> None:
@@ -122,7 +132,7 @@ def _move(name: str, source: Path, target: Path) -> None:
 
 
 def _check_targets(
-    folder: Path, names: Sequence[str], overwrite: bool, protected: set[tuple[int, int] | None]
+    folder: Path, names: Sequence[str], overwrite: bool, protected: set[Hashable]
 ) -> None:
     existing = [folder / name for name in names if os.path.lexists(folder / name)]
     for target in existing:
@@ -134,6 +144,14 @@ def _check_targets(
         raise OutputError(
             f"{shown(existing[0])} exists. Replace it with --overwrite, or write somewhere else."
         )
+    for target in existing:
+        try:
+            os.rename(target, target)  # changes nothing, but fails as replacing it would
+        except PermissionError:
+            raise OutputError(
+                f"{shown(target)} cannot be replaced. Close the program that has it open, or "
+                "write somewhere else."
+            ) from None
 
 
 def _check_space(folder: Path, needed: int) -> None:
@@ -145,10 +163,12 @@ def _check_space(folder: Path, needed: int) -> None:
         )
 
 
-def _identity(path: str | Path) -> tuple[int, int] | None:
+def _identity(path: str | Path) -> Hashable:
     """The same for every name of a file: links, other spellings, other letter case."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
+    if not status.st_ino:  # as on some of Windows' network drives
+        return os.path.normcase(os.path.realpath(path))
     return status.st_dev, status.st_ino

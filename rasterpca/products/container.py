@@ -64,7 +64,9 @@ class Archive:
                 names = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
             else:
                 names = [entry.name for entry in archive if entry.isfile()]
-        return {Member(name): name for name in sorted(names) if _is_content(Member(name))}
+        # Windows PowerShell's zips have backslashes, which GDAL too takes for slashes.
+        members = {Member(name.replace("\\", "/")): name for name in sorted(names)}
+        return {member: name for member, name in members.items() if _is_content(member)}
 
     @contextmanager
     def _open(self, name: str) -> Iterator[IO[bytes]]:

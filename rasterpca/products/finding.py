@@ -16,19 +16,21 @@ from rasterpca.products import hls, landsat, sentinel2, stac
 from rasterpca.products.container import Archive, Container, Folder, Member, is_archive
 from rasterpca.products.product import Product
 
+SENSOR_READERS = (landsat, sentinel2, hls)
 DEEPEST_METADATA = 3  # folders below the one given: unpacking often adds one or two
 
 
 def product_at(path: str) -> Product | None:
     """The product that `path` stands for; None if it may be a plain raster."""
     name = PurePath(shown(path)).name
-    if is_url(path) and stac.METADATA.fullmatch(name):
+    if is_url(path) and stac.is_item_address(path):
         with _damage_named(path):
             return _checked(stac.product_of(read_json(path), path))
     if os.path.isdir(path) or is_archive(path):
         return _only_product(Folder(path) if os.path.isdir(path) else Archive(path))
-    for reader in (landsat, sentinel2, stac):
-        if is_local(path) and reader.METADATA.fullmatch(name):
+    for reader in (*SENSOR_READERS, stac):
+        # A product with no document of its own is known by its bands, which can be given alone.
+        if is_local(path) and reader.METADATA.fullmatch(name) and not name.lower().endswith(".tif"):
             return _checked(_read(reader, Folder(os.path.dirname(path)), Member(name)))
     return None
 
@@ -38,9 +40,9 @@ def products_in(container: Container, depth: int = 0) -> list[Product]:
     # An MTL comes in three forms, and an HLS granule has many files: one of each will do.
     found: dict[tuple[Member, str], tuple[ModuleType, Member]] = {}
     for member in sorted(members, key=lambda one: one.suffix.lower() != ".txt"):
-        for reader in (landsat, sentinel2, hls):
+        for reader in SENSOR_READERS:
             if match := reader.METADATA.fullmatch(member.name):
-                found.setdefault((member.parent, match[1] or ""), (reader, member))
+                found.setdefault((member.parent, match["product"] or ""), (reader, member))
     chosen = list(found.values()) or [(stac, one) for one in members if _is_item(container, one)]
     return [_read(reader, container, member) for reader, member in chosen]
 

@@ -13,7 +13,7 @@ from rasterpca.products.quality import FMASK
 from rasterpca.products.sensors import MSI, OLI, Sensor
 
 METADATA = re.compile(
-    r"(HLS\.([LS]30)\.T\w{5}\.(\d{7})T\d{6}\.v\d\.\d)\.(B\w\w|Fmask)\.tif", re.IGNORECASE
+    r"(?P<product>HLS\.([LS]30)\.T\w{5}\.(\d{7})T\d{6}\.v\d\.\d)\.(B\w\w|Fmask)\.tif", re.IGNORECASE
 )
 FILL = -9999
 SENSORS: dict[str, Sensor] = {

@@ -12,7 +12,7 @@ from rasterpca.products.product import Layer, Product, note_missing
 from rasterpca.products.quality import QA_PIXEL
 from rasterpca.products.sensors import SensorBand, landsat_sensor
 
-METADATA = re.compile(r"(.*[_.])?MTL\.(txt|xml|json)", re.IGNORECASE)
+METADATA = re.compile(r"(?P<product>.*[_.])?MTL\.(txt|xml|json)", re.IGNORECASE)
 PRODUCT_ID = re.compile(r"L[COTEM]\d\d_L[12]\w\w_\d{6}_\d{8}|L[COTEM]\d{14}", re.IGNORECASE)
 RADIANCE = "W/(m2 sr um)"
 

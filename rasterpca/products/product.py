@@ -12,7 +12,8 @@ from rasterpca.products.sensors import Sensor, SensorBand
 class Layer:
     """Where a band is, and how to read it. What is None is left to the file's own tags.
 
-    With no `index`, it stands for all of the file's bands.
+    With no `index`, it stands for all of the file's bands. `usual_scaling` is the mission's, for
+    counts that neither the metadata nor the file gives a scale.
     """
 
     band: SensorBand
@@ -22,6 +23,7 @@ class Layer:
     fills: tuple[float, ...] | None = None
     index: int | None = 1
     aliases: tuple[str, ...] = ()
+    usual_scaling: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from rasterpca.products.product import Layer, Product, note_missing
 from rasterpca.products.quality import SCL
 from rasterpca.products.sensors import MSI
 
-METADATA = re.compile(r"MTD_MSIL(1C|2A)\.xml", re.IGNORECASE)
+METADATA = re.compile(r"MTD_MSIL(?P<product>1C|2A)\.xml", re.IGNORECASE)
 IMAGE = re.compile(r".*_(B\d\d|B8A|SCL)(?:_(\d\d)m)?\.(?:jp2|tiff?)", re.IGNORECASE)
-NODATA_AND_SATURATED = (0, 65535)
+SATURATED = 65535
 
 
 def read(container: Container, metadata: Member) -> Product:
@@ -37,7 +37,7 @@ def read(container: Container, metadata: Member) -> Product:
             container.path(images[band.name]),
             (1 / divisor, (offsets[band_id] if offsets else 0) / divisor),
             REFLECTANCE,
-            NODATA_AND_SATURATED,
+            (0, SATURATED),
         )
         for band_id, band in enumerate(MSI)
         if band.name in images

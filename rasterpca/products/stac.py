@@ -16,7 +16,7 @@ from urllib.request import url2pathname
 from rasterpca.core.variables import REFLECTANCE
 from rasterpca.io.band_tags import known_unit
 from rasterpca.io.locations import is_local, is_url, shown, stem_of
-from rasterpca.products import hls
+from rasterpca.products import hls, sentinel2
 from rasterpca.products.container import Container, Member
 from rasterpca.products.product import Layer, Product, note_missing
 from rasterpca.products.quality import QUALITY_KINDS, QualityKind, ancillary_among, quality_kind
@@ -26,6 +26,7 @@ METADATA = re.compile(r".*\.(geo)?json", re.IGNORECASE)
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
 NOT_DATA_ROLES = {"thumbnail", "overview", "visual", "metadata", "cloud", "data-mask", "qa"}
 NOT_DEFAULT_ROLES = ("pan", "cirrus", "lwir", "lwir11", "lwir12")
+OFFSET_APPLIED = "earthsearch:boa_offset_applied"
 NO_CLOUD_LAYER = "There is no QA_PIXEL, SCL or Fmask layer, so clouds are not masked."
 
 Json = dict[str, Any]
@@ -33,6 +34,13 @@ Json = dict[str, Any]
 
 def read(container: Container, metadata: Member) -> Product:
     return product_of(json.loads(container.text(metadata)), container.path(metadata))
+
+
+def is_item_address(url: str) -> bool:
+    """A file of a static catalogue, or an item of a STAC API, whose address has no suffix."""
+    address = shown(url).lower()
+    is_api = re.search("/collections/[^/]+/items/[^/]+$", address)
+    return bool(METADATA.fullmatch(address) or (is_api and not address.endswith(RASTER_SUFFIXES)))
 
 
 def is_item(document: Any) -> bool:
@@ -56,7 +64,7 @@ def product_of(item: Any, path: str) -> Product:
         for layer in _layers(key, item["assets"][key], one, properties)
     ]
     layers = _in_sensor_order(found, sensor, item) if sensor else _numbered(found)
-    if properties.get("earthsearch:boa_offset_applied") is True:
+    if properties.get(OFFSET_APPLIED) is True:
         layers = [replace(one, scaling=one.scaling and (one.scaling[0], 0)) for one in layers]
     return Product(
         f"STAC item {item.get('id', '')}",
@@ -87,7 +95,8 @@ def _resolved(href: str, item_path: str) -> str:
     if is_url(href) or is_url(item_path):
         return href if is_url(href) else urljoin(item_path, href)
     if href.startswith("file:"):
-        return url2pathname(urlsplit(href).path)
+        _, host, path, *_ = urlsplit(href)
+        return url2pathname(path if host in ("", "localhost") else f"//{host}{path}")
     href = href.replace("\\", "/")
     if not is_local(item_path):  # inside an archive
         return f"{posixpath.dirname(item_path)}/{posixpath.normpath(href)}"
@@ -188,16 +197,23 @@ def _stated_resolution(key: str) -> int:
 
 def _calibrated(layer: Layer, sensor: Sensor, item: Json) -> Layer:
     """Fill in what the item leaves out and the mission fixes."""
-    properties, scaling, unit, fill = item["properties"], None, None, 0
+    usual, unit, fills = None, None, layer.fills or (0,)
     if sensor is MSI:
-        baseline = properties.get("s2:processing_baseline") or properties.get("processing:version")
-        scaling = 0.0001, -0.1 if float(baseline or 0) >= 4 else 0.0
+        usual = 0.0001, -0.1 * _has_offset(item["properties"])
+        fills = (*fills, sentinel2.SATURATED)
     elif sensor in hls.SENSORS.values():
-        (scaling, unit), fill = hls.calibration(layer.band.is_thermal), hls.FILL
+        (usual, unit), fills = hls.calibration(layer.band.is_thermal), layer.fills or (hls.FILL,)
     elif re.search(r"_02_\w\w_S[RT]_B\d+$", stem_of(layer.path)):  # Collection 2, Level-2
-        scaling, unit = (
+        usual, unit = (
             ((0.00341802, 149.0), "K") if layer.band.is_thermal else ((2.75e-5, -0.2), None)
         )
-    scaling = layer.scaling or scaling
-    unit = layer.unit or unit or (REFLECTANCE if scaling and not layer.band.is_thermal else None)
-    return replace(layer, scaling=scaling, unit=unit, fills=layer.fills or (fill,))
+    is_reflectance = (layer.scaling or usual) and not layer.band.is_thermal
+    unit = layer.unit or unit or (REFLECTANCE if is_reflectance else None)
+    return replace(layer, usual_scaling=usual, unit=unit, fills=fills)
+
+
+def _has_offset(properties: Json) -> bool:
+    """Sentinel-2 has one from baseline 04.00. `processing:version` can be any program's."""
+    stated, version = properties.get("s2:processing_baseline"), properties.get("processing:version")
+    baseline = stated or (re.fullmatch(r"\d\d\.\d\d", str(version)) and version)
+    return float(baseline or 0) >= 4 and properties.get(OFFSET_APPLIED) is not True
