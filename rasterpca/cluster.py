@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from threading import Thread
 from typing import Any
 
 from dask.optimization import cull
@@ -15,7 +17,7 @@ from dask.optimization import cull
 from rasterpca.errors import ClusterError
 from rasterpca.options import LOCAL, Resources
 
-CONNECT_SECONDS = 4
+CONNECT_SECONDS, PATIENCE_SECONDS = 4, 8
 CHUNKS_PER_THREAD = 3  # computed or waiting on the workers
 LEAST_WINDOW = 8
 
@@ -31,15 +33,32 @@ def connected(resources: Resources) -> Iterator[Resources]:
         from distributed import Client
     except ImportError:
         raise ClusterError("--scheduler needs dask.distributed: pip install distributed") from None
+    unanswered = ClusterError(
+        f"No dask scheduler answers at {address.rpartition('@')[2]}. Check that it is running, "
+        "and give its own address (tcp://host:8786), not its dashboard's."
+    )
+    if address.startswith(("http:", "https:")):
+        raise unanswered
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = _in_time(partial(Client, address, timeout=CONNECT_SECONDS, set_as_default=False))
     except (OSError, ValueError, TypeError):
-        raise ClusterError(
-            f"No dask scheduler answers at {address.rpartition('@')[2]}. "
-            "Check the address, such as tcp://host:8786, and that it is running."
-        ) from None
+        raise unanswered from None
     with client:
         yield replace(resources, scheduler=client)
+
+
+def _in_time(connect: Callable[[], Any]) -> Any:
+    """dask's own timeout does not cover a port that accepts and stays silent, as a dashboard's."""
+    answer: Future[Any] = Future()
+
+    def attempt() -> None:
+        try:
+            answer.set_result(connect())
+        except Exception as error:
+            answer.set_exception(error)
+
+    Thread(target=attempt, daemon=True).start()
+    return answer.result(PATIENCE_SECONDS)
 
 
 def client_of(resources: Resources) -> Any:

@@ -22,7 +22,7 @@ from rasterpca.core.shrinkage import SIDE
 from rasterpca.core.strips import Array
 from rasterpca.core.tile import Measure, together
 from rasterpca.errors import InputError
-from rasterpca.foreign import Data
+from rasterpca.foreign import Data, check_bands_come_first
 from rasterpca.options import Analysis, Resources
 from rasterpca.survey import check_enough, completed, measured, survey
 
@@ -45,6 +45,7 @@ def denoise(cube: Data, *, fill_gaps: bool = False, dim: Hashable | None = None)
     >>> bool(np.std(denoise(noisy) - clean) < 0.5)
     True
     """
+    check_bands_come_first(cube)
     bands, analysis = Bands.of(cube, dim).as_images(), unit_free(Analysis(fill_gaps=fill_gaps))
     sample, _, noise = study_noise(bands, analysis, Resources())
     clean, _ = denoised(Denoiser.fit(sample, required(noise)), clear_tiles(bands), bands.dtype)

@@ -21,7 +21,7 @@ from rasterpca.core.storage import Storage
 from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
 from rasterpca.core.variables import Dropped
-from rasterpca.errors import InputError
+from rasterpca.errors import InputError, OptionError
 from rasterpca.io.cog import GROWTH, make_cloud_optimised, nested_tile
 from rasterpca.io.coordinates import grid_of, spatial_dims
 from rasterpca.io.locations import local_path
@@ -34,6 +34,8 @@ from rasterpca.options import PathLike, Resources, Writing, grouped
 from rasterpca.scheduling import Pass, chunk_bytes
 
 Summaries = list[list[Summary]]  # by raster and band
+
+OTHER_FORMATS = (".png", ".jpg", ".jpeg", ".jp2", ".nc", ".zarr", ".img", ".vrt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +100,13 @@ def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
     `rasterpca.options`.
     """
     writing, resources = grouped(options, Writing, Resources)
-    bands = three_dimensional(array)
+    bands, target = three_dimensional(array), local_path(path)
+    if target.suffix.lower() in OTHER_FORMATS:
+        raise OptionError(f"{target.name} would hold a GeoTIFF. End its name in .tif")
     as_floats = Storage.plain(writing.float_type(bands.dtype), len(bands.pixels))
     output = Output.of(array, storage=bands.storage if writing.dtype == "input" else as_floats)
-    write_staged(output, local_path(path), writing, bands.where_it_is(resources))
-    return local_path(path)
+    write_staged(output, target, writing, bands.where_it_is(resources))
+    return target
 
 
 def write_staged(output: Output, target: Path, writing: Writing, resources: Resources) -> None:

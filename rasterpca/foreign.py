@@ -20,6 +20,7 @@ Data = xr.DataArray | xr.Dataset | Array | da.Array
 
 FILL_ATTRIBUTES = ("_FillValue", "nodata", "missing_value", "nodatavals")
 PER_BAND_ATTRIBUTES = ("scales", "offsets", "nodatavals")
+FEW_BANDS = 16
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,21 @@ def labelled_bands(data: Data, dim: Hashable | None) -> tuple[xr.DataArray, list
         )
     array = data.transpose(_variable_dim(data, dim), ...)
     return array, [Packing.of(array, band, len(array)) for band in range(len(array))]
+
+
+def check_bands_come_first(data: Data) -> None:
+    """scikit-learn's tables and most image libraries' arrays have them last."""
+    if not isinstance(data, np.ndarray | da.Array) or data.ndim < 2:
+        return
+    *others, last = data.shape
+    is_table = data.ndim == 2 and others[0] > last
+    is_image = last <= FEW_BANDS and min(others) > 4 * last
+    if last > 1 and (is_table or is_image):
+        raise InputError(
+            f"An array of shape {data.shape} seems to have its {last} bands last. Give "
+            f"np.moveaxis(array, -1, 0) or, if there are {others[0]}, a DataArray with a band "
+            "dimension."
+        )
 
 
 def _from_dataset(dataset: xr.Dataset, dim: Hashable | None) -> tuple[xr.DataArray, list[Packing]]:

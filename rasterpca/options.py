@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any, Literal, get_args, get_type_hints
 
 from rasterpca.errors import OptionError
@@ -56,6 +57,12 @@ class Reading:
 
     def __post_init__(self) -> None:
         _ = self.fills
+        for option, path in (("--mask", self.mask), ("--fit-mask", self.fit_mask)):
+            if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
+                given = "empty" if isinstance(path, str) else f"a {type(path).__name__}"
+                raise OptionError(f"{option} is {given}. Give the name of a file.")
+        if isinstance(self.bands, Integral):
+            object.__setattr__(self, "bands", (self.bands,))
         if self.bounds is not None:  # NumPy arrays have no truth value
             object.__setattr__(self, "bounds", tuple(self.bounds))
         check_choice("--clouds", self.clouds, Clouds)
@@ -80,7 +87,7 @@ class Reading:
             return ()
         try:
             return (float(self.nodata),)
-        except ValueError:
+        except (TypeError, ValueError):
             raise OptionError(f"--nodata {self.nodata} is neither a number nor 'none'.") from None
 
 

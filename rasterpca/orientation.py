@@ -14,7 +14,7 @@ from rasterpca.core.canvas import Canvas
 from rasterpca.core.strips import Array
 from rasterpca.core.tile import together
 from rasterpca.cube import cube_of, reader_for
-from rasterpca.errors import InputError
+from rasterpca.errors import InputError, OptionError
 from rasterpca.export import three_dimensional
 from rasterpca.foreign import Data
 from rasterpca.inputs.expand import Inputs
@@ -22,7 +22,6 @@ from rasterpca.inputs.notes import files_of
 from rasterpca.inputs.plan import Intent, plan
 from rasterpca.io.coordinates import grid_of
 from rasterpca.io.ground import Ground
-from rasterpca.io.locations import local_path
 from rasterpca.io.scratch import Scratch
 from rasterpca.io.staging import staged
 from rasterpca.objects import table
@@ -38,7 +37,7 @@ from rasterpca.options import (
     Writing,
     grouped,
 )
-from rasterpca.results import OBJECTS, OBJECTS_PICTURE, Result
+from rasterpca.results import OBJECTS, OBJECTS_PICTURE, Result, result_folder
 from rasterpca.survey import measured
 
 if TYPE_CHECKING:
@@ -89,6 +88,8 @@ def orient(raster: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) ->
     The result's `objects` is the table that `find_objects` gives.
     """
     finding, reading, writing, resources = grouped(options, Finding, Reading, Writing, Resources)
+    if reading.fit_mask or reading.clouds == "score":
+        raise OptionError("orient has no fit to leave pixels out of. Use --mask, or --clouds mask.")
     reading = replace(reading, resampling=reading.resampling or "nearest")  # labels cannot be mixed
     stack = plan(raster, reading, Intent(as_drawing=True)).stack
     is_colour = [band.variable.role for band in stack.bands] == ["red", "green", "blue"]
@@ -99,7 +100,7 @@ def orient(raster: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) ->
         )
     if is_colour and finding.threshold is None:
         finding = replace(finding, threshold="otsu")
-    names, folder = [OBJECTS, *[OBJECTS_PICTURE] * writing.plots], local_path(output)
+    names, folder = [OBJECTS, *[OBJECTS_PICTURE] * writing.plots], result_folder(output)
     stale = [OBJECTS_PICTURE] * (writing.overwrite and (folder / OBJECTS).exists())
     with (
         connected(resources) as resources,

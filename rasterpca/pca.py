@@ -16,7 +16,7 @@ from rasterpca.core.model import Model, component_names
 from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
 from rasterpca.errors import ModelError
-from rasterpca.foreign import Data
+from rasterpca.foreign import Data, check_bands_come_first
 from rasterpca.io.locations import local_path
 from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.source import MODEL_TAG
@@ -95,6 +95,7 @@ class PCA:
 
     def fit(self, cube: Data) -> Self:
         """Measure the bands, in one pass, and find their principal axes."""
+        check_bands_come_first(cube)
         bands = Bands.of(cube, self.dim)
         sample, _ = survey(bands, self.analysis, Resources())
         check_enough(sample, bands, Resources())

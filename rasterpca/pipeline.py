@@ -6,21 +6,20 @@ Their `options` are those of `Reading`, `Analysis`, `Writing` and `Resources` in
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from rasterpca.arrays import Bands
 from rasterpca.cluster import connected
-from rasterpca.core.model import Model, check_units
+from rasterpca.core.model import Model, check_units, checked_components
 from rasterpca.cube import cube_of, reader_for
 from rasterpca.errors import InputError, ModelError, OptionError
 from rasterpca.export import Output, write_staged
 from rasterpca.inputs.empty import without_empty_bands
-from rasterpca.inputs.expand import Inputs
+from rasterpca.inputs.expand import Inputs, names_in
 from rasterpca.inputs.plan import Intent, plan
-from rasterpca.io.locations import anchored, local_path
+from rasterpca.io.locations import anchored
 from rasterpca.job import Job
 from rasterpca.options import (
     DEFAULT_FOLDER,
@@ -48,6 +47,7 @@ from rasterpca.results import (
     STRETCH,
     Result,
     replaced_files,
+    result_folder,
 )
 from rasterpca.scenes import planned_scenes
 
@@ -127,7 +127,7 @@ def inverse(
     stack = replace(stack, bands=tuple(bands), other_files=(*stack.other_files, *_files(model)))
     if writing.dtype == "input" and pca.model.sample.storage is None:
         raise ModelError("--dtype input needs a model that records the bands' type. Fit it again.")
-    target = local_path(output) / RECONSTRUCTED
+    target = result_folder(output) / RECONSTRUCTED
     replaced_files(target.parent, "inverse", [target.name])
     with cube_of(reader_for(stack, resources)) as cube:
         sample = pca.model.sample
@@ -149,6 +149,7 @@ def info(inputs: Inputs, **options: Any) -> Report:
     chosen = Options.from_keywords(options)
     planned = plan(inputs, chosen.reading)
     stack = without_empty_bands(planned.stack)
+    checked_components(chosen.analysis.n_components, len(stack.bands))
     try:
         check_units(stack.variables, chosen.analysis)
     except InputError as error:
@@ -160,8 +161,8 @@ def info(inputs: Inputs, **options: Any) -> Report:
 
 def _perform(job: Job, inputs: Inputs | None, output: PathLike, **own: Any) -> Result:
     """`own` are the command's own options, as they were given."""
-    inputs = inputs if inputs is None or isinstance(inputs, str | os.PathLike) else list(inputs)
-    options = job.options
+    inputs = names_in(() if inputs is None else inputs)
+    options, folder = job.options, result_folder(output)
     if job.rasters and job.analysis.fill_gaps:
         job = replace(job, rasters=[*job.rasters, OBSERVED])
     intent = Intent(fills_gaps=job.analysis.fill_gaps, copies_clouds=DENOISED in job.rasters)
@@ -169,7 +170,7 @@ def _perform(job: Job, inputs: Inputs | None, output: PathLike, **own: Any) -> R
         scenes = planned_scenes(inputs, own.get("scenes"), options.reading, intent)
         line = command_line(job.command, inputs, options, **own)
         options = replace(options, resources=resources)
-        return replace(job, scenes=scenes, options=options, line=line).perform(local_path(output))
+        return replace(job, scenes=scenes, options=options, line=line).perform(folder)
 
 
 def _pca(model: PathLike | PCA) -> PCA:

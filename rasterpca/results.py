@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rasterpca.errors import OutputError
-from rasterpca.io.locations import shown
+from rasterpca.errors import OptionError, OutputError
+from rasterpca.io.locations import local_path, shown
 from rasterpca.io.staging import clear_abandoned
+from rasterpca.options import PathLike
 from rasterpca.pca import PCA
 from rasterpca.report.values import Report
 
@@ -60,6 +61,16 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result in {self.folder}: {', '.join(self.report['files'])}>"
+
+
+def result_folder(output: PathLike) -> Path:
+    folder = local_path(output)
+    if folder.suffix.lower() in (".tif", ".tiff") and not folder.exists():
+        raise OptionError(
+            f"-o {shown(folder)} names a file, and a result is a folder of files. "
+            f"Give -o {shown(folder.with_suffix(''))}"
+        )
+    return folder
 
 
 def replaced_files(folder: Path, command: str, names: Sequence[str]) -> list[str]:

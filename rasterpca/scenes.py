@@ -11,7 +11,7 @@ from pathlib import PurePath
 from rasterpca.core.sample import Sample
 from rasterpca.core.variables import best_known, guessed_pairs, matching_order
 from rasterpca.errors import OptionError
-from rasterpca.inputs.expand import Inputs
+from rasterpca.inputs.expand import Inputs, names_in
 from rasterpca.inputs.grids import OutsideBoundsError
 from rasterpca.inputs.names import numbered
 from rasterpca.inputs.notes import listed
@@ -30,15 +30,15 @@ class Scene:
 
 
 def planned_scenes(
-    inputs: Inputs | None, scenes: Sequence[Inputs] | None, reading: Reading, intent: Intent
+    inputs: list[str], scenes: Sequence[Inputs] | None, reading: Reading, intent: Intent
 ) -> list[Scene]:
     if not scenes:
-        return [Scene("", plan(inputs or (), reading, intent).stack)]
+        return [Scene("", plan(inputs, reading, intent).stack)]
     if inputs:
         raise OptionError("Give either inputs or --scene, not both. Is a --scene pattern unquoted?")
     if isinstance(scenes, str | os.PathLike):
         scenes = [scenes]
-    paths = [[one] if isinstance(one, str | os.PathLike) else list(one) for one in scenes]
+    paths = list(map(names_in, scenes))
     names = _folder_names([shown(anchored(some[0])) for some in paths])
     planned, outside, intent = [], [], replace(intent, among_others=len(paths) > 1)
     for name, some in zip(names, paths, strict=True):

@@ -4,6 +4,8 @@ import gc
 import os
 import pickle
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,6 @@ from numpy.testing import assert_array_equal
 from support import TILES, correlated, read, refusal, report, write
 
 import rasterpca
-from rasterpca import cluster as our_cluster
 
 # distributed leaves sockets for the garbage collector when a worker dies.
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
@@ -98,14 +99,20 @@ def test_a_workers_error_arrives_as_one_line(cluster, local):
     assert "scene.tif cannot be read" in line
 
 
-def test_unreachable_scheduler(scene, monkeypatch):
-    monkeypatch.setattr(our_cluster, "CONNECT_SECONDS", 0.3)
-    with socket.socket() as reserved:  # ours, and not listening
+@pytest.mark.parametrize("listens", [False, True])
+@pytest.mark.parametrize("scheme", ["tcp", "http"])
+def test_unreachable_scheduler(scene, listens, scheme):
+    code = "from rasterpca import cli, cluster; cluster.CONNECT_SECONDS = 0.3; "
+    code += "cluster.PATIENCE_SECONDS = 1; cli.main()"
+    with socket.socket() as reserved:  # ours, and as silent as a dashboard is to a client
         reserved.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        assert f"No dask scheduler answers at {address}" in refusal(
-            "scene.tif", "--scheduler", address
-        )
+        if listens:
+            reserved.listen()
+        address = f"{scheme}://127.0.0.1:{reserved.getsockname()[1]}"
+        command = [sys.executable, "-c", code, "run", "scene.tif", "--scheduler", address]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    (line,) = result.stderr.splitlines()
+    assert (result.returncode, f"No dask scheduler answers at {address}" in line) == (1, True)
 
 
 def test_description_of_a_vast_mosaic_is_small():

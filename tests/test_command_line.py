@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import cli, correlated, write
+from support import cli, correlated, refusal, report, write
 
 import rasterpca
 from rasterpca.cli.commands import app
@@ -79,3 +79,33 @@ def test_console_that_lacks_the_characters(encoding):
     for command in ("info", "run"):
         printed = program(command, "é.tif", PYTHONIOENCODING=encoding).stdout.decode(encoding)
         assert "\\u8fd1" in printed
+
+
+@pytest.mark.parametrize("option", ["-o", "--mask", "--fit-mask", "--model", "--bands", None])
+def test_unset_variable(scene, option):
+    refusal("scene.tif", *filter(None, [option]), "", status=2)
+
+
+def test_repeated_options(scene):
+    found = report("scene.tif", "--bands", "1", "--bands", "3,4", "--flip", "1", "--flip", "3")
+    assert (len(found["bands"]), found["flip"]) == (3, [1, 3])
+    twice = cli("run", "scene.tif", "--mask", "a.tif", "--mask", "b.tif")
+    assert (twice.exit_code, "only once" in twice.stderr) == (2, True)
+
+
+def test_output_named_as_gdal_tools_name_it(scene):
+    assert refusal("scene.tif", "-o", "out.tif", status=2).endswith("Give -o out")
+
+
+def test_ctrl_c_during_the_imports():
+    code = """
+import sys
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "xarray":
+        raise KeyboardInterrupt
+sys.addaudithook(interrupt)
+from rasterpca.cli import main
+main()
+"""
+    result = subprocess.run([sys.executable, "-c", code, "run", "a.tif"], capture_output=True)
+    assert (result.returncode, result.stderr.strip()) == (130, b"Interrupted.")

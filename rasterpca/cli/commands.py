@@ -62,15 +62,18 @@ def _command(name: str, summary: str, details: str, *groups: Group, call: str = 
 
 
 def _perform(call: str, inputs: Any, no_plots: bool = False, **options: Any) -> None:
-    with importing_libraries():  # which --help does not need
-        from rasterpca.cli.console import perform
-
-        job = getattr(rasterpca, call)
-
     given = {name: one for name, one in options.items() if one not in (None, ())}
     if no_plots:
         given["plots"] = False
-    perform(partial(job, inputs), **given)
+    try:
+        with importing_libraries():  # which --help does not need
+            from rasterpca.cli.console import perform
+
+            job = getattr(rasterpca, call)
+        perform(partial(job, inputs), **given)
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        raise click.exceptions.Exit(130) from None
 
 
 _command(
@@ -131,7 +134,7 @@ _command(
     "azimuth is in degrees clockwise from north.",
     paths("RASTER", many=False),
     *(FINDING, WRITING),
-    only(READING, "bands", "nodata", "mask", "invert_mask", "bounds", "resolution"),
+    only(READING, "bands", "nodata", "mask", "invert_mask", "clouds", "bounds", "resolution"),
     *(RESOURCES, PRINTING),
 )
 _command(

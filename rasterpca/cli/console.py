@@ -54,9 +54,6 @@ def _errors_in_one_line() -> Iterator[None]:
     except RasterPCAError as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
         raise click.exceptions.Exit(2 if isinstance(error, OptionError) else 1) from None
-    except KeyboardInterrupt:
-        click.echo("Interrupted.", err=True)
-        raise click.exceptions.Exit(130) from None
 
 
 @contextmanager

@@ -23,6 +23,26 @@ def value(flags: str, metavar: str, help: str, **details: Any) -> Option:
     return Option(flags.split(), metavar=metavar, help=help, **details)
 
 
+def listed(flags: str, help: str) -> Option:
+    """Given twice, it is one longer list."""
+    return value(flags, "LIST", help, multiple=True, callback=_joined)
+
+
+def single(flags: str, metavar: str, help: str, **details: Any) -> Option:
+    """Given twice, it is refused: the user wants both, and would get only the last."""
+    return value(flags, metavar, help, multiple=True, callback=_only_one, **details)
+
+
+def _joined(_: click.Context, __: Parameter, given: tuple[str, ...]) -> str | None:
+    return ",".join(given) if given else None
+
+
+def _only_one(_: click.Context, __: Parameter, given: tuple[str, ...]) -> str | None:
+    if len(given) > 1:
+        raise click.BadParameter("it can be given only once.")
+    return given[0] if given else None
+
+
 def choice(flags: str, words: object, help: str, metavar: str = "") -> Option:
     def complete(_: click.Context, __: Parameter, start: str) -> list[CompletionItem]:
         return [CompletionItem(word) for word in get_args(words) if word.startswith(start)]
@@ -51,17 +71,15 @@ ANALYSIS = (
         "--method", options.Method, "Order components by variance, or by signal-to-noise ratio."
     ),
     switch("--fill-gaps", "Use pixels that lack some bands, by predicting those from the others."),
-    value("--flip", "LIST", "Negate these components, such as 2,4."),
+    listed("--flip", "Negate these components, such as 2,4."),
 )
 READING = (
-    value(
-        "--bands", "LIST", "Choose and order bands: numbers, ranges, names or roles (2-5; red,nir)."
-    ),
-    value("--nodata", "VALUE|none", "The fill value, in place of what is declared or found."),
-    value(
+    listed("--bands", "Choose and order bands: numbers, ranges, names or roles (2-5; red,nir)."),
+    single("--nodata", "VALUE|none", "The fill value, in place of what is declared or found."),
+    single(
         "--mask", "FILE", "Use only these pixels: a raster (non-zero keeps) or polygons.", type=PATH
     ),
-    value("--fit-mask", "FILE", "Fit on these pixels alone, and still use the others.", type=PATH),
+    single("--fit-mask", "FILE", "Fit on these pixels alone, and still use the others.", type=PATH),
     switch("--invert-mask", "Use the pixels that the masks leave out."),
     choice(
         "--clouds",

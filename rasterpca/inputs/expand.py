@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.notes import Notes, file_names, quoted
@@ -27,11 +28,21 @@ ENVI_SUFFIXES = ("", ".dat", ".img", ".bsq", ".bil", ".bip", ".raw", ".bin", ".e
 NOT_BANDS = (".txt", ".xml", ".json", ".jpeg", ".jpg", ".md5")
 
 
+def names_in(inputs: Inputs) -> list[str]:
+    is_one = isinstance(inputs, str | os.PathLike) or not isinstance(inputs, Iterable)
+    items: list[Any] = [inputs] if is_one else list(inputs)  # type: ignore[arg-type]
+    if others := [item for item in items if not isinstance(item, str | os.PathLike)]:
+        raise InputError(
+            f"Expected the names of files, not a {type(others[0]).__name__}. Arrays go to "
+            "rasterpca.PCA or rasterpca.denoise."
+        )
+    return list(map(os.fspath, items))
+
+
 def expand(inputs: Inputs, notes: Notes) -> list[Product | str]:
-    typed = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    if not typed:
+    if not (typed := names_in(inputs)):
         raise OptionError("No input was given. Name one raster or more.")
-    paths = _without_sidecars([path for name in typed for path in _matches(os.fspath(name))])
+    paths = _without_sidecars([path for name in typed for path in _matches(name)])
     items = [item if isinstance(item, Product) else _item(item) for item in _gathered(paths, notes)]
     _suggest_products([item for item in items if isinstance(item, str)], notes)
     return items

@@ -7,6 +7,7 @@ import re
 from pathlib import Path, PurePath
 from urllib.parse import parse_qs
 
+from rasterpca.errors import OptionError
 from rasterpca.options import PathLike
 
 _URL = re.compile(
@@ -33,6 +34,8 @@ def is_subdataset(path: str) -> bool:
 
 def local_path(path: PathLike) -> Path:
     """With ~ as the home folder, which neither a Python program nor cmd.exe sees to."""
+    if not os.fspath(path):
+        raise OptionError("A path is empty. Is a variable unset? The current folder is a dot.")
     return Path(os.path.expanduser(path))
 
 

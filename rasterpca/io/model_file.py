@@ -55,8 +55,9 @@ def write_model(path: Path, model: Model) -> None:
 def read_model(path: str) -> Model:
     if is_url(path):
         raise ModelError(f"{shown(path)} is a URL, and a model must be a file. Download it first.")
+    file = local_path(path)
     try:
-        document = json.loads(local_path(path).read_bytes())
+        document = json.loads(file.read_bytes())
         _check_format(document, path)
         model = _model(document)
         if model.id != document["id"]:

@@ -159,7 +159,7 @@ def _check_space(folder: Path, needed: int) -> None:
     if needed > free:
         raise OutputError(
             f"The result needs {needed / 1e6:,.0f} MB and {shown(folder)} has {free / 1e6:,.0f} MB "
-            "free. Free some space, write to another disk, or keep fewer components with -k."
+            "free. Write to another disk, or less: see -k, --bounds and --resolution."
         )
 
 
