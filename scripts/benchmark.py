@@ -162,6 +162,8 @@ def compare_cases(title: str, cases: list[Case], repeat: int, data: Path) -> Non
     for _ in range(repeat):
         for name, words in cases:
             files = INPUTS[name](data)
+            if floors:
+                read_into_cache(files)
             runs[name, words].append(measure(rasterpca(words, files, output), output))
             if floors:
                 floors[name].append(floor(files, components(name), output))
@@ -174,6 +176,15 @@ def compare_cases(title: str, cases: list[Case], repeat: int, data: Path) -> Non
         if floors:
             row.append(f"{min(floors[name]):.2f} s ({seconds / min(floors[name]):.1f}x)")
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def read_into_cache(inputs: list[Path]) -> None:
+    """All the forms together are more than the file cache holds."""
+    paths = [path for path in inputs if isinstance(path, Path)]
+    for folder in {path if path.is_dir() else path.parent for path in paths}:
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with path.open("rb") as file, open(os.devnull, "wb") as nowhere:
+                shutil.copyfileobj(file, nowhere)
 
 
 def floor(files: list[Path], k: int, output: Path) -> float:

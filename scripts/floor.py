@@ -7,36 +7,31 @@ Prints the seconds that this takes. They include no start-up, no arithmetic and 
 
 import os
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import rasterio
-from rasterio.windows import Window
-
 from rasterpca.inputs.plan import plan
-from rasterpca.io.source import Raster
+from rasterpca.io.gdal import environment
+from rasterpca.io.source import Planes, Raster, planes_of
+from rasterpca.io.stored import Store
+from rasterpca.io.window import Window
 from rasterpca.options import Reading
 
-PIECE_BYTES = 8 * 2**20
-opened = threading.local()
+PIECE_BYTES = 4 * 2**20
 
 
 def windows(raster: Raster) -> list[Window]:
     """Whole blocks, in the order of the file."""
-    (height, width), (rows, columns) = raster.grid.shape, raster.block
+    whole, (rows, columns) = raster.grid.window, raster.block
     blocks = max(1, PIECE_BYTES // (2 * raster.count * rows * columns))
-    across = min(blocks, -(-width // columns))
-    rows, columns = rows * (blocks // across), columns * across
-    tops, lefts = range(0, height, rows), range(0, width, columns)
-    return [Window(left, top, columns, rows) for top in tops for left in lefts]
+    across = min(blocks, -(-whole.right // columns))
+    cells = whole.cells((rows * (blocks // across), columns * across))
+    return [cell.clipped(whole) for cell in cells]
 
 
-def decode(raster: Raster, window: Window) -> None:
-    with rasterio.Env(GTIFF_DIRECT_IO=raster.direct):
-        if getattr(opened, "raster", None) is not raster:
-            opened.raster, opened.dataset = raster, rasterio.open(raster.path)
-        opened.dataset.read(window=window)
+def decode(store: Store, planes: Planes, window: Window) -> None:
+    with environment():
+        store.read(planes, window)
 
 
 def write(path: str, size: int) -> None:
@@ -47,13 +42,13 @@ def write(path: str, size: int) -> None:
 
 if __name__ == "__main__":
     k, output, *inputs = sys.argv[1:]
-    stack = plan(inputs, Reading()).stack
-    rasters = dict.fromkeys(band.raster for band in stack.bands)
+    stack, store = plan(inputs, Reading()).stack, Store()
     size = 4 * min(int(k), len(stack.bands)) * stack.grid.window.area
     start = time.perf_counter()
-    with rasterio.Env(GDAL_CACHEMAX=16 * 2**20), ThreadPoolExecutor(os.cpu_count()) as pool:
+    with environment(), ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = [pool.submit(write, output, size)]
-        jobs += [pool.submit(decode, one, window) for one in rasters for window in windows(one)]
+        for planes in planes_of(stack.bands):
+            jobs += [pool.submit(decode, store, planes, one) for one in windows(planes.raster)]
         for job in jobs:
             job.result()
     print(time.perf_counter() - start)
