@@ -149,10 +149,16 @@ def _as_described(band: Band, layer: Layer, product: Product, reading: Reading) 
     if layer.fills is not None and reading.fills is None:
         fills = tuple(dict.fromkeys((*layer.fills, *band.fills)))
         band = replace(band, fills=fills, declares_fill=True)
-    scaling = layer.scaling or (band.scale, band.offset)
-    if layer.usual_scaling and not layer.scaling and scaling == (1, 0) and _are_counts(band, layer):
-        scaling = layer.usual_scaling
-    return replace(band, scale=scaling[0], offset=scaling[1], qualifier=product.date)
+    scale, offset = layer.scaling or _unstated_scaling(band, layer)
+    return replace(band, scale=scale, offset=offset, qualifier=product.date)
+
+
+def _unstated_scaling(band: Band, layer: Layer) -> tuple[float, float]:
+    """The file's own or, for counts that have none, the mission's."""
+    own = band.scale, band.offset
+    if own == (1, 0) and layer.usual_scaling and _are_counts(band, layer):
+        return layer.usual_scaling
+    return own
 
 
 def _are_counts(band: Band, layer: Layer) -> bool:

@@ -59,10 +59,8 @@ def staged(
             leaving = [name for name in leaving if _identity(folder / name) not in protected]
             _swap(stage, names, leaving)
     except OSError as error:
-        cause, remedy = (
-            error.strerror or str(error),
-            "it is a writable folder with enough free space",
-        )
+        cause = error.strerror or str(error)
+        remedy = "it is a writable folder with enough free space"
         if os.strerror(errno.EMFILE) in cause:
             remedy = f"`ulimit -n` allows well over {len(names)} open files"
         raise OutputError(
