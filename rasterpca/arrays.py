@@ -29,6 +29,7 @@ from rasterpca.scheduling import READ_PREFIX
 # Optional boolean coordinates: the pixels that a fit may use, and those under cloud or shadow.
 FIT, CLOUD = "fit", "cloud"
 MODEL_ID = "model_id"  # the attribute by which scores name their model
+ORIGIN = "made_from"  # the attribute that tells which files the bands were read from
 # Fields of a Variable that travel as coordinates, and what stands for None there.
 FACTS = {"role": "", "wavelength": np.nan, "unit": "", "position": 0}
 MADE_UP_NAME, COUNTS = "made_up_name", "counts"
@@ -151,12 +152,13 @@ class Bands:
     @property
     def storage(self) -> Storage:
         """How the bands were stored, as far as the array tells."""
-        stated = [self._along_bands(name) for name in STORED]
-        if all(stated):
-            return Storage.common(*stated)
-        fills = [fill for packing in self.packings for fill in packing.fills]
-        scales, offsets = zip(*((one.scale, one.offset) for one in self.packings), strict=True)
-        return Storage.common([self.labelled.dtype.name], fills, scales, offsets)
+        dtypes, fills, scales, offsets = (self._along_bands(name) for name in STORED)
+        if dtypes and fills and scales and offsets:
+            return Storage.common(dtypes, [[fill] for fill in fills], scales, offsets)
+        own = (
+            (self.labelled.dtype.name, one.fills, one.scale, one.offset) for one in self.packings
+        )
+        return Storage.common(*zip(*own, strict=True))
 
     @property
     def named_components(self) -> list[int] | None:
@@ -202,7 +204,11 @@ class Bands:
             for name, coordinate in given.coords.items()
             if self.dim not in coordinate.dims and name not in (dim, *coordinates)
         }
-        place = {key: given.attrs[key] for key in GEOREFERENCING_ATTRIBUTES if key in given.attrs}
+        place = {
+            key: given.attrs[key]
+            for key in (*GEOREFERENCING_ATTRIBUTES, ORIGIN)
+            if key in given.attrs
+        }
         attrs = {"files": self.files, **place, **attributes}
         result = xr.DataArray(values, kept | coordinates, (dim, *given.dims[1:]), attrs=attrs)
         result.name = "scores" if dim == "component" else "bands"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -62,13 +62,19 @@ def _in_time(connect: Callable[[], Any]) -> Any:
 
 
 def client_of(resources: Resources) -> Any:
-    """The client that was given, else the active one, else None."""
-    if resources.scheduler is not None:
-        return None if resources.scheduler == LOCAL else resources.scheduler
-    if "distributed" not in sys.modules:
+    """The client that was given, else the active one, else None.
+
+    A job that is itself a task of a cluster runs where it is. If it waited for tasks of its own,
+    such jobs could take every thread, and none would ever end.
+    """
+    distributed = sys.modules.get("distributed")
+    if distributed is None or resources.scheduler == LOCAL:
+        return None
+    with suppress(ValueError):  # which says that this is no task
+        distributed.get_worker()
         return None
     try:
-        return sys.modules["distributed"].default_client()
+        return resources.scheduler or distributed.default_client()
     except ValueError:
         return None
 

@@ -14,6 +14,7 @@ from rasterpca.arrays import (
     COUNTS,
     FIT,
     MODEL_ID,
+    ORIGIN,
     RESAMPLING,
     STORED_RESOLUTION,
     band_labels,
@@ -89,7 +90,7 @@ def cube_of(reader: Reader) -> xr.DataArray:
             **coordinates,
             **{name: (("y", "x"), mask) for name, mask in masks.items()},
         },
-        attrs={"notes": list(stack.notes), "files": stack.files},
+        attrs={"notes": list(stack.notes), "files": stack.files, ORIGIN: stack.origin},
     )
     if models := sorted({band.raster.model_id for band in bands if band.raster.model_id}):
         cube.attrs[MODEL_ID] = " and ".join(models)

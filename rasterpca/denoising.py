@@ -47,7 +47,7 @@ def denoise(cube: Data, *, fill_gaps: bool = False, dim: Hashable | None = None)
     """
     check_bands_come_first(cube)
     bands, analysis = Bands.of(cube, dim).as_images(), unit_free(Analysis(fill_gaps=fill_gaps))
-    sample, _, noise = study_noise(bands, analysis, Resources())
+    sample, _, noise, _ = study_noise(bands, analysis, Resources())
     clean, _ = denoised(Denoiser.fit(sample, required(noise)), clear_tiles(bands), bands.dtype)
     return bands.relabelled(clean if bands.is_lazy else computed(clean))
 
@@ -58,14 +58,14 @@ def unit_free(analysis: Analysis) -> Analysis:
 
 
 def study_noise(
-    bands: Bands, analysis: Analysis, resources: Resources
-) -> tuple[Sample, Estimate | None, Noise | None]:
+    bands: Bands, analysis: Analysis, resources: Resources, *also: Measure[Any]
+) -> tuple[Sample, Estimate | None, Noise | None, list[Any]]:
     """One pass as a rule: the bands' statistics, how their gaps were fitted, and their noise."""
     gauge = NoiseGauge(bands, resources, analysis.fill_gaps)
-    sample, (patches,) = survey(bands, analysis, resources, gauge.measure)
+    sample, (patches, *others) = survey(bands, analysis, resources, gauge.measure, *also)
     check_enough(sample, bands, resources)
     sample, estimate = completed(sample, lambda: [bands], resources)
-    return sample, estimate, gauge.noise(patches, sample.moments)
+    return sample, estimate, gauge.noise(patches, sample.moments), others
 
 
 def clear_tiles(bands: Bands) -> da.Array:

@@ -12,7 +12,7 @@ from typing import Any
 import dask.array as da
 import xarray as xr
 
-from rasterpca.arrays import FIT, MODEL_ID, Bands
+from rasterpca.arrays import FIT, MODEL_ID, ORIGIN, Bands
 from rasterpca.budget import Budget
 from rasterpca.chunked import Call, InOrder, Reduction, all_of, regions
 from rasterpca.cluster import connected
@@ -22,11 +22,12 @@ from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
 from rasterpca.core.variables import Dropped
 from rasterpca.errors import InputError, OptionError
-from rasterpca.io.cog import GROWTH, make_cloud_optimised, nested_tile
+from rasterpca.io.cog import GROWTH, make_cloud_optimised, plain_layout
 from rasterpca.io.coordinates import grid_of, spatial_dims
-from rasterpca.io.locations import local_path
-from rasterpca.io.source import MODEL_TAG
-from rasterpca.io.staging import staged
+from rasterpca.io.fingerprints import Snapshot
+from rasterpca.io.locations import output_path
+from rasterpca.io.source import MODEL_TAG, ORIGIN_TAG
+from rasterpca.io.staging import Earlier, staged
 from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
 from rasterpca.io.window import round_up
 from rasterpca.io.writer import File, Layout, creating
@@ -35,6 +36,7 @@ from rasterpca.scheduling import Pass, chunk_bytes
 
 Summaries = list[list[Summary]]  # by raster and band
 
+TAGS = {MODEL_ID: MODEL_TAG, ORIGIN: ORIGIN_TAG}
 OTHER_FORMATS = (".png", ".jpg", ".jpeg", ".jp2", ".nc", ".zarr", ".img", ".vrt")
 
 
@@ -69,7 +71,7 @@ class Output:
             bands.variables,
             storage.with_nodata() if dropped else storage,
             tile_shape(*pixels.chunks[1:]),
-            {MODEL_TAG: array.attrs[MODEL_ID]} if MODEL_ID in array.attrs else {},
+            {tag: array.attrs[key] for key, tag in TAGS.items() if array.attrs.get(key)},
             dropped,
         )
         fitted = None if fitted is None else fitted.rechunk(pixels.chunks[1:])
@@ -83,8 +85,8 @@ class Output:
 
     def files(self, paths: Sequence[Path], writing: Writing) -> list[File]:
         """One file, or a file for each band."""
-        tile = nested_tile(*self.pixels.chunks[1:]) if writing.cog else self.layout.tile
-        return File.at(paths, replace(self.layout, tile=tile))
+        chunks = self.pixels.chunks[1:]
+        return File.at(paths, plain_layout(self.layout, *chunks) if writing.cog else self.layout)
 
     def completed(self, summaries: list[Summary]) -> list[Summary]:
         if self.moments is None:
@@ -100,7 +102,9 @@ def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
     `rasterpca.options`.
     """
     writing, resources = grouped(options, Writing, Resources)
-    bands, target = three_dimensional(array), local_path(path)
+    bands, target = three_dimensional(array), output_path(path)
+    if MODEL_ID not in array.attrs:  # an index such as NDVI is a fair band to set beside its inputs
+        array = array.copy(deep=False).assign_attrs({ORIGIN: ""})
     if target.suffix.lower() in OTHER_FORMATS:
         raise OptionError(f"{target.name} would hold a GeoTIFF. End its name in .tif")
     as_floats = Storage.plain(writing.float_type(bands.dtype), len(bands.pixels))
@@ -109,7 +113,9 @@ def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
     return target
 
 
-def write_staged(output: Output, target: Path, writing: Writing, resources: Resources) -> None:
+def write_staged(
+    output: Output, target: Path, writing: Writing, resources: Resources, earlier: Earlier = tuple
+) -> None:
     with (
         connected(resources) as resources,
         staged(
@@ -117,12 +123,14 @@ def write_staged(output: Output, target: Path, writing: Writing, resources: Reso
             [target.name],
             overwrite=writing.overwrite,
             inputs=output.inputs,
+            earlier=earlier,
             bytes_needed=disk_needed(output.layout.bytes, writing)[0],
         ) as folder,
     ):
-        files = output.files([folder / target.name], writing)
+        files, inputs = output.files([folder / target.name], writing), Snapshot.of(output.inputs)
         write_outputs({output: files}, writing, resources)
         finish(files, writing, resources)
+        inputs.check()
 
 
 def disk_needed(size: int, writing: Writing) -> tuple[int, int]:

@@ -49,7 +49,11 @@ def find_model(
     def samples() -> Iterator[Sample]:
         for number, bands in enumerate(scenes()):
             also = [previews.measure(number)] if previews else []
-            sample, found = survey(bands, analysis, resources, *also)
+            reader = readers[number]
+            sample, (met, *found) = survey(
+                bands, analysis, resources, reader.presumed_fills_met, *also
+            )
+            reader.presumed_found |= met
             if previews:
                 previews.add(*found)
             yield sample
@@ -69,7 +73,10 @@ def find_noise(reader: Reader, options: Options) -> Findings:
     if filters:  # so that this pass keeps the blocks as the next one needs them
         reader.store.expect_overlap()
     analysis = unit_free(options.analysis) if filters else options.analysis
-    sample, estimate, noise = study_noise(Bands.of(cube_of(reader)), analysis, options.resources)
+    sample, estimate, noise, (met,) = study_noise(
+        Bands.of(cube_of(reader)), analysis, options.resources, reader.presumed_fills_met
+    )
+    reader.presumed_found |= met
     sample = _as_stored(sample, reader)
     denoiser = Denoiser.fit(sample, required(noise)) if filters else None
     model = denoiser.model if denoiser else Model.fit(sample, analysis)

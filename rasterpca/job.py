@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from rasterpca.budget import Budget
@@ -17,6 +17,7 @@ from rasterpca.findings import Findings, find_model, find_noise
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.fill import presumed_fill_notes
 from rasterpca.inputs.notes import files_of
+from rasterpca.io.fingerprints import fingerprint
 from rasterpca.io.json_text import write_json
 from rasterpca.io.model_file import write_model
 from rasterpca.io.mosaic import can_mosaic
@@ -80,11 +81,13 @@ class Job:
             names,
             overwrite=writing.overwrite,
             inputs=[*self.model_files, *(file for one in self.scenes for file in one.stack.files)],
-            stale=replaced_files(folder, self.command, names),
+            earlier=partial(replaced_files, folder, self.command, names),
             bytes_needed=disk_needed(least, writing)[0],
         ) as stage:
             readers = self._readers(stage, disk_needed(most, writing)[1])
             model, report = self._write(stage, readers)
+            for reader in readers:
+                reader.stack.check_unchanged()
         return Result(PCA.from_model(model), report, folder)
 
     def _write(self, stage: Path, readers: list[Reader]) -> tuple[Model, Report]:
@@ -105,12 +108,15 @@ class Job:
         if self._reports:
             write_model(stage / MODEL, model)
             write_eigenvectors(stage / EIGENVECTORS, report)
-            write_json(stage / REPORT, report)
         if previews:
             from rasterpca.page.document import write_pictures
 
             views = previews.views(model)
             write_pictures(stage / PAGE, stage / COMPOSITE, report, model, views, second.comparison)
+        if self._reports:
+            others = (name for name in report["files"] if name != REPORT)
+            report["fingerprints"] = {name: fingerprint(stage / name) for name in others}
+            write_json(stage / REPORT, report)
         return model, report
 
     def _check_bands(self, bands: Sequence[Band]) -> None:
@@ -214,11 +220,10 @@ class Job:
         return report
 
     def _notes(self, readers: list[Reader], findings: Findings) -> list[str]:
-        on_cluster = client_of(self.options.resources) is not None
         notes = [
             f"{scene.name}: {note}" if scene.name else note
             for scene, reader in zip(self.scenes, readers, strict=True)
-            for note in (*reader.stack.notes, *presumed_fill_notes(reader, on_cluster))
+            for note in (*reader.stack.notes, *presumed_fill_notes(reader))
         ]
         sample = findings.sample
         if sample and sample.gaps:

@@ -25,7 +25,7 @@ from rasterpca.io.ground import Ground
 from rasterpca.io.scratch import Scratch
 from rasterpca.io.staging import staged
 from rasterpca.objects import table
-from rasterpca.objects.drawing import draw_objects
+from rasterpca.objects.drawing import draw_objects, is_our_drawing
 from rasterpca.objects.kinds import Look, rule_for
 from rasterpca.objects.tracing import Objects, check_count, joined, tracing
 from rasterpca.options import (
@@ -101,11 +101,14 @@ def orient(raster: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) ->
     if is_colour and finding.threshold is None:
         finding = replace(finding, threshold="otsu")
     names, folder = [OBJECTS, *[OBJECTS_PICTURE] * writing.plots], result_folder(output)
-    stale = [OBJECTS_PICTURE] * (writing.overwrite and (folder / OBJECTS).exists())
+
+    def earlier() -> list[str]:
+        return [OBJECTS_PICTURE] if is_our_drawing(folder / OBJECTS_PICTURE) else []
+
     with (
         connected(resources) as resources,
         staged(
-            folder, names, overwrite=writing.overwrite, inputs=stack.files, stale=stale
+            folder, names, overwrite=writing.overwrite, inputs=stack.files, earlier=earlier
         ) as stage,
     ):
         reader = reader_for(stack, resources, Scratch.beside_output(stage, 0, 1), COPIES)
@@ -114,6 +117,7 @@ def orient(raster: Inputs, output: PathLike = DEFAULT_FOLDER, **options: Any) ->
             source = stack.bands[0].raster
             palette = str(source) * source.has_palette
             found = _find(three_dimensional(image), finding, resources, palette)
+        stack.check_unchanged()
         position = ("longitude", "latitude") if found.ground.is_on_earth else ("x", "y")
         table.write_geojson(stage / OBJECTS, found.columns, position)
         if writing.plots:

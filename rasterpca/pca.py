@@ -17,7 +17,7 @@ from rasterpca.core.sample import Sample
 from rasterpca.core.strips import Array
 from rasterpca.errors import ModelError
 from rasterpca.foreign import Data, check_bands_come_first
-from rasterpca.io.locations import local_path
+from rasterpca.io.locations import output_path
 from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.source import MODEL_TAG
 from rasterpca.io.staging import staged
@@ -26,8 +26,6 @@ from rasterpca.survey import check_enough, completed, survey
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-SCORE_TYPE = "float32"
 
 
 class PCA:
@@ -105,17 +103,24 @@ class PCA:
     def partial_fit(self, cube: Data) -> Self:
         """Add a scene, on any grid: the result is that of one fit on all pixels so far."""
         bands = Bands.of(cube, self.dim)
+        if self._sample and self._sample.has_assumed_noise:
+            raise ModelError(
+                "This model was written by denoise, whose noise estimate cannot be continued. "
+                'Fit a new PCA(method="mnf") instead.'
+            )
         if self._sample:
             self._sample.order_of(bands.variables)  # refuse other bands before reading them
         sample, _ = survey(bands, self.analysis, Resources())
         return self._fitted(self._sample.merge(sample) if self._sample else sample, bands)
 
-    def transform(self, cube: Data, *, dtype: str = SCORE_TYPE) -> Any:
+    def transform(self, cube: Data, *, dtype: str | None = None) -> Any:
         """Scores, shaped (component, y, x): (x - mean) times each eigenvector."""
         (bands, order), model, k = self._matched(cube), self.model, self.n_components_
         affine = model.projection(k).taking(order)
         labels: Labels = "component", {"component": np.arange(1, k + 1)}
-        return bands.wrapped(bands.mapped(affine, dtype), labels, {MODEL_ID: model.id})
+        return bands.wrapped(
+            bands.mapped(affine, dtype or model.score_dtype), labels, {MODEL_ID: model.id}
+        )
 
     def fit_transform(self, cube: Data) -> Any:
         return self.fit(cube).transform(cube)
@@ -148,7 +153,7 @@ class PCA:
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write the model as JSON, whole or not at all. `load_model` reads it back."""
-        target = local_path(path)
+        target = output_path(path)
         with staged(target.parent, [target.name], overwrite=overwrite) as folder:
             write_model(folder / target.name, self.model)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rasterpca.arrays import Bands
@@ -51,6 +52,8 @@ from rasterpca.results import (
 )
 from rasterpca.scenes import planned_scenes
 
+CHUNKS_FOR_INFO = 32  # read in search of a valid pixel
+
 
 def run(
     inputs: Inputs | None = None,
@@ -76,6 +79,8 @@ def run(
     job = Job("run", rasters, chosen, split, applied, _files(model))
     saved = MODEL if isinstance(model, PCA) else model  # as this result will have it
     own = {"scenes": scenes, "model": saved, "reconstruct": reconstruct, "split": split}
+    if applied:  # even a default is a change to a saved model
+        own |= {key: options[key] for key in ("scaling", "fill_gaps") if key in options}
     return _perform(job, inputs, output, **own)
 
 
@@ -128,12 +133,14 @@ def inverse(
     if writing.dtype == "input" and pca.model.sample.storage is None:
         raise ModelError("--dtype input needs a model that records the bands' type. Fit it again.")
     target = result_folder(output) / RECONSTRUCTED
-    replaced_files(target.parent, "inverse", [target.name])
+    earlier = partial(replaced_files, target.parent, "inverse", [target.name])
     with cube_of(reader_for(stack, resources)) as cube:
         sample = pca.model.sample
         rebuilt = pca.inverse_transform(cube, dtype=writing.float_type(sample.dtype))
         storage = sample.storage if writing.dtype == "input" else None
-        write_staged(Output.of(rebuilt, None, storage, sample.dropped), target, writing, resources)
+        write_staged(
+            Output.of(rebuilt, None, storage, sample.dropped), target, writing, resources, earlier
+        )
         notes = list(stack.notes)
         if Bands.of(cube).named_components is None:
             notes.append(
@@ -148,7 +155,7 @@ def info(inputs: Inputs, **options: Any) -> Report:
     """What `run` would read and write, with no pass over the scene."""
     chosen = Options.from_keywords(options)
     planned = plan(inputs, chosen.reading)
-    stack = without_empty_bands(planned.stack)
+    stack = without_empty_bands(planned.stack, most_chunks=CHUNKS_FOR_INFO)
     checked_components(chosen.analysis.n_components, len(stack.bands))
     try:
         check_units(stack.variables, chosen.analysis)
@@ -185,11 +192,12 @@ def _with_settings(model: Model, options: dict[str, Any]) -> Model:
     """The components kept, their scaling and signs, and filling gaps can change with no new fit."""
     if options.get("method", model.analysis.method) != model.analysis.method:
         raise OptionError(f"--method cannot change a model that is {model.analysis.method}.")
-    if options.get("standardize") and not (model.analysis.standardize or model.is_mnf):
-        raise OptionError("--standardize cannot change a model that was fitted without it.")
-    changes = {
-        key: options[key] for key in ("n_components", "scaling", "fill_gaps") if options.get(key)
-    }
+    fitted = model.analysis.standardize
+    if options.get("standardize", fitted) != fitted and not model.is_mnf:
+        how = "with" if fitted else "without"
+        raise OptionError(f"--standardize cannot change a model that was fitted {how} it.")
+    keys = "n_components", "scaling", "fill_gaps"
+    changes = {key: options[key] for key in keys if options.get(key) is not None}
     changed = replace(model, analysis=replace(model.analysis, **changes))
     changed.count(changed.analysis.n_components)
     return changed.flipped(parse_flips(options.get("flip", ())))

@@ -99,11 +99,11 @@ def _shown(model: Model) -> Shown:
     bands = sorted({*shown_bands(len(model.names)), *telling_pair(model)})
     count = min(max(model.n_components, 3), len(model.names), MOST_PANELS)
     filler = model.filler if model.analysis.fill_gaps else None
-    return bands, partial(_scores, model.projection(count), filler)
+    return bands, partial(_scores, model.projection(count), filler, model.score_dtype)
 
 
-def _scores(projection: AffineMap, filler: Filler | None, values: Array) -> Array:
-    return projection.apply(filler.fill(values) if filler else values, np.float32)
+def _scores(projection: AffineMap, filler: Filler | None, dtype: str, values: Array) -> Array:
+    return projection.apply(filler.fill(values) if filler else values, dtype)
 
 
 def _layers(shown: Shown | None, values: Array, use: Array) -> Array:

@@ -15,6 +15,7 @@ from rasterpca.chunked import Reduction, each_chunk, tiles
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.blanking import blank
 from rasterpca.core.denoiser import MARGIN, Removed
+from rasterpca.core.model import fit_float32
 from rasterpca.core.moments import Moments
 from rasterpca.core.storage import Storage
 from rasterpca.core.stretch import decorrelation
@@ -22,13 +23,14 @@ from rasterpca.core.strips import Array
 from rasterpca.core.tile import NO_MARGIN
 from rasterpca.core.variables import Variable
 from rasterpca.denoising import clear_tiles, denoised
+from rasterpca.errors import InputError
 from rasterpca.export import Output
 from rasterpca.findings import Findings
 from rasterpca.io.reader import Reader
 from rasterpca.io.source import Stack
 from rasterpca.io.writer import COLOURS
 from rasterpca.options import MIB, Analysis, Writing, parse_components
-from rasterpca.pca import PCA, SCORE_TYPE
+from rasterpca.pca import PCA
 from rasterpca.results import OBSERVED, RECONSTRUCTED, RESIDUAL, SCORES, STRETCH
 from rasterpca.scheduling import chunk_bytes
 
@@ -60,12 +62,16 @@ class Rasters:
 
     def output(self, name: str) -> Output:
         if name == SCORES:
-            scores = self._pca.transform(self._filled, dtype=self._writing.float_type(SCORE_TYPE))
+            dtype = self._writing.float_type(self._findings.model.score_dtype)
+            _check_range(dtype, self._findings.model.score_dtype == "float32")
+            scores = self._pca.transform(self._filled, dtype=dtype)
             return Output.of(scores, self._moments_after(self._findings.model.projection))
         if name == OBSERVED:
             return self._observed()
         if name == STRETCH:
             return self._stretched()
+        moments = self._findings.model.moments
+        _check_range(self._writing.dtype, fit_float32(abs(moments.mean) + moments.deviation))
         dropped = self._reader.stack.dropped
         if name == RESIDUAL:
             return Output.of(self._residual(), dropped=dropped)
@@ -124,6 +130,11 @@ class Rasters:
         return affine(kept).output_moments(sample.moments) if sample and not sample.gaps else None
 
 
+def _check_range(dtype: str | None, fits_float32: bool) -> None:
+    if dtype == "float32" and not fits_float32:
+        raise InputError("--dtype float32 cannot hold values of this size. Give --dtype float64.")
+
+
 def _count_valid(block: Array) -> Array:
     counts = np.isfinite(block).sum(axis=0, dtype=np.uint16, keepdims=True).astype(np.float32)
     blank(counts, counts == 0)
@@ -138,7 +149,7 @@ def output_bytes(
     wanted = parse_components(analysis.n_components) or count
 
     def size(components: int) -> int:
-        scores = min(components, count) * np.dtype(writing.float_type(SCORE_TYPE)).itemsize
+        scores = min(components, count) * np.dtype(writing.float_type("float32")).itemsize
         floats = count * np.dtype(writing.float_type(stack.dtype)).itemsize
         stored = sum(np.dtype(band.dtype).itemsize for band in stack.bands)
         bands = stored if writing.dtype == "input" else floats

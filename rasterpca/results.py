@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from rasterpca.errors import OptionError, OutputError
-from rasterpca.io.locations import local_path, shown
-from rasterpca.io.staging import clear_abandoned
+from rasterpca.io.fingerprints import fingerprint
+from rasterpca.io.locations import output_path, shown
+from rasterpca.io.model_file import LARGEST_MODEL_BYTES
 from rasterpca.options import PathLike
 from rasterpca.pca import PCA
 from rasterpca.report.values import Report
@@ -64,7 +66,7 @@ class Result:
 
 
 def result_folder(output: PathLike) -> Path:
-    folder = local_path(output)
+    folder = output_path(output)
     if folder.suffix.lower() in (".tif", ".tiff") and not folder.exists():
         raise OptionError(
             f"-o {shown(folder)} names a file, and a result is a folder of files. "
@@ -73,21 +75,52 @@ def result_folder(output: PathLike) -> Path:
     return folder
 
 
+class _Listing(msgspec.Struct):
+    """The part of report.json that says which files are a result's."""
+
+    rasterpca: str
+    command: str
+    files: list[str]
+    fingerprints: dict[str, str] = {}
+
+
 def replaced_files(folder: Path, command: str, names: Sequence[str]) -> list[str]:
     """The files of the earlier result that goes when `command` writes `names`."""
-    try:
-        clear_abandoned(folder)
-        report = json.loads((folder / REPORT).read_bytes())
-        earlier = report["rasterpca"] and report["command"]
-        # An edited report must not make us delete what we could not have written.
-        listed = [name for name in report["files"] if OUR_NAME.fullmatch(name)]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []  # no result of ours
-    if earlier == command:
-        return listed
+    for inner in {(folder / name).parent for name in names} - {folder}:
+        if own := _listing(inner):
+            raise OutputError(
+                f"{shown(inner)} holds a result of its own, from `rasterpca {own.command}`. "
+                "Move it, or choose another folder with -o."
+            )
+    if not (earlier := _listing(folder)):
+        return []
+    # An edited report must not make us delete what we could not have written.
+    listed = [name for name in earlier.files if OUR_NAME.fullmatch(name)]
+    if earlier.command == command:
+        return [name for name in listed if _is_as_written(folder, name, earlier)]
     if taken := [name for name in names if name in listed]:
         raise OutputError(
-            f"{shown(folder)} holds a result of `rasterpca {earlier}`, whose {taken[0]} "
+            f"{shown(folder)} holds a result of `rasterpca {earlier.command}`, whose {taken[0]} "
             f"`{command}` would replace. Choose another folder with -o."
         )
     return []
+
+
+def _listing(folder: Path) -> _Listing | None:
+    try:
+        with (folder / REPORT).open("rb") as file:
+            return msgspec.json.decode(file.read(LARGEST_MODEL_BYTES), type=_Listing)
+    except (OSError, RecursionError, ValueError):
+        return None  # no result of ours
+
+
+def _is_as_written(folder: Path, name: str, listing: _Listing) -> bool:
+    """False of a link, of a file that another result has claimed, and of one that was changed."""
+    path = folder / name
+    is_inner = path.parent != folder
+    if path.is_symlink() or (is_inner and (path.parent.is_symlink() or _listing(path.parent))):
+        return False
+    try:
+        return listing.fingerprints.get(name) in (None, fingerprint(path))
+    except OSError:
+        return False

@@ -11,7 +11,7 @@ from pathlib import PurePath
 from rasterpca.core.sample import Sample
 from rasterpca.core.variables import best_known, guessed_pairs, matching_order
 from rasterpca.errors import OptionError
-from rasterpca.inputs.expand import Inputs, names_in
+from rasterpca.inputs.expand import Inputs, named_paths, names_in
 from rasterpca.inputs.grids import OutsideBoundsError
 from rasterpca.inputs.names import numbered
 from rasterpca.inputs.notes import listed
@@ -41,16 +41,25 @@ def planned_scenes(
     paths = list(map(names_in, scenes))
     names = _folder_names([shown(anchored(some[0])) for some in paths])
     planned, outside, intent = [], [], replace(intent, among_others=len(paths) > 1)
+    unread: list[str] = []
     for name, some in zip(names, paths, strict=True):
         try:
             planned.append(Scene(name, plan(some, reading, intent).stack))
         except OutsideBoundsError:
             outside.append(name)
+            unread += named_paths(some)
             if len(outside) == len(paths):
                 raise
     if outside:
         first, note = planned[0], f"The scenes outside --bounds are left out: {listed(outside)}."
-        planned[0] = Scene(first.name, replace(first.stack, notes=(*first.stack.notes, note)))
+        planned[0] = Scene(
+            first.name,
+            replace(
+                first.stack,
+                notes=(*first.stack.notes, note),
+                other_files=(*first.stack.other_files, *unread),
+            ),
+        )
     return planned
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 import dask
@@ -18,6 +18,7 @@ from dask.local import get_async
 from rasterpca import cluster
 from rasterpca.budget import Budget
 from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.forking import no_fork
 from rasterpca.core.tile import NO_MARGIN, Margin
 from rasterpca.options import MIB, Resources
 
@@ -53,7 +54,8 @@ class Pass:
         def finished(key: str, box: list[Any], *_: object) -> None:
             nonlocal done
             if key in numbers:
-                consume(numbers[key], box.pop())
+                with no_fork:
+                    consume(numbers[key], box.pop())
                 done += 1
                 if self.resources.progress:
                     self.resources.progress(self.name, done, len(numbers))
@@ -76,9 +78,15 @@ class Pass:
         with one_blas_thread:
             try:
                 callbacks = [(None, None, None, finished, None)]
-                get_async(pool.submit, in_flight, graph, keys, callbacks=callbacks)
+                submit = partial(cast(Any, pool.submit), _without_fork)
+                get_async(submit, in_flight, graph, keys, callbacks=callbacks)
             finally:
                 pool.shutdown(cancel_futures=True)
+
+
+def _without_fork(task: Callable[..., Any], *arguments: Any) -> Any:
+    with no_fork:
+        return task(*arguments)
 
 
 def chunk_bytes(array: da.Array, margin: Margin = NO_MARGIN) -> int:

@@ -7,10 +7,13 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rasterpca.arrays import Bands
 from rasterpca.chunked import Reduction
 from rasterpca.core.strips import Array
 from rasterpca.cube import cube_of
+from rasterpca.errors import InputError
 from rasterpca.export import Output, Summaries, finish, merge_summaries, write_outputs
 from rasterpca.findings import Findings
 from rasterpca.io.mosaic import write_mosaic
@@ -48,6 +51,15 @@ class SecondPass:
         pooled = list(map(Output.completed, outputs, reduce(merge_summaries, found)))
         if pooled[0][0].minimum > pooled[0][0].maximum:
             raise too_few_pixels(Bands.of(cube_of(reader)), self._resources)
+        if np.isinf(
+            [
+                (one.minimum, one.maximum)
+                for bands in pooled
+                for one in bands
+                if one.minimum <= one.maximum
+            ]
+        ).any():
+            raise InputError("Some results are too large for float32. Add --dtype float64.")
         files = [
             (file, bands)
             for rasters in scenes
@@ -67,7 +79,9 @@ class SecondPass:
             rasters = Rasters(reader, cube, self._findings, self._writing)
             pairs = zip(map(rasters.output, paths), paths.values(), strict=True)
             outputs = {output: output.files(some, self._writing) for output, some in pairs}
-            also: dict[str, Reduction[Any]] = {}
+            also: dict[str, Reduction[Any]] = {
+                "fills": Reduction.of(reader.presumed_fills_met, rasters.tiles)
+            }
             if rasters.removed:
                 also["removed"] = rasters.removed
             if self._previews:
@@ -83,6 +97,7 @@ class SecondPass:
                 outputs, self._writing, self._resources, *sizes, list(also.values())
             )
         results = dict(zip(also, found, strict=True))
+        reader.presumed_found |= results["fills"]
         if "removed" in results:
             self.removed = results["removed"].root_mean_square
         if self._previews:

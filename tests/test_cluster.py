@@ -124,3 +124,13 @@ def test_description_of_a_vast_mosaic_is_small():
     scores = rasterpca.PCA(3).fit(correlated(7, 5, 5)).transform(cube)
     assert scores.data.npartitions < 30_000
     assert len(pickle.dumps(scores.data)) < 1_000_000
+
+
+def test_undeclared_fill_comes_back_from_the_workers(cluster, small_chunks):
+    pixels = correlated(3, 200, 250).astype("int16")
+    pixels[:, 150:160, 70:90] = -9999
+    options = write("scene.tif", pixels, **TILES), "--reconstruct", "--dtype", "input"
+    local = report(*options, "-o", "local")
+    assert report(*options, "--scheduler", cluster.scheduler_address)["notes"] == local["notes"]
+    assert_same_as_local("pca_out")
+    assert_array_equal(read("pca_out/reconstructed.tif"), pixels)

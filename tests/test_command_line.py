@@ -109,3 +109,27 @@ main()
 """
     result = subprocess.run([sys.executable, "-c", code, "run", "a.tif"], capture_output=True)
     assert (result.returncode, result.stderr.strip()) == (130, b"Interrupted.")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+@pytest.mark.parametrize(
+    ("redirection", "status"), [(">&-", 0), ("<&- 2>&-", 0), ("2>/dev/full", 0), (">/dev/full", 1)]
+)
+def test_closed_or_full_stream_costs_no_result(scene, redirection, status):
+    line = f'"$0" -m rasterpca run scene.tif --resolution 60 {redirection}'
+    done = subprocess.run(["sh", "-c", line, sys.executable], capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+    assert ("Standard output cannot be written" in done.stderr) == bool(status)
+    assert Path("pca_out/pcs.tif").exists()
+
+
+@pytest.mark.parametrize("bands", [9, 60])
+def test_a_table_leaves_out_whole_columns(bands):
+    write("a.tif", correlated(bands, 40, 40) * 1000)
+    vectors = report("a.tif", "--method", "mnf", command="fit")["eigenvectors"]
+    lines = cli("fit", "a.tif", "--method", "mnf", "--overwrite").stdout.splitlines()
+    _, *numbers = next(line for line in lines if line.startswith("a_1 ")).split()
+    assert numbers == [f"{vector[0]:.3g}" for vector in vectors[: len(numbers)]]
+    assert max(map(len, lines)) <= 120
+    said = any(f"{bands - len(numbers)} of the columns" in line for line in lines)
+    assert said == (len(numbers) < bands)

@@ -109,3 +109,54 @@ def test_colours_keep_their_roles():
     report(write("rgb.tif", stored, photometric="rgb"), "--dtype", "input", command="denoise")
     with opened("pca_out/denoised.tif") as result, opened("rgb.tif") as given:
         assert result.colorinterp == given.colorinterp
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "written"),
+    [
+        (("uint8", 0), ("int16", -9999), ("int16", -9999)),
+        (("uint8", 0), ("uint8", 255), ("int16", -32768)),
+        (("uint8", 0), ("uint8", None), ("int16", -32768)),
+        (("int16", 0), ("float32", -9999), ("float32", np.nan)),
+    ],
+)
+def test_the_fill_is_no_valid_value_of_any_band(first, second, written):
+    stored = (correlated(2, 40, 40) // 20 - 130).clip(1, 254)
+    stored[1, 20, 20] = 0
+    stored[0, 9, 9] = 255
+    for name, band, (dtype, fill) in zip("ab", stored, (first, second), strict=True):
+        write(f"{name}.tif", band.astype(dtype), nodata=fill)
+    report("a.tif", "b.tif", "--reconstruct", "--dtype", "input")
+    with opened(REBUILT) as dataset:
+        assert dataset.dtypes[0] == written[0]
+        assert_array_equal(dataset.nodata, written[1])
+        assert_allclose(dataset.read(), stored, atol=1e-4)
+
+
+def test_a_bad_band_costs_no_valid_zero():
+    stored = correlated(3, 40, 40).astype("uint16")
+    stored[0, 20, 20] = 0
+    write("s.tif", stored, band_tags=[{}, {}, {"bbl": 0}])
+    report("s.tif", "--reconstruct", "--dtype", "input")
+    assert_array_equal(read(REBUILT)[:2], stored[:2])
+
+
+@pytest.mark.parametrize("size", [1e-50, 1e45])
+def test_scores_that_float32_cannot_hold_are_float64(scene, size):
+    expected = Expected(scene).scores * size
+    write("floats.tif", scene * size, nodata=np.nan)
+    write("scaled.tif", scene, attributes={"scales": [size] * 4})
+    for name in ("floats.tif", "scaled.tif"):
+        report(name)
+        assert_allclose(read("pca_out/pcs.tif"), expected, rtol=1e-6, atol=1e-6 * size)
+    assert_allclose(rasterpca.PCA().fit_transform(scene * size), expected, atol=1e-6 * size)
+    for command in ("run", "denoise"):
+        line = refusal("floats.tif", "--dtype", "float32", "-o", "out", command=command)
+        assert "Give --dtype float64" in line
+
+
+def test_a_saved_model_does_not_write_infinite_scores(scene):
+    report(write("usual.tif", scene + 0.5), command="fit")
+    write("vast.tif", scene * 1e45, nodata=np.nan)
+    with pytest.raises(rasterpca.InputError, match="too large for float32"):
+        rasterpca.run("vast.tif", "out", model="pca_out/model.json")

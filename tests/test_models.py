@@ -212,3 +212,23 @@ def test_components_in_files_of_their_own(scene):
 def test_model_url_is_refused_without_its_signature(scene):
     line = refusal("scene.tif", "--model", "http://127.0.0.1/model.json?sig=hunter2")
     assert line.startswith("Error: http://127.0.0.1/model.json is a URL")
+
+
+def test_a_denoisers_model_cannot_be_continued(scene):
+    rasterpca.denoise_files("scene.tif", plots=False)
+    with pytest.raises(ModelError, match="written by denoise"):
+        rasterpca.load_model("pca_out/model.json").partial_fit(scene)
+
+
+def test_settings_of_a_saved_model_can_be_turned_off(scene):
+    holed = scene.astype("float32")
+    holed[0, 30:40] = np.nan
+    write("holed.tif", holed)
+    pca = rasterpca.fit("holed.tif", "m", fill_gaps=True, scaling="whiten", standardize=True).pca
+    assert not np.isnan(read(rasterpca.run("holed.tif", "a", model=pca).files[0])).any()
+    result = rasterpca.run("holed.tif", "b", model="m/model.json", fill_gaps=False, scaling="none")
+    assert np.isnan(read(result.files[0])[:, 30:40]).all()
+    repeated = report(*result.report["command_line"].split()[2:])
+    assert (repeated["fill_gaps"], repeated["scaling"]) == (False, "none")
+    with pytest.raises(rasterpca.OptionError, match="fitted with it"):
+        rasterpca.run("holed.tif", "c", model=pca, standardize=False)

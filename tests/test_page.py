@@ -180,6 +180,7 @@ def test_no_plots_skips_both_and_removes_the_old(scene):
 
 
 def test_the_command_line_repeats_a_library_call(scene):
+    write("scene.tif", scene.astype("int16"))
     write("-my mask.tif", np.tri(70, 90, dtype="uint8"))
     options = {"bands": [4, 2, 1], "nodata": -1, "flip": [2], "fit_mask": Path("-my mask.tif")}
     bounds = (500_010, 4_998_510, 501_510, 5_000_010)

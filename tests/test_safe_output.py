@@ -10,6 +10,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import pytest
+import rasterio.shutil
 import xarray as xr
 from support import contents, correlated, opened, refusal, report, write
 
@@ -109,9 +110,11 @@ def test_output_folder_that_is_a_file(scene):
 
 def test_output_larger_than_the_disk_is_refused_at_once():
     band = '<VRTRasterBand dataType="UInt16"/>'
-    size = 'rasterXSize="9000000" rasterYSize="9000000"'
+    size = 'rasterXSize="500000" rasterYSize="500000"'
     Path("vast.vrt").write_text(f"<VRTDataset {size}>{band * 2}</VRTDataset>")
-    assert "The result needs 648,000,000 MB" in refusal("vast.vrt")
+    assert "The result needs 8,000,000 MB" in refusal(
+        "vast.vrt", "--reconstruct", "--dtype", "float64"
+    )
 
 
 @posix_only
@@ -220,3 +223,17 @@ def test_result_that_is_open_elsewhere_is_named(scene):
     report("scene.tif")
     with open("pca_out/eigenvectors.csv"):
         assert "eigenvectors.csv cannot be replaced. Close" in refusal("scene.tif", "--overwrite")
+
+
+def test_overviews_count_towards_a_bigtiff(monkeypatch):
+    monkeypatch.setattr(writer, "CLASSIC_TIFF_BYTES", 4_500_000)  # a little over the pixels alone
+    magics, copy = [], rasterio.shutil.copy
+
+    def watched(plain, *arguments, **keywords):
+        magics.append(plain.read_bytes()[:3])
+        copy(plain, *arguments, **keywords)
+
+    monkeypatch.setattr(rasterio.shutil, "copy", watched)
+    image = xr.DataArray(da.ones((1024, 1024), dtype="float32"), dims=("y", "x"))
+    magics.append(rasterpca.write_raster(image, "a.tif", cog=True).read_bytes()[:3])
+    assert magics == [b"II+", b"II+"]

@@ -100,3 +100,38 @@ def test_gdals_own_form_of_a_signed_url(host):
     found = report("/vsicurl?url=" + quote(f"http://{host}/signed/a.tif{SECRET}", safe=""))
     Expected(PIXELS).check(found)
     assert found["bands"][0] == "a_1"
+
+
+@pytest.mark.parametrize(
+    "query", ['?policy={"a":1}&sig=hunter2', '?a="&sig=hunter2', "?a=}hunter2"]
+)
+def test_a_query_ends_with_the_url(host, query):
+    printed = cli("run", f"http://{host}/signed/a.tif{query}")
+    assert printed.exit_code == 0
+    assert not any(b"hunter" in data for data in contents("pca_out").values())
+    assert "hunter" not in printed.output + refusal(f"http://{host}/forbidden/a.tif{query}")
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "orient URL URL",
+        "URL",
+        "run a.tif --bands URL",
+        "run a.tif --threads URL",
+        "run a.tif --nodata=URL",
+        "run htp://127.0.0.1/a.tif?sig=hunter2",
+        "run 127.0.0.1/a.tif?sig=hunter2",
+    ],
+)
+def test_a_slip_does_not_repeat_the_credentials(host, slip):
+    words = slip.replace("URL", f"http://me:hunter1@{host}/ok/a.tif{SECRET}").split()
+    done = subprocess.run([sys.executable, "-m", "rasterpca", *words], capture_output=True)
+    assert done.returncode in (1, 2)
+    assert b"hunter" not in done.stdout + done.stderr
+
+
+def test_truncated_envi_file_on_a_server(host):
+    write("e.img", PIXELS[:, :50], driver="ENVI")
+    os.truncate("e.img", 100_000)
+    assert "e.img is cut short" in refusal(f"http://{host}/ok/e.img")

@@ -2,9 +2,11 @@
 
 from rasterpca.cli.commands import app
 from rasterpca.cli.process import prepare_process
+from rasterpca.cli.streams import guarded_streams
 
 
 def main() -> None:
     prepare_process()
-    # We expand globs ourselves. Click would, on Windows, even those that --scene has in quotes.
-    app(prog_name="rasterpca", windows_expand_args=False)
+    with guarded_streams():
+        # We expand globs ourselves. Click would, on Windows, even those that --scene has in quotes.
+        app(prog_name="rasterpca", windows_expand_args=False)

@@ -1,5 +1,6 @@
 """The commands. Each is one library call, given its inputs and the options that were typed."""
 
+import sys
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -24,6 +25,7 @@ from rasterpca.cli.shared import (
     switch,
     value,
 )
+from rasterpca.io.locations import without_secrets
 
 INPUTS = (
     "An INPUT is a raster, a URL, a glob, or a product (folder, archive or metadata file). "
@@ -35,6 +37,14 @@ class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         """The most used first, not by the alphabet."""
         return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:  # which repeats what was typed
+            raise click.UsageError(
+                without_secrets(error.format_message(), *sys.argv), error.ctx
+            ) from None
 
 
 @click.group(
@@ -63,6 +73,8 @@ def _command(name: str, summary: str, details: str, *groups: Group, call: str = 
 
 def _perform(call: str, inputs: Any, no_plots: bool = False, **options: Any) -> None:
     given = {name: one for name, one in options.items() if one not in (None, ())}
+    if not given.get("standardize"):  # which leaves a saved model as it is
+        given.pop("standardize", None)
     if no_plots:
         given["plots"] = False
     try:

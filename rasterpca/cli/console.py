@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 from rich.console import Console, RenderableType
-from rich.text import Text
 
 from rasterpca.errors import OptionError, RasterPCAError
 from rasterpca.io.json_text import json_pieces
+from rasterpca.io.locations import without_secrets
 from rasterpca.options import Progress
 from rasterpca.report.terminal import inventory_tables, printable, result_tables
 from rasterpca.report.values import Report
@@ -34,7 +34,7 @@ def perform(
     console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
     parts: Iterable[RenderableType]
     if isinstance(result, Result):
-        report, parts = result.report, result_tables(result.report, result.folder, console.width)
+        report, parts = result.report, result_tables(result.report, result.folder)
         for note in () if quiet else result.notes:
             click.echo(f"Note: {printable(note)}", err=True)
     else:
@@ -44,7 +44,7 @@ def perform(
         sys.stdout.write("\n")
     elif not quiet:
         for part in parts:
-            console.print(part, soft_wrap=isinstance(part, Text))
+            console.print(part, soft_wrap=True)
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def _errors_in_one_line() -> Iterator[None]:
     try:
         yield
     except RasterPCAError as error:
-        click.echo(f"Error: {printable(str(error))}", err=True)
+        click.echo(f"Error: {printable(without_secrets(str(error), *sys.argv))}", err=True)
         raise click.exceptions.Exit(2 if isinstance(error, OptionError) else 1) from None
 
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import io
 import os
 import platform
 import signal
@@ -18,8 +17,6 @@ M_ARENA_MAX = -8
 def prepare_process() -> None:
     # We use one BLAS thread; starting the others would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a band's name may not fit the console's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if sys.platform != "win32":
         import resource

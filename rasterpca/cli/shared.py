@@ -70,7 +70,11 @@ ANALYSIS = (
     choice(
         "--method", options.Method, "Order components by variance, or by signal-to-noise ratio."
     ),
-    switch("--fill-gaps", "Use pixels that lack some bands, by predicting those from the others."),
+    Option(
+        ["--fill-gaps/--no-fill-gaps"],
+        default=None,
+        help="Use pixels that lack some bands, by predicting those from the others.",
+    ),
     listed("--flip", "Negate these components, such as 2,4."),
 )
 READING = (

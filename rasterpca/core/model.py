@@ -123,6 +123,12 @@ class Model:
         reached = np.cumsum(self.signal)
         return int(np.searchsorted(reached, wanted * reached[-1] * (1 - 1e-15))) + 1
 
+    @property
+    def score_dtype(self) -> str:
+        """float32, unless the kept components' scores would overflow or vanish in it."""
+        deviations = (np.sqrt(self.eigenvalues) * self._score_scale)[: self.n_components]
+        return "float32" if fit_float32(deviations) else "float64"
+
     def projection(self, k: int) -> AffineMap:
         """Bands to the scores of the first k components."""
         matrix = self.eigenvectors[:k] * self._score_scale[:k, None] / self.band_divisor
@@ -216,6 +222,11 @@ def checked_components(components: float | str | None, bands: int) -> int | floa
     if wanted > bands:
         raise InputError(f"-k {wanted} is more than the {bands} bands. Give {bands} or fewer.")
     return wanted
+
+
+def fit_float32(sizes: Array) -> bool:
+    """Whether float32 holds values of about these sizes, with room for outliers and digits."""
+    return bool(((sizes == 0) | ((sizes > 1e-30) & (sizes < 1e32))).all())
 
 
 def component_names(count: int) -> list[str]:

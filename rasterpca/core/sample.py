@@ -39,6 +39,11 @@ class Sample:
             self.gaps and self.gaps.together.diagonal().min() >= 2
         )
 
+    @property
+    def has_assumed_noise(self) -> bool:
+        """Whether `noise` is the denoiser's: each band's variance, recorded as two pairs."""
+        return self.noise is not None and self.noise.count == 2 and not self.noise.mean.any()
+
     def order_of(self, variables: tuple[Variable, ...], label: str = "The input") -> list[int]:
         """Where each of our bands is among `variables`. Raises ModelError if they differ."""
         mean, count = self.moments.mean, self.moments.count

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from threading import Lock
 
+from rasterpca.core.forking import no_fork
+
 
 class SharedSetting:
     """The first thread to enter applies `setting`; the last one to leave undoes it."""
@@ -15,13 +17,13 @@ class SharedSetting:
         self._users = 0
 
     def __enter__(self) -> None:
-        with self._lock:
+        with no_fork, self._lock:
             if self._users == 0:
                 self._applied.enter_context(self._setting())
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
+        with no_fork, self._lock:
             self._users -= 1
             if self._users == 0:
                 self._applied.close()

@@ -40,18 +40,23 @@ class Storage:
     def common(
         cls,
         dtypes: Sequence[str],
-        fills: Sequence[float],
+        fills: Sequence[Sequence[float]],
         scales: Sequence[float],
         offsets: Sequence[float],
     ) -> Storage:
-        """One GeoTIFF has one type and one fill: the type that holds all, and the first fill."""
-        dtype = np.result_type(*{"uint8" if name == "bool" else name for name in dtypes})
+        """One GeoTIFF has one type and one fill: the type that holds every band, and a fill that
+        is no valid value in any. `dtypes` and `fills` are each band's own.
+        """
+        dtypes = ["uint8" if name == "bool" else name for name in dtypes]
+        dtype = np.result_type(*set(dtypes))
         dtype = np.promote_types(dtype, np.float32) if dtype.kind == "f" else dtype
-        low, high = _limits(dtype.name)
-        fits = (
-            fill for fill in fills if low <= fill <= high and (dtype.kind == "f" or fill % 1 == 0)
-        )
-        return cls(dtype.name, next(fits, None), tuple(scales), tuple(offsets))
+        storage = cls(dtype.name, None, tuple(scales), tuple(offsets))
+        used = dict.fromkeys(fill for own in fills for fill in own if can_hold(dtype.name, fill))
+        for fill in used:
+            bands = zip(dtypes, fills, strict=True)
+            if all(fill in own or not can_hold(name, fill) for name, own in bands):
+                return replace(storage, fill=fill)
+        return storage._widened() if used and storage.is_whole else storage
 
     @property
     def is_whole(self) -> bool:
@@ -71,8 +76,19 @@ class Storage:
         return replace(self, scales=scales, offsets=offsets)
 
     def with_nodata(self) -> Storage:
-        """A mask is for all bands, so an empty band needs a fill: the type's least number."""
-        return replace(self, fill=_limits(self.dtype)[0]) if self.nodata is None else self
+        """A mask is for all bands, so an empty band needs a fill."""
+        if self.nodata is not None:
+            return self
+        is_signed = np.dtype(self.dtype).kind == "i"  # and its least number is read as fill anyway
+        return replace(self, fill=_limits(self.dtype)[0]) if is_signed else self._widened()
+
+    def _widened(self) -> Storage:
+        """With a fill that no band can hold: the least number of a wider type."""
+        dtype = np.dtype(self.dtype)
+        if dtype.itemsize == 8:  # there is no wider type
+            return replace(self, fill=_limits(self.dtype)[dtype.kind == "u"])
+        wider = f"int{16 * dtype.itemsize}"
+        return replace(self, dtype=wider, fill=_limits(wider)[0])
 
     def stored(self, block: Array) -> Stored:
         """A (band, y, x) block of values as numbers of the type, with the fill for NaN."""
@@ -110,6 +126,11 @@ class Storage:
             is_above = (exact[clash] >= self.fill) | (self.fill == low)
             numbers[clash] += np.where(is_above & (self.fill < high), step, -step)
         return numbers
+
+
+def can_hold(dtype: str, value: float) -> bool:
+    low, high = _limits(dtype)
+    return low <= value <= high and (np.dtype(dtype).kind == "f" or value % 1 == 0)
 
 
 def _limits(dtype: str) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from math import hypot
 
 import numpy as np
@@ -18,16 +19,24 @@ from rasterpca.io.window import Window
 GLANCE = 16  # pixels a side: enough to tell, and within one block of each file
 
 
-def without_empty_bands(stack: Stack, among_others: bool = False, least: int = 2) -> Stack:
+def without_empty_bands(
+    stack: Stack, among_others: bool = False, least: int = 2, most_chunks: int | None = None
+) -> Stack:
     """Only bands that look empty in the middle of the scene are read on, until a pixel shows.
 
     A scene `among_others` may be wholly empty, as the tiles of a mosaic can be. Otherwise the
-    `least` number of bands must be left.
+    `least` number of bands must be left. After `most_chunks`, the search ends with a note.
     """
     bands = dict(enumerate(stack.bands))
     suspects = [n for n, band in bands.items() if stack.excluded or _can_be_empty(band)]
     reader, windows = None, _outwards(stack)
-    while suspects and (window := next(windows, None)):
+    for searched in count():
+        if not (suspects and (window := next(windows, None))):
+            break
+        if searched == most_chunks:
+            names = listed(bands[number].name for number in suspects)
+            note = f"The middle has no valid pixel in {names}. Wholly empty bands will be left out."
+            return replace(stack, bands=tuple(bands.values()), notes=(*stack.notes, note))
         if reader is None or len(reader.stack.bands) > len(suspects):
             some = tuple(bands[number] for number in suspects)
             reader = Reader(replace(stack, bands=some), stack.grid.shape)

@@ -39,10 +39,15 @@ def names_in(inputs: Inputs) -> list[str]:
     return list(map(os.fspath, items))
 
 
-def expand(inputs: Inputs, notes: Notes) -> list[Product | str]:
+def named_paths(inputs: Inputs) -> list[str]:
+    """What the user's names and patterns stand for."""
     if not (typed := names_in(inputs)):
         raise OptionError("No input was given. Name one raster or more.")
-    paths = _without_sidecars([path for name in typed for path in _matches(name)])
+    return [path for name in typed for path in _matches(name)]
+
+
+def expand(paths: list[str], notes: Notes) -> list[Product | str]:
+    paths = _without_sidecars(paths)
     items = [item if isinstance(item, Product) else _item(item) for item in _gathered(paths, notes)]
     _suggest_products([item for item in items if isinstance(item, str)], notes)
     return items
@@ -59,7 +64,7 @@ def _matches(name: str) -> list[str]:
     pattern = os.path.expanduser(name)
     found = glob.glob(pattern) or glob.glob(pattern.replace("[", "[[]"))
     if not found:
-        raise InputError(f"No file matches {name}. Check the path.")
+        raise InputError(f"No file matches {shown(name)}. Check the path.")
     return [anchored(path) for path in sorted(found)]
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import groupby
 from math import ceil
+from operator import itemgetter
 
 import numpy as np
 
@@ -41,13 +43,11 @@ def _judged_in_groups(bands: list[Band], groups: list[list[Band]], notes: Notes)
     return [judged.get(id(band), band) for band in bands]
 
 
-def presumed_fill_notes(reader: Reader, on_cluster: bool) -> Notes:
-    """Only the pass over the pixels tells which presumed fills there were; workers do not say."""
-    if on_cluster and (unseen := [band for band in reader.stack.bands if band.presumed_fills]):
-        return [f"Any {ALWAYS_FILL} or type's extreme in {files_of(unseen)} is taken as nodata."]
+def presumed_fill_notes(reader: Reader) -> Notes:
+    """Only a pass over the pixels tells which presumed fills there were."""
     return [
-        f"{value:.6g} in {file_names(sorted(paths))} is taken as nodata."
-        for value, paths in sorted(reader.presumed_found.items())
+        f"{value:.6g} in {file_names(path for _, path in found)} is taken as nodata."
+        for value, found in groupby(sorted(reader.presumed_found), itemgetter(0))
     ]
 
 

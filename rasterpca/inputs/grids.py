@@ -28,7 +28,8 @@ from rasterpca.io.window import Window
 from rasterpca.options import Reading
 
 FINER = 0.98  # projections alone change a pixel's size by less than this
-LARGEST_SIDE = 2**31 - 1
+LARGEST_SIDE, MOST_VALUES = 10_000_000, 500_000_000_000
+MOST_UPSAMPLING, MOST_DEGREES = 1000, 10
 
 
 class OutsideBoundsError(InputError):
@@ -60,12 +61,19 @@ def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes, among_oth
     box = (among_others and shared_box([box, shared])) or box
     if reading.resolution and not np.allclose(lattice.pixel_size, reading.resolution, 1e-9, 0):
         grid = _at_resolution(lattice, box, reading.resolution)
+        _check_resolution(reading.resolution, rasters[0], lattice, grid)
     elif reading.bounds:
         grid = lattice.cut(Window.around(*box, pad=-ROUNDING))
     else:  # the pixels whose centres are inside
         grid = lattice.cut(Window.around(*box, pad=-0.5 - ROUNDING))
-    if not 0 < min(grid.shape) <= max(grid.shape) <= LARGEST_SIDE:
+    if min(grid.shape) < 1:
         raise InputError(f"The output would be {grid}. Check --bounds and --resolution.")
+    if max(grid.shape) > LARGEST_SIDE or grid.window.area * len(bands) > MOST_VALUES:
+        raise InputError(
+            f"{files_of(bands)} would be read as {len(bands)} bands of {grid.width:,} x "
+            f"{grid.height:,} pixels, past the limit of {MOST_VALUES:,} values and "
+            f"{LARGEST_SIDE:,} pixels a side. Choose less with --bounds or --resolution."
+        )
     _note_changes(by_grid, grid, reading, notes)
     return grid
 
@@ -144,6 +152,17 @@ def _at_resolution(lattice: Grid, box: Box, resolution: float) -> Grid:
     a, _, c, _, e, f = grid.transform[:6]  # the size as typed, free of the division's rounding
     exact = Affine(np.sign(a) * resolution, 0, c, 0, np.sign(e) * resolution, f)
     return Grid(height, width, exact, grid.crs)
+
+
+def _check_resolution(resolution: float, raster: Raster, lattice: Grid, grid: Grid) -> None:
+    """Metres given for degrees make one pixel of a scene, and degrees for metres trillions."""
+    pixel, unit = min(lattice.pixel_size), lattice.unit
+    is_coarse = grid.window.area == 1 or (unit == "degrees" and resolution > MOST_DEGREES)
+    if is_coarse or resolution * MOST_UPSAMPLING < pixel:
+        raise InputError(
+            f"--resolution {resolution:g} is too {'coarse' if is_coarse else 'fine'} for {raster}, "
+            f"whose pixels are {pixel:.6g} {unit}. Give it in {unit}."
+        )
 
 
 def _note_changes(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,8 @@ from rasterpca.inputs.fill import presuming, with_undeclared_fill
 from rasterpca.inputs.names import with_distinct_names
 from rasterpca.inputs.notes import Notes, file_names, files_of, listed
 from rasterpca.inputs.selection import Choice, select
-from rasterpca.io.describe import describe
+from rasterpca.io.describe import Header, describe
+from rasterpca.io.fingerprints import is_made_from
 from rasterpca.io.locations import shown, stem_of
 from rasterpca.io.sampling import coarse, rows_of
 from rasterpca.io.source import Band, Flags
@@ -27,15 +29,29 @@ MOST_REFLECTANCE, MOST_KELVIN = 10, 1000
 
 @dataclass(frozen=True)
 class Offer:
-    """The bands taken from one input or from all loose files, and all that --bands could name."""
+    """The bands taken from one input or from all loose files, and all that --bands could name.
+
+    `files` are all that it has, wanted or not. `results` are earlier ones that were left out.
+    """
 
     bands: list[Band]
     choices: list[Choice]
+    files: list[str]
     product: Product | None = None
+    results: Sequence[str] = ()
 
 
-def open_loose(paths: list[str], reading: Reading, notes: Notes, as_drawing: bool = False) -> Offer:
-    """In a raster that is read `as_drawing`, a plain border is background, and a palette fine."""
+def open_loose(
+    paths: list[str],
+    reading: Reading,
+    notes: Notes,
+    as_drawing: bool = False,
+    beside: Sequence[str] = (),
+) -> Offer:
+    """In a raster that is read `as_drawing`, a plain border is background, and a palette fine.
+
+    `beside` are the files of the products that were also given.
+    """
     ancillary = ancillary_among(paths)
     if ancillary and reading.bands is None:
         notes.append(f"Left out {file_names(ancillary)}: QA, masks and angles are not bands.")
@@ -43,9 +59,19 @@ def open_loose(paths: list[str], reading: Reading, notes: Notes, as_drawing: boo
     paths = [path for path in paths if path not in ancillary] + ancillary * (
         reading.bands is not None
     )
-    stored = [
-        band for path in paths for band in _measurements(path, reading.fills, notes, as_drawing)
+    headers = {path: describe(path, reading.fills) for path in paths}
+    rasters = {path: header.bands[0].raster for path, header in headers.items()}
+    results = [
+        path
+        for path, raster in rasters.items()
+        if raster.origin and is_made_from(path, raster.origin, [*paths, *beside])
     ]
+    if len(results) == len(headers) and not beside:  # copies of one another
+        results = []
+    if results:
+        notes.append(f"Left out {file_names(results)}: made by rasterpca from these same inputs.")
+    paths = [path for path in paths if path not in results]
+    stored = [band for path in paths for band in _measurements(headers[path], notes, as_drawing)]
     bands = with_distinct_names(stored)
     choices = [
         Choice(band.name, number, band.variable.role, _aliases(original))
@@ -63,7 +89,9 @@ def open_loose(paths: list[str], reading: Reading, notes: Notes, as_drawing: boo
     taken = [judged.get(n, bands[n]) for n in wanted]
     if scaled := [band for band in taken if (band.scale, band.offset) != (1, 0)]:
         notes.append(f"Applied the scale and offset that are stored in {files_of(scaled)}.")
-    return Offer(taken, choices)
+    return Offer(
+        taken, choices, [file for path in paths for file in rasters[path].files], results=results
+    )
 
 
 def open_product(product: Product, reading: Reading, notes: Notes) -> Offer:
@@ -78,7 +106,7 @@ def open_product(product: Product, reading: Reading, notes: Notes) -> Offer:
             product.layers[n] for n in select(choices, reading.bands, shown(product.metadata))
         ]
     stored = {
-        path: _measurements(path, reading.fills, notes)
+        path: _measurements(describe(path, reading.fills), notes)
         for path in dict.fromkeys(layer.path for layer in layers)
     }
     bands = [
@@ -95,18 +123,15 @@ def open_product(product: Product, reading: Reading, notes: Notes) -> Offer:
             "The item's offset is not applied: the pixels show that it is already removed."
         )
         bands = [replace(band, offset=0.0) for band in bands]
-    return Offer(with_undeclared_fill(bands, notes), choices, product)
+    return Offer(with_undeclared_fill(bands, notes), choices, sorted(product.paths), product)
 
 
-def _measurements(
-    path: str, fills: tuple[float, ...] | None, notes: Notes, allows_palette: bool = False
-) -> list[Band]:
+def _measurements(header: Header, notes: Notes, allows_palette: bool = False) -> list[Band]:
     """A raster's bands, with its alpha band as their mask."""
-    header = describe(path, fills)
     if header.bands[0].raster.has_palette and not allows_palette:
         raise InputError(
-            f"{shown(path)} is a palette image: its numbers are colour codes, not measurements. "
-            "Expand it first (gdal_translate -expand rgb)."
+            f"{header.bands[0].raster} is a palette image: its numbers are colour codes, not "
+            "measurements. Expand it first (gdal_translate -expand rgb)."
         )
     bands = header.bands
     for index in header.alphas:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from rasterpca.core.model import check_band_count
+from rasterpca.core.storage import can_hold
 from rasterpca.errors import InputError
-from rasterpca.inputs.expand import Inputs, expand
+from rasterpca.inputs.expand import Inputs, expand, named_paths
 from rasterpca.inputs.grids import output_grid
 from rasterpca.inputs.masks import user_mask, with_quality
 from rasterpca.inputs.names import with_distinct_names
-from rasterpca.inputs.notes import Notes
+from rasterpca.inputs.notes import Notes, files_of
 from rasterpca.inputs.opening import Offer, open_loose, open_product
 from rasterpca.inputs.selection import Choice
 from rasterpca.io.locations import anchored, shown
@@ -42,7 +46,8 @@ PLAIN = Intent()
 
 def plan(inputs: Inputs, reading: Reading, intent: Intent = PLAIN) -> Plan:
     notes: Notes = []
-    items = expand(inputs, notes)
+    paths = named_paths(inputs)
+    items = expand(paths, notes)
     offers = _offers(items, reading, notes, intent.as_drawing)
     offered = [band for offer in offers for band in offer.bands if not band.flagged_bad]
     if not offered:
@@ -77,7 +82,13 @@ def plan(inputs: Inputs, reading: Reading, intent: Intent = PLAIN) -> Plan:
         )
         return (exclusion,)
 
-    documents = [item.metadata for item in items if isinstance(item, Product)]
+    if reading.fills and not any(_can_hold(band, reading.fills[0]) for band in offered):
+        raise InputError(
+            f"--nodata {reading.nodata} cannot occur in {files_of(offered)}, whose type is "
+            f"{offered[0].dtype}. Give the fill as it is stored, before any scale."
+        )
+    named = [*paths, *(file for offer in offers for file in offer.files)]
+    results = {path for offer in offers for path in offer.results}
     stack = Stack(
         tuple(with_distinct_names(bands)),
         grid,
@@ -85,11 +96,18 @@ def plan(inputs: Inputs, reading: Reading, intent: Intent = PLAIN) -> Plan:
         excluded=mask(reading.mask, "the fit and the output"),
         unfitted=mask(reading.fit_mask, "the fit"),
         clouds=tuple(clouds),
-        other_files=(*documents, *map(anchored, filter(None, (reading.mask, reading.fit_mask)))),
+        other_files=(
+            *(path for path in named if path not in results),
+            *map(anchored, filter(None, (reading.mask, reading.fit_mask))),
+        ),
         notes=tuple(dict.fromkeys(notes)),
     )
     stack = stack.without([n for n, band in enumerate(bands) if band.flagged_bad])
     return Plan(stack, list(dict.fromkeys(one for offer in offers for one in offer.choices)))
+
+
+def _can_hold(band: Band, value: float) -> bool:
+    return math.isnan(value) or np.dtype(band.dtype).kind == "f" or can_hold(band.dtype, value)
 
 
 def _offers(
@@ -99,12 +117,15 @@ def _offers(
     paths = [item for item in items if isinstance(item, str)]
     if len(paths) == len(items):
         return [open_loose(paths, reading, notes, as_drawing)]
-    loose = open_loose(paths, replace(reading, bands=None), notes).bands if paths else []
+    beside = [path for item in items if isinstance(item, Product) for path in item.paths]
+    loose = open_loose(paths, replace(reading, bands=None), notes, beside=beside)
     return [
         open_product(item, reading, notes)
         if isinstance(item, Product)
-        else Offer(
-            list({band.index: band for band in loose if band.raster.path == item}.values()), []
+        else replace(
+            loose,
+            bands=list({one.index: one for one in loose.bands if one.raster.path == item}.values()),
+            choices=[],
         )
         for item in items
     ]

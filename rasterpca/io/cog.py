@@ -3,34 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import gcd
 
 import rasterio
 import rasterio.shutil
 from rasterio.enums import Resampling
 
-from rasterpca.io.window import Shape
-from rasterpca.io.writer import CODECS, File, bigtiff, check_stored, writing_errors
+from rasterpca.core.forking import no_fork
+from rasterpca.io.writer import CODECS, File, Layout, bigtiff, check_stored, writing_errors
 from rasterpca.options import Compression
 
 TILE = 512
 GROWTH = 4 / 3  # what overviews add
 
 
-def nested_tile(rows: Sequence[int], columns: Sequence[int]) -> Shape:
-    """Tiles of the plain file, for these chunks. Unless they nest in the final ones, GDAL copies
-    whole rows, and rewrites each tile of a wide raster a hundred times.
+def plain_layout(layout: Layout, rows: Sequence[int], columns: Sequence[int]) -> Layout:
+    """That of the plain file, for chunks of these sizes. Unless its tiles nest in the final ones,
+    GDAL copies whole rows, and rewrites each tile of a wide raster a hundred times.
     """
     down, across = (gcd(TILE, *sizes[:-1]) for sizes in (rows, columns))
-    return down, across
+    levels = ((max(layout.grid.shape) - 1) // TILE).bit_length()
+    return replace(layout, tile=(down, across), overviews=levels)
 
 
 def make_cloud_optimised(file: File, compress: Compression | None, threads: int) -> None:
     """GDAL's COG driver interleaves by pixel, and one such tile of 2,048 bands takes 2 GiB."""
-    path, layout = file.path, file.layout
-    levels = ((max(layout.grid.shape) - 1) // TILE).bit_length()
+    path, layout, levels = file.path, file.layout, file.layout.overviews
     plain = path.replace(path.with_suffix(".plain"))
-    with writing_errors(GDAL_NUM_THREADS=threads, INTERLEAVE_OVERVIEW="BAND"):
+    with no_fork, writing_errors(GDAL_NUM_THREADS=threads, INTERLEAVE_OVERVIEW="BAND"):
         if levels:
             with rasterio.open(plain, "r+") as dataset:
                 dataset.build_overviews([2**n for n in range(1, levels + 1)], Resampling.average)
@@ -45,7 +46,7 @@ def make_cloud_optimised(file: File, compress: Compression | None, threads: int)
             blockxsize=side,
             blockysize=side,
             interleave="band",
-            bigtiff=bigtiff(layout.bytes * GROWTH * 1.2),
+            bigtiff=bigtiff(replace(layout, tile=(side, side)).bytes),
             **CODECS[compress],
         )
         check_stored(path, layout, levels)

@@ -13,14 +13,17 @@ from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterpca.core.model import check_band_count
 from rasterpca.errors import InputError
 from rasterpca.io.band_tags import band_tags
+from rasterpca.io.fingerprints import Snapshot
 from rasterpca.io.gdal import Dataset, are_stored, block_counts, inspect
 from rasterpca.io.grid import Grid
-from rasterpca.io.locations import is_local, is_url, shown
-from rasterpca.io.source import MODEL_TAG, Band, Flags, Planes, Raster
+from rasterpca.io.locations import file_on_disk, is_local, is_url, shown
+from rasterpca.io.source import MODEL_TAG, ORIGIN_TAG, Band, Flags, Planes, Raster
+from rasterpca.io.truncation import check_length
 from rasterpca.io.window import Shape
 
 RAW_DRIVERS = {"ENVI", "EHdr", "GTiff"}
 DEEPEST_VRT = 8
+SELF_CHECKING = (".tif", ".tiff", ".jp2", ".png", ".jpg")  # reading past their end is an error
 MOST_BLOCKS_TO_CHECK = 5000
 # A NODATA_VALUES tag: only pixels that match it in all bands are fill.
 JOINT_NODATA = {MaskFlags.nodata, MaskFlags.per_dataset}
@@ -90,25 +93,12 @@ def _check(dataset: Dataset, path: str) -> None:
         )
     if dataset.transform.is_degenerate:
         raise InputError(f"{shown(path)} has pixels of no size. Repair its geotransform.")
-    if dataset.driver == "ENVI" and is_local(path):
-        _check_envi_length(dataset, path)
-
-
-def _check_envi_length(dataset: Dataset, path: str) -> None:
-    """GDAL reads the missing end of an ENVI file as zeros."""
-    header = dataset.tags(ns="ENVI")
-    samples = dataset.count * dataset.height * dataset.width
-    needed = int(header.get("header_offset", 0)) + samples * np.dtype(dataset.dtypes[0]).itemsize
-    found = os.path.getsize(path)
-    if found < needed and header.get("file_compression", "0") == "0":
-        raise InputError(
-            f"{shown(path)} is cut short: it has {found:,} bytes and its header describes "
-            f"{needed:,}. Fetch it again."
-        )
+    check_length(dataset)
 
 
 def _raster(dataset: Dataset, path: str) -> Raster:
     is_raw = dataset.driver in RAW_DRIVERS and not dataset.compression and is_local(path)
+    files = () if is_url(path) else _files(dataset)
     return Raster(
         path,
         dataset.driver,
@@ -118,7 +108,9 @@ def _raster(dataset: Dataset, path: str) -> Raster:
         pixel_interleaved=dataset.count > 1 and dataset.interleaving == Interleaving.pixel,
         costly=not is_raw,
         direct=is_raw and dataset.driver == "GTiff" and _is_seen_whole(dataset, path),
-        files=() if is_url(path) else _files(dataset.files),
+        files=files,
+        snapshot=Snapshot.of(files),
+        origin=dataset.tags().get(ORIGIN_TAG, ""),
         model_id=dataset.tags().get(MODEL_TAG),
         has_palette=ColorInterp.palette in dataset.colorinterp,
     )
@@ -131,13 +123,26 @@ def _is_seen_whole(dataset: Dataset, path: str) -> bool:
     return is_quick and are_stored(dataset, np.ndindex(counts), os.path.getsize(path))
 
 
-def _files(files: list[str], depth: int = 0) -> tuple[str, ...]:
-    """GDAL lists a VRT's sources, but not theirs."""
-    found = list(files)
-    for source in files[1:] if depth < DEEPEST_VRT else ():
-        if source.lower().endswith(".vrt") and is_local(source):
-            found += _files(inspect(source, lambda inner: inner.files), depth + 1)
+def _files(dataset: Dataset, depth: int = 0) -> tuple[str, ...]:
+    """GDAL lists a VRT's sources, but neither their own files nor their damage."""
+
+    def of_source(source: Dataset) -> tuple[str, ...]:
+        check_length(source)
+        return _files(source, depth + 1)
+
+    found = list(dataset.files)
+    if dataset.driver == "VRT" and depth < DEEPEST_VRT:
+        for source in dataset.files[1:]:
+            if file_on_disk(source) and not source.lower().endswith(SELF_CHECKING):
+                found += inspect(source, of_source) if _is_raster(source) else ()
     return tuple(found)
+
+
+def _is_raster(path: str) -> bool:
+    """A VRT can also describe a file of bare numbers."""
+    with suppress(InputError):
+        return inspect(path, lambda _: True)
+    return False
 
 
 def _block(dataset: Dataset) -> Shape:

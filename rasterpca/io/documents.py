@@ -26,7 +26,7 @@ def read_text(path: str, opener: Opener | None = None) -> str:
     """The text of a file or URL, or of what `opener` opens under the name `path`."""
 
     def attempt() -> bytes:
-        with (opener or partial(_open, path))() as file:
+        with (opener or partial(open_bytes, path))() as file:
             return file.read(LARGEST_DOCUMENT_BYTES + 1)
 
     def is_passing(error: Exception) -> bool:
@@ -44,14 +44,24 @@ def read_text(path: str, opener: Opener | None = None) -> str:
 
 def read_json(path: str) -> Any:
     try:
-        return json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
+        return parse_json(read_text(path))
+    except ValueError as error:
         raise InputError(f"{shown(path)} is not valid JSON ({error}). Repair it.") from None
 
 
-def _open(path: str) -> IO[bytes]:
+def parse_json(text: str | bytes) -> Any:
+    """Raises ValueError for all that cannot be parsed."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def open_bytes(path: str) -> IO[bytes]:
     if not is_url(path):
         return open(path, "rb")
+    if not path.lower().startswith(("http:", "https:", "ftp:")):
+        raise ValueError("only http, https and ftp addresses are read here")
     from urllib.request import Request, urlopen  # slow to import, and seldom needed
 
     parts = urlsplit(path)

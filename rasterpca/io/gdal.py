@@ -20,9 +20,17 @@ from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError, RasterioIOError
 from rasterio.io import DatasetReader, DatasetWriter
 
+from rasterpca.core.forking import no_fork
 from rasterpca.core.shared import SharedSetting
 from rasterpca.errors import InputError
-from rasterpca.io.locations import is_local, is_subdataset, is_url, shown, without_secrets
+from rasterpca.io.locations import (
+    check_encoding,
+    is_local,
+    is_subdataset,
+    is_url,
+    shown,
+    without_secrets,
+)
 from rasterpca.io.retry import TIMEOUT_SECONDS, with_retries
 from rasterpca.options import MIB, PathLike
 
@@ -43,6 +51,17 @@ NETWORK_SETTINGS: dict[str, object] = {
     "GDAL_HTTP_LOW_SPEED_TIME": TIMEOUT_SECONDS,
     "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
 }
+# What to do about failures that are not damage, by GDAL's words for them.
+REMEDIES = {
+    "Permission denied|not permitted": "Check that you may read it.",
+    "Too many open files": "Allow more with `ulimit -n`.",
+    "No such file|does not exist": "Check the path, and that the files it refers to are there.",
+    "(?i)codec|not (supported|configured|implemented|available)|unsupported|not built": (
+        "This GDAL lacks that feature. Convert the file to a plain GeoTIFF."
+    ),
+    "(?i)out of memory|cannot allocate": "Its blocks are too large. Convert it to a tiled GeoTIFF.",
+}
+HDF4_SIGNATURE, HDF5_SIGNATURE = b"\x0e\x03\x13\x01", b"\x89HDF"
 
 
 @contextmanager
@@ -99,10 +118,16 @@ def opened(path: PathLike, *arguments: Any, **keywords: Any) -> Dataset:
 
 def reading(path: str, attempt: Callable[[], T]) -> T:
     """Call `attempt`, again if a network fails, and turn GDAL's failure into an InputError."""
+    check_encoding(path, InputError)
     try:
-        return _over_network(path, attempt) if is_url(path) else attempt()
+        with no_fork:
+            return _over_network(path, attempt) if is_url(path) else attempt()
     except GDAL_ERRORS as error:
         raise InputError(_unreadable(path, root_cause(error))) from None
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{shown(path)} has text that is not UTF-8 in its header. Save the header as UTF-8."
+        ) from None
 
 
 def inspect(path: str, look: Callable[[Dataset], T]) -> T:
@@ -178,15 +203,25 @@ def root_cause(error: BaseException) -> str:
 def _unreadable(path: str, cause: str) -> str:
     if is_url(path):
         remedy = "Check the address, and that its credentials have not expired."
-    elif is_local(path) and not os.path.exists(path):
+    elif is_local(path) and not os.path.lexists(path) and "denied" not in cause:
         return f"{shown(path)} does not exist. Check the path."
+    elif known := next((fix for sign, fix in REMEDIES.items() if re.search(sign, cause)), None):
+        remedy = known
     elif is_subdataset(path):
         remedy = "Check the variable's name: `rasterpca info` on the file lists them."
-    elif "not recognized as" in cause:
+    elif (signature := _signature(path)) == HDF4_SIGNATURE:
+        return f"{shown(path)} is HDF4, which this GDAL lacks. Convert it to GeoTIFF or netCDF."
+    elif f"{path}' not recognized as" in cause and signature != HDF5_SIGNATURE:
         return f"{shown(path)} is not a raster in a format that GDAL reads."
     else:
         remedy = "If it is cut short or damaged, fetch it again."
     return f"{shown(path)} cannot be read ({without_secrets(cause, path)}). {remedy}"
+
+
+def _signature(path: str) -> bytes:
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(4)
+    return b""
 
 
 class _ThreadLog(threading.local):

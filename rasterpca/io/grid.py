@@ -84,6 +84,14 @@ class Grid:
         return crs is not None and (crs.is_geographic or crs.is_projected)
 
     @property
+    def unit(self) -> str:
+        """That of its coordinates."""
+        if not self.is_on_earth:
+            return "map units" if self.is_on_map else "pixels"
+        crs = CRS.from_wkt(self.crs)
+        return "degrees" if crs.is_geographic else crs.linear_units.replace("metre", "m")
+
+    @property
     def bounds(self) -> tuple[float, float, float, float]:
         """West, south, east, north."""
         corners = [self.transform @ (x, y) for x in (0, self.width) for y in (0, self.height)]

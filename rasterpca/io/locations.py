@@ -11,16 +11,18 @@ from rasterpca.errors import OptionError
 from rasterpca.options import PathLike
 
 _URL = re.compile(
-    r"\b(https?|ftp|s3|gs|az|oss)://|/vsi(curl|s3|gs|az|adls|oss|swift)", re.IGNORECASE
+    r"\b(https?|ftp|s3|gs|az|oss)://|/vsi(curl|s3|gs|az|adls|oss|swift)(_streaming)?[/?]",
+    re.IGNORECASE,
 )
-_GDAL_NAME = re.compile(r"/vsi|[A-Za-z][A-Za-z0-9_]+:")
+_GDAL_NAME = re.compile(r"/vsi|[A-Za-z][A-Za-z0-9_+]+:")
 _SUBDATASET = re.compile(r'^(?:NETCDF|HDF5):"(.*)":/*', re.IGNORECASE)
-_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/?#\s]*@")
-_QUERY = re.compile(r"[?#][^\"}]*")
+_ARCHIVE = re.compile(r"/vsi(?:zip|tar)/\{?(.+?\.(?:zip|tar|tar\.gz|tgz))\}?/(.+)", re.IGNORECASE)
+# The second form is a password with a character that should have been escaped.
+_USER_AND_PASSWORD = re.compile(r"(?<=://)([^/?#\s]*@|[^/?#\s:[]*:(?!\d*([/?#\s]|$))\S*@)")
 
 
 def is_url(path: str) -> bool:
-    return bool(_URL.search(path))
+    return bool(_URL.search(path) and _GDAL_NAME.match(path))
 
 
 def is_local(path: str) -> bool:
@@ -30,6 +32,35 @@ def is_local(path: str) -> bool:
 
 def is_subdataset(path: str) -> bool:
     return bool(_SUBDATASET.match(path))
+
+
+def archive_member(path: str) -> tuple[str, str] | None:
+    """The archive on this machine that GDAL's name points into, and the member's name."""
+    match = _ARCHIVE.fullmatch(path)
+    return (match[1], match[2]) if match and os.path.isfile(match[1]) else None
+
+
+def file_on_disk(path: str) -> str | None:
+    """The file on this machine that holds a raster, an archive's member or a subdataset."""
+    inner = match[1] if (match := _SUBDATASET.match(path)) else path
+    file = (archive_member(inner) or [inner])[0]
+    return os.path.abspath(file) if os.path.isfile(file) else None
+
+
+def output_path(path: PathLike) -> Path:
+    """Where to write. GDAL would send a name that looks like a URL over the network."""
+    name = os.fspath(path)
+    if name.startswith("/vsi") or re.match(r"[A-Za-z][\w+]+://", name):
+        raise OptionError(
+            f"{shown(name)} is not a folder on this machine. Write to one, and upload the result."
+        )
+    check_encoding(str(local_path(name).absolute()), OptionError)
+    return local_path(name)
+
+
+def check_encoding(path: str, error: type[Exception]) -> None:
+    if re.search("[\ud800-\udfff]", path):  # how Python keeps the bytes that it cannot decode
+        raise error(f"{path} has a name that is not UTF-8, which GDAL needs. Rename it.")
 
 
 def local_path(path: PathLike) -> Path:
@@ -50,8 +81,8 @@ def shown(path: PathLike) -> str:
     name = os.fspath(path)
     if name.startswith("/vsicurl?"):
         name = parse_qs(name.partition("?")[2]).get("url", [name])[0]
-    if is_url(name):
-        return _QUERY.sub("", _USER_AND_PASSWORD.sub("", name))
+    if is_url(name) or (re.search(r"\?[\w.-]+=", name) and not os.path.exists(name)):
+        return _without_query(_USER_AND_PASSWORD.sub("", name))
     name = _SUBDATASET.sub(r"\1:", name)
     return name.removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
 
@@ -62,9 +93,23 @@ def stem_of(path: str) -> str:
     return name.rpartition(":")[2] if is_subdataset(path) else PurePath(name).stem
 
 
-def without_secrets(text: str, path: str) -> str:
-    """An error's text with no credentials: those of `path`, or of a URL that a VRT holds."""
-    text = re.sub(r"\?\S*=\S*", "", _USER_AND_PASSWORD.sub("", text.replace(path, shown(path))))
-    # GDAL also quotes just what follows the last slash, which can be the end of a signature.
-    tail = path.rpartition("/")[2]
-    return text.replace(tail, "") if is_url(path) and "/" in path.partition("?")[2] else text
+def without_secrets(text: str, *paths: str) -> str:
+    """An error's text with no credentials: those of `paths`, or of a URL that a VRT holds."""
+    for path in paths:
+        text = text.replace(path, shown(path))
+    text = re.sub(r"\?\S*=\S*", "", _USER_AND_PASSWORD.sub("", text))
+    for path in filter(is_url, paths):
+        # GDAL quotes just what follows the last slash, and other programs escape or split a query.
+        query = path.partition("?")[2]
+        pieces = [query.rpartition("/")[2]] if "/" in query else []
+        for piece in filter(None, [*pieces, *(word for word in query.split() if "=" in word)]):
+            text = text.replace(piece, "")
+    return text
+
+
+def _without_query(url: str) -> str:
+    """A query runs to the end, unless GDAL's syntax put the URL in quotes or braces."""
+    address = re.split("[?#]", url, maxsplit=1)[0]
+    closing = '"' if address.count('"') == 1 else "}" if address.count("{/") == 1 else None
+    _, found, rest = url[len(address) :].rpartition(closing or "\0")
+    return address + found + rest if found else address

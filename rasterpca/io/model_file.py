@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import json
+import os
 from dataclasses import asdict
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,14 @@ from rasterpca.core.storage import Storage
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Dropped, Variable
 from rasterpca.errors import ModelError, RasterPCAError
+from rasterpca.io.documents import parse_json
 from rasterpca.io.json_text import write_json
 from rasterpca.io.locations import is_url, local_path, shown
-from rasterpca.options import Analysis
+from rasterpca.options import MIB, Analysis
 
 FORMAT = "rasterpca model"
 VERSION = 1
+LARGEST_MODEL_BYTES = 512 * MIB  # an MNF of 2,048 bands takes about 300 MB
 
 
 def write_model(path: Path, model: Model) -> None:
@@ -29,6 +32,7 @@ def write_model(path: Path, model: Model) -> None:
         "format": FORMAT,
         "version": VERSION,
         "id": model.id,
+        "checksum": _checksum(model),
         "bands": [asdict(variable) for variable in model.sample.variables],
         "dtype": model.sample.dtype,
         "settings": asdict(model.analysis),
@@ -57,10 +61,15 @@ def read_model(path: str) -> Model:
         raise ModelError(f"{shown(path)} is a URL, and a model must be a file. Download it first.")
     file = local_path(path)
     try:
-        document = json.loads(file.read_bytes())
+        document = _document(file)
         _check_format(document, path)
         model = _model(document)
-        if model.id != document["id"]:
+        is_intact = (
+            document["checksum"] == _checksum(model)
+            if "checksum" in document
+            else _is_consistent(model)
+        )
+        if model.id != document["id"] or not is_intact:
             raise ValueError("its numbers or settings are not those that were saved")
         return model
     except OSError as error:
@@ -70,6 +79,35 @@ def read_model(path: str) -> Model:
     except (KeyError, TypeError, ValueError, RasterPCAError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise ModelError(f"{shown(path)} is damaged ({cause}). Fit the model again.") from None
+
+
+def _document(file: Path) -> Any:
+    """None for a file that is not worth reading, such as a raster."""
+    with file.open("rb") as stream:
+        if (
+            os.fstat(stream.fileno()).st_size > LARGEST_MODEL_BYTES
+            or b"{" not in stream.peek()[:64]
+        ):
+            return None
+        return parse_json(stream.read(LARGEST_MODEL_BYTES))
+
+
+def _checksum(model: Model) -> str:
+    """Covers the moments, which `id` leaves out."""
+    digest = sha256(model.id.encode())
+    for moments in filter(None, (model.moments, model.sample.noise)):
+        for numbers in ([moments.count], moments.mean, moments.scatter):
+            digest.update(np.ascontiguousarray(numbers, "<f8").data)
+    return digest.hexdigest()[:16]
+
+
+def _is_consistent(model: Model) -> bool:
+    """Files of release 0.1.0 have no checksum, but their axes must give their covariance back."""
+    if model.analysis.method != "pca":
+        return True
+    rebuilt = model.eigenvectors.T * model.eigenvalues @ model.eigenvectors
+    stored = model.moments.covariance / np.outer(model.band_divisor, model.band_divisor)
+    return bool(abs(rebuilt - stored).max() <= 1e-9 * model.eigenvalues[0])
 
 
 def _check_format(document: Any, path: str) -> None:
@@ -118,7 +156,7 @@ def _moments(section: dict[str, Any], count: str, size: int) -> Moments:
 def _storage(section: dict[str, Any], size: int) -> Storage:
     scales, offsets = (_numbers(section, key, size).tolist() for key in ("scales", "offsets"))
     fills = [] if section["fill"] is None else [section["fill"]]
-    return Storage.common([section["dtype"]], fills, scales, offsets)
+    return Storage.common([section["dtype"]], [fills], scales, offsets)
 
 
 def _dropped(records: list[dict[str, Any]], size: int) -> Dropped:

@@ -14,6 +14,7 @@ from threading import RLock
 
 import rasterio
 
+from rasterpca.core.forking import no_fork
 from rasterpca.core.strips import Array
 from rasterpca.io.gdal import Dataset, opened
 from rasterpca.io.source import Raster
@@ -103,5 +104,6 @@ blocks = BlockCache()
 
 
 def release(owner: str) -> None:
-    datasets.release(owner)
-    blocks.release(owner)
+    with no_fork:
+        datasets.release(owner)
+        blocks.release(owner)

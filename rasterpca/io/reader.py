@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -14,6 +15,7 @@ from rasterpca.core.blanking import blank
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.storage import Storage
 from rasterpca.core.strips import Array
+from rasterpca.core.tile import Measure, Tile
 from rasterpca.io.gdal import environment
 from rasterpca.io.grid import Grid
 from rasterpca.io.matching import flagged, occurrences
@@ -26,6 +28,7 @@ from rasterpca.io.tiling import LARGEST_TILE, chunk_shape
 from rasterpca.io.window import NOWHERE, Shape, Window
 
 MOST_VALUES_TO_SHRINK = 4_000_000  # a window that needs more source pixels is done in halves
+FILES_WATCHED = 8  # of each raster, after each chunk: a VRT can have thousands
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +55,26 @@ class Reader:
         self._dtype = stack.dtype
         self._runs = list(_runs(stack.bands, self._dtype))
         self.store = Store(self._needs(), spare_bytes, scratch)
-        self.presumed_found: dict[float, set[str]] = {}
+        self.presumed_found: set[tuple[float, str]] = set()
 
     @property
     def storage(self) -> Storage:
         """That of the files, with a presumed fill once a pass has met it."""
         bands = self.stack.bands
-        fills = [fill for band in bands for fill in band.fills] + sorted(self.presumed_found)
+        met = sorted({value for value, _ in self.presumed_found})
+        fills = [
+            [*one.fills, *(fill for fill in met if fill in one.presumed_fills)] for one in bands
+        ]
         scales, offsets = [band.scale for band in bands], [band.offset for band in bands]
         return Storage.common([band.dtype for band in bands], fills, scales, offsets)
+
+    @property
+    def presumed_fills_met(self) -> Measure[set[tuple[float, str]]]:
+        """Brings `presumed_found` back from a cluster, where each task has a copy of the reader."""
+        return Measure(self._presumed_so_far, operator.or_)
+
+    def _presumed_so_far(self, _: Tile) -> set[tuple[float, str]]:
+        return self.presumed_found.copy()
 
     @property
     def spacings(self) -> list[Spacing]:
@@ -87,6 +101,7 @@ class Reader:
                 _read_placed(place, partial(self._decode, visit, run), part, out)
         if excluded is not None:  # not `blank`, which would compute with what was never read
             np.copyto(block, np.nan, where=excluded)
+        self.stack.check_unchanged(FILES_WATCHED)
         return block
 
     def marked(self, exclusions: tuple[Exclusion, ...], window: Window) -> Array:
@@ -109,7 +124,7 @@ class Reader:
         infinities = (-np.inf, np.inf) if stored.dtype.kind == "f" else ()
         fills = occurrences(stored, (*band.fills, *band.presumed_fills, *infinities))
         for value in fills.keys() & band.presumed_fills:
-            self.presumed_found.setdefault(value, set()).add(band.raster.path)
+            self.presumed_found.add((value, band.raster.path))
         invalid = _any([*fills.values(), *marks])
         if invalid is not None and invalid.all():
             out[...] = np.nan

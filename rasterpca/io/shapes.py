@@ -69,7 +69,7 @@ def read_shapes(path: str, grid: Grid) -> Shapes:
         is_geojson = PurePath(shown(path)).suffix.lower() in GEOJSON_SUFFIXES
         document, crs = _read_geojson(path) if is_geojson else _read_with_ogr(path)
         polygons = list(_polygons(document))
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
             f"{shown(path)} is not valid GeoJSON ({cause}). Export it again."

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from rasterpca.core.variables import Dropped, Variable
+from rasterpca.io.fingerprints import Snapshot, origin_tag
 from rasterpca.io.grid import Grid
-from rasterpca.io.locations import is_local, shown
+from rasterpca.io.locations import file_on_disk, shown
 from rasterpca.io.shapes import Shapes
 from rasterpca.io.window import Shape, Window
 
-MODEL_TAG = "RASTERPCA_MODEL"
+MODEL_TAG, ORIGIN_TAG = "RASTERPCA_MODEL", "RASTERPCA_INPUTS"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,8 @@ class Raster:
     """One GDAL dataset.
 
     `costly` says that its blocks must be decoded or fetched to be read, and `direct` that GDAL
-    may copy pixels straight from the file. `model_id` is set in the scores that a model made.
+    may copy pixels straight from the file. `model_id` is set in the scores that a model made,
+    and `origin` in all our results: see `origin_tag`.
     """
 
     path: str = field(repr=False)
@@ -33,6 +36,8 @@ class Raster:
     costly: bool
     direct: bool
     files: tuple[str, ...] = field(repr=False)
+    snapshot: Snapshot = field(repr=False)
+    origin: str
     model_id: str | None
     has_palette: bool
 
@@ -115,7 +120,8 @@ class Band:
     def fits_float32(self) -> bool:
         """Whether float32 keeps every stored step apart, with digits to spare."""
         small = np.can_cast(self.dtype, np.float32)
-        return small and abs(self.offset) <= 2**17 * abs(self.scale)
+        is_in_range = 1e-25 < abs(self.scale) < 1e25
+        return small and is_in_range and abs(self.offset) <= 2**17 * abs(self.scale)
 
     def __str__(self) -> str:
         return str(self.raster) if self.raster.count == 1 else f"band {self.index} of {self.raster}"
@@ -126,7 +132,7 @@ class Stack:
     """Bands on an output grid, and a line for each decision that was made about them.
 
     `excluded` pixels are NaN in every band. `unfitted` and `clouds` keep their values and stay
-    out of the fit. `other_files` were read to make this description.
+    out of the fit. `other_files` were named by the user, or read to make this description.
     """
 
     bands: tuple[Band, ...]
@@ -167,13 +173,27 @@ class Stack:
 
     @property
     def files(self) -> list[str]:
-        """The local files that are read, sidecars included."""
-        files = [file for raster in dict.fromkeys(self._rasters()) for file in raster.files]
-        return [file for file in (*files, *self.other_files) if is_local(file)]
+        """The files on this machine that were named or are read, sidecars included."""
+        files = [file for raster in self._distinct_rasters for file in raster.files]
+        return list(filter(None, map(file_on_disk, dict.fromkeys([*files, *self.other_files]))))
+
+    def check_unchanged(self, most_each: int | None = None) -> None:
+        """Refuse if a raster's file, of its first `most_each`, has changed since it was opened."""
+        for raster in self._distinct_rasters:
+            raster.snapshot.check(most_each)
+
+    @cached_property
+    def origin(self) -> str:
+        return origin_tag(dict.fromkeys(band.raster.path for band in self.bands))
+
+    @cached_property
+    def _distinct_rasters(self) -> list[Raster]:
+        return list(dict.fromkeys(self._rasters()))
 
     def _rasters(self) -> Iterator[Raster]:
         masks = {mask for band in self.bands for mask in band.masks}
-        masks.update(flags for one in (*self.excluded, *self.unfitted) for flags in one.flags)
+        exclusions = *self.excluded, *self.unfitted, *self.clouds
+        masks.update(flags for one in exclusions for flags in one.flags)
         yield from (band.raster for band in self.bands)
         yield from (planes.raster for mask in masks for planes in mask.planes)
 

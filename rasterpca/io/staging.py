@@ -2,6 +2,7 @@
 
 They are written in a hidden folder beside their destination, then swapped in by renaming.
 Its owner holds a lock, which tells the next run whether the folder's owner is still alive.
+Jobs in one folder take turns to swap.
 """
 
 from __future__ import annotations
@@ -9,8 +10,10 @@ from __future__ import annotations
 import errno
 import json
 import os
+import random
 import shutil
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
@@ -20,7 +23,12 @@ from filelock import FileLock, Timeout
 from rasterpca.errors import OutputError
 from rasterpca.io.locations import shown
 
+# Lists the files of the result that is to be replaced, or raises OutputError if it must stay.
+Earlier = Callable[[], Sequence[str]]
+
 PREFIX = ".rasterpca-"
+STAGES = PREFIX + "[0-9a-f]" * 12
+LONGEST_WAIT_SECONDS = 600
 # GDAL would let these override the new file's grid, nodata, statistics and overviews.
 SIDECARS = (".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".msk.aux.xml")
 
@@ -32,19 +40,21 @@ def staged(
     *,
     overwrite: bool,
     inputs: Iterable[str] = (),
-    stale: Sequence[str] = (),
+    earlier: Earlier = tuple,
     bytes_needed: int = 0,
 ) -> Iterator[Path]:
     """Yield a folder in which to write some of `names`; on success, move them into `folder`.
 
-    Anything else written there is deleted. `stale` files go when the new ones arrive, unless
-    they are among the `inputs`.
+    Anything else written there is deleted. The files of the `earlier` result go when the new ones
+    arrive, unless they are among the `inputs`.
     """
+    folder = folder.absolute()  # GDAL would take some relative names for URLs
     protected = {_identity(path) for path in inputs} - {None}
     made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         clear_abandoned(folder)
+        earlier()
         _check_targets(folder, names, overwrite, protected)
         _check_space(folder, bytes_needed)
         stage = folder / f"{PREFIX}{uuid4().hex[:12]}"
@@ -53,8 +63,12 @@ def staged(
                 (stage / "new" / name).parent.mkdir(parents=True, exist_ok=True)
             yield stage / "new"
             names = [name for name in names if (stage / "new" / name).exists()]
+            _wait_for_turn(stage)
+            stale = earlier()  # asked again, as another job may have finished meanwhile
             _check_targets(folder, names, overwrite, protected)
-            unused = [name for name in stale if _identity(folder / name) not in protected]
+            unused = [
+                name for name in stale if overwrite and _identity(folder / name) not in protected
+            ]
             leaving = [name + suffix for name in (*names, *unused) for suffix in ("", *SIDECARS)]
             leaving = [name for name in leaving if _identity(folder / name) not in protected]
             _swap(stage, names, leaving)
@@ -75,7 +89,7 @@ def staged(
 
 def clear_abandoned(folder: Path) -> None:
     """Undo and delete whatever killed runs left in `folder`."""
-    for stage in folder.glob(PREFIX + "[0-9a-f]" * 12):
+    for stage in folder.glob(STAGES):
         with suppress(Timeout, PermissionError), _owning(stage):
             pass
 
@@ -96,17 +110,64 @@ def _owning(stage: Path) -> Iterator[None]:
             lock.unlink()
 
 
+def _wait_for_turn(stage: Path) -> None:
+    """Return once no other job is swapping files in this folder. The turn ends with the stage.
+
+    Each job marks its stage before it looks for other marks, so two cannot both go ahead.
+    """
+    deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+    while time.monotonic() < deadline:
+        clear_abandoned(stage.parent)
+        (stage / "turn").touch()
+        others = (one for one in stage.parent.glob(STAGES) if one != stage)
+        if not any(os.path.exists(one / "turn") for one in others):
+            return
+        (stage / "turn").unlink()
+        time.sleep(random.SystemRandom().uniform(0.01, 0.1))
+    raise OutputError(
+        f"Another job is replacing the files in {shown(stage.parent)}. If none is running, delete "
+        f"the {PREFIX}* folders there."
+    )
+
+
 def _swap(stage: Path, arriving: Sequence[str], leaving: Sequence[str]) -> None:
-    """Replace the files. Until the journal is deleted, `_undo_swap` can take it all back."""
+    """Replace the files. Until the journal is deleted, `_undo_swap` can take it all back.
+
+    If files are given up, each step is on the disk before the next, in case of a power cut.
+    """
+    folder = stage.parent
+    leaving = [
+        name
+        for name in dict.fromkeys(leaving)
+        if (folder / name).is_file() or (folder / name).is_symlink()
+    ]
+    flush = _flush if leaving else lambda *_: None
     (stage / "old").mkdir()
     (stage / "draft").write_text(json.dumps(arriving))
+    flush(stage / "draft", *(stage / "new" / name for name in arriving))
     (stage / "draft").rename(stage / "journal")
-    for name in dict.fromkeys(leaving):
-        if (stage.parent / name).is_file() or (stage.parent / name).is_symlink():
-            _move(name, stage.parent, stage / "old")
+    flush(stage, folder)
+    for name in leaving:
+        _move(name, folder, stage / "old")
     for name in arriving:
-        _move(name, stage / "new", stage.parent)
+        _move(name, stage / "new", folder)
+    flush(*{folder, *((folder / name).parent for name in arriving)})
     (stage / "journal").unlink()
+    flush(stage)
+
+
+def _flush(*paths: Path) -> None:
+    for path in paths:
+        if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
+            continue
+        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot flush
+                raise
+        finally:
+            os.close(descriptor)
 
 
 def _undo_swap(stage: Path) -> None:
@@ -132,6 +193,9 @@ def _move(name: str, source: Path, target: Path) -> None:
 def _check_targets(
     folder: Path, names: Sequence[str], overwrite: bool, protected: set[Hashable]
 ) -> None:
+    for inner in {(folder / name).parent for name in names} - {folder}:
+        if inner.is_symlink():
+            raise OutputError(f"{shown(inner)} is a link. Remove it, or write somewhere else.")
     existing = [folder / name for name in names if os.path.lexists(folder / name)]
     for target in existing:
         if _identity(target) in protected:

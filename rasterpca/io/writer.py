@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, product
-from math import sqrt
+from math import ceil, sqrt
 from pathlib import Path
 
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp
 
+from rasterpca.core.forking import no_fork
 from rasterpca.core.storage import Storage, Stored
 from rasterpca.core.summary import Summary
 from rasterpca.core.variables import Dropped, Variable
@@ -31,6 +32,7 @@ from rasterpca.io.window import Shape, Window, round_up
 from rasterpca.options import Compression
 
 CLASSIC_TIFF_BYTES = 3_900_000_000  # under 4 GiB by more than compression can ever add
+OVERVIEW_TILE = 128  # the least that GDAL gives an overview
 COLOURS = ("red", "green", "blue")
 # Float pixels hardly compress, so the fastest level loses almost nothing.
 CODECS = {
@@ -50,6 +52,7 @@ class Layout:
     tile: Shape
     tags: Mapping[str, str] = field(default_factory=dict)
     dropped: Dropped = ()
+    overviews: int = 0
 
     @property
     def count(self) -> int:
@@ -63,9 +66,16 @@ class Layout:
 
     @property
     def bytes(self) -> int:
-        """The size of the pixels, uncompressed."""
-        rows, columns = map(round_up, (self.grid.height, self.grid.width), self.tile)
-        return self.count * rows * columns * np.dtype(self.storage.dtype).itemsize
+        """The size of the pixels, uncompressed, with the overviews that it is to get."""
+        tiles = [self.tile] + [
+            tuple(max(side, OVERVIEW_TILE) for side in self.tile)
+        ] * self.overviews
+        pixels = sum(
+            round_up(ceil(self.grid.height / 2**level), rows)
+            * round_up(ceil(self.grid.width / 2**level), columns)
+            for level, (rows, columns) in enumerate(tiles)
+        )
+        return self.count * pixels * np.dtype(self.storage.dtype).itemsize
 
 
 @dataclass(frozen=True)
@@ -195,13 +205,19 @@ def check_stored(path: Path, layout: Layout, overviews: int = 0) -> None:
 @contextmanager
 def _checked(file: File, mode: str, **profile: object) -> Iterator[Dataset]:
     with writing_errors():
-        with opened(file.path, mode, **profile) as dataset:
+        with no_fork:
+            dataset = opened(file.path, mode, **profile)
+        try:
             yield dataset
             tags = [dataset.tags(index) for index in dataset.indexes]
-        check_stored(file.path, file.layout)
-        with opened(file.path) as dataset:
-            if tags != [dataset.tags(index) for index in dataset.indexes]:
-                raise OSError("its tags were not stored")
+        finally:
+            with no_fork:
+                dataset.close()
+        with no_fork:
+            check_stored(file.path, file.layout)
+            with opened(file.path) as dataset:
+                if tags != [dataset.tags(index) for index in dataset.indexes]:
+                    raise OSError("its tags were not stored")
 
 
 def _describe(dataset: Dataset, layout: Layout) -> None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
 from rasterpca.core.strips import Array
 from rasterpca.io.ground import Ground
@@ -34,7 +36,15 @@ def draw_objects(path: Path, grey: Array, objects: Objects, ground: Ground, wind
         (image.width * SMOOTHING, image.height * SMOOTHING), Image.Resampling.NEAREST
     )
     _draw_axes(image, objects, ground, window)
-    image.reduce(SMOOTHING).save(path, compress_level=1)
+    signature = PngInfo()
+    signature.add_text("Software", "rasterpca")
+    image.reduce(SMOOTHING).save(path, compress_level=1, pnginfo=signature)
+
+
+def is_our_drawing(path: Path) -> bool:
+    with suppress(OSError), Image.open(path) as image:
+        return image.info.get("Software") == "rasterpca" and not path.is_symlink()
+    return False
 
 
 def _draw_axes(image: Image.Image, objects: Objects, ground: Ground, window: Window) -> None:

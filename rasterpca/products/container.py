@@ -84,11 +84,21 @@ class Archive:
         try:
             with zipfile.ZipFile(self.root) if self._is_zip else tarfile.open(self.root) as archive:
                 yield archive
-        except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error):
-            raise InputError(
-                f"{shown(self.root)} cannot be read as an archive. If it is cut short or damaged, "
-                "fetch it again."
-            ) from None
+        except (
+            OSError,
+            EOFError,
+            RuntimeError,
+            zipfile.BadZipFile,
+            tarfile.TarError,
+            zlib.error,
+        ) as error:
+            if isinstance(error, RuntimeError):  # a password, or a compression that Python lacks
+                problem = f"({error}). Unpack it first."
+            elif isinstance(error, OSError) and error.strerror:
+                problem = f"({error.strerror}). Check that you may read it."
+            else:
+                problem = "as an archive. If it is cut short or damaged, fetch it again."
+            raise InputError(f"{shown(self.root)} cannot be read {problem}") from None
 
 
 Container = Folder | Archive

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +9,7 @@ from pathlib import PurePath
 from types import ModuleType
 
 from rasterpca.errors import InputError
-from rasterpca.io.documents import read_json
+from rasterpca.io.documents import parse_json, read_json
 from rasterpca.io.locations import is_local, is_url, shown
 from rasterpca.products import hls, landsat, sentinel2, stac
 from rasterpca.products.container import Archive, Container, Folder, Member, is_archive
@@ -65,7 +64,7 @@ def _only_product(container: Container) -> Product | None:
 def _is_item(container: Container, member: Member) -> bool:
     with suppress(InputError, ValueError):
         is_json = bool(stac.METADATA.fullmatch(member.name))
-        return is_json and stac.is_item(json.loads(container.text(member)))
+        return is_json and stac.is_item(parse_json(container.text(member)))
     return False
 
 
@@ -89,7 +88,7 @@ def _damage_named(path: str) -> Iterator[None]:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
             f"{shown(path)} cannot be read as a product's metadata ({cause}). "
-            "Fetch it again, or name the band files."
+            "If it is damaged, fetch it again; or name the band files."
         ) from None
 
 

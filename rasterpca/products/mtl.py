@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from xml.etree import ElementTree
+
+from rasterpca.io.documents import parse_json
 
 Groups = dict[str, dict[str, str]]
 
@@ -25,7 +26,7 @@ def _from_xml(text: str) -> Groups:
 
 
 def _from_json(text: str) -> Groups:
-    (root,) = (value for key, value in json.loads(text).items() if key.endswith("METADATA_FILE"))
+    (root,) = (value for key, value in parse_json(text).items() if key.endswith("METADATA_FILE"))
     return {name: {key: str(value) for key, value in keys.items()} for name, keys in root.items()}
 
 

@@ -7,6 +7,8 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 from rasterpca.core.variables import REFLECTANCE
+from rasterpca.errors import InputError
+from rasterpca.io.locations import shown
 from rasterpca.products.container import Container, Member
 from rasterpca.products.product import Layer, Product, note_missing
 from rasterpca.products.quality import SCL
@@ -65,5 +67,7 @@ def _finest_images(container: Container, granules: Member) -> dict[str, Member]:
     matches = [(IMAGE.fullmatch(one.name), one) for one in members if "IMG_DATA" in one.parts]
     images = [(int(match[2] or 0), match[1].upper(), one) for match, one in matches if match]
     if len({member.relative_to(granules).parts[0] for _, _, member in images}) > 1:
-        raise ValueError("it has several granules")
+        raise InputError(
+            f"{shown(container.path(granules))} holds several granules. Name one's band files."
+        )
     return {band: member for _, band, member in sorted(images, reverse=True)}

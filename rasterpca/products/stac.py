@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 import posixpath
@@ -14,7 +13,9 @@ from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
 from rasterpca.core.variables import REFLECTANCE
+from rasterpca.errors import InputError
 from rasterpca.io.band_tags import known_unit
+from rasterpca.io.documents import parse_json
 from rasterpca.io.locations import is_local, is_url, shown, stem_of
 from rasterpca.products import hls, sentinel2
 from rasterpca.products.container import Container, Member
@@ -33,7 +34,7 @@ Json = dict[str, Any]
 
 
 def read(container: Container, metadata: Member) -> Product:
-    return product_of(json.loads(container.text(metadata)), container.path(metadata))
+    return product_of(parse_json(container.text(metadata)), container.path(metadata))
 
 
 def is_item_address(url: str) -> bool:
@@ -49,7 +50,9 @@ def is_item(document: Any) -> bool:
 
 def product_of(item: Any, path: str) -> Product:
     if not is_item(item):
-        raise ValueError("it is not a single STAC item")
+        raise InputError(
+            f"{shown(path)} is not a single STAC item. Name an item, or the band files."
+        )
     properties = item["properties"]
     sensor = _sensor(item)
     paths = {key: _resolved(asset["href"], path) for key, asset in _rasters(item["assets"])}

@@ -29,7 +29,9 @@ def command_line(command: str, inputs: Any, options: Options, **own: Any) -> str
 def _options(given: Mapping[str, Any]) -> Iterator[str]:
     for name, value in given.items():
         flag = FLAGS.get(name, f"--{name.replace('_', '-')}")
-        if value is None or (value is False and name != "plots"):
+        if value is False and name == "fill_gaps":
+            flag = "--no-fill-gaps"
+        elif value is None or (value is False and name != "plots"):
             continue
         if isinstance(value, bool):
             yield flag

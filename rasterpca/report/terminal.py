@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, zip_longest
 from pathlib import Path, PurePath
 
 import numpy as np
-from rich import box
 from rich.cells import cell_len
-from rich.console import RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.filesize import decimal
-from rich.table import Table
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 
 from rasterpca.core.model import component_names
@@ -19,19 +21,19 @@ from rasterpca.inputs.notes import listed
 from rasterpca.report.values import Report, decibels
 
 MOST_ROWS = 24
-LOADING_WIDTH = 9
+GAP = "  "
 
 
-def result_tables(report: Report, folder: Path, width: int) -> Iterator[RenderableType]:
+def result_tables(report: Report, folder: Path) -> Iterator[RenderableType]:
     if "report.json" in report["files"]:
-        yield from _analysis(report, width)
+        yield from _analysis(report)
         yield Text()
     if "n_objects" in report:
         yield from _objects(report)
     yield Text(printable(f"Wrote {listed(report['files'], most=8)} in {folder}"))
 
 
-def _analysis(report: Report, width: int) -> Iterator[RenderableType]:
+def _analysis(report: Report) -> Iterator[RenderableType]:
     bands, kept = report["bands"], report["n_components"]
     matrix = "correlation matrix" if report["standardize"] else "covariance matrix"
     is_mnf = report["method"] == "mnf"
@@ -41,7 +43,7 @@ def _analysis(report: Report, width: int) -> Iterator[RenderableType]:
     share = report["explained_variance_ratio"][:kept].sum()
     whole = "signal" if is_mnf else "variance"
     yield Text(f"\nKept {kept} of {len(bands)} components: {share:.2%} of the {whole}.\n")
-    yield _noise(report) if "noise_std" in report else _loadings(report, width)
+    yield _noise(report) if "noise_std" in report else _loadings(report)
     if "reconstruction_rmse" in report and "noise_std" not in report:
         yield Text()
         yield _errors(report)
@@ -65,7 +67,7 @@ def _objects(report: Report) -> Iterator[RenderableType]:
     specs |= {"elongation": ".2f", "azimuth": ".1f"}
     if largest:
         rows = ([format(one[key], spec) for key, spec in specs.items()] for one in largest)
-        yield table(list(specs), rows, text_columns=0)
+        yield Table(list(specs), list(rows), text_columns=0)
         yield Text()
 
 
@@ -83,7 +85,7 @@ def inventory_tables(inventory: Report) -> Iterator[RenderableType]:
         )
         for band in inventory["details"]
     ]
-    yield table(("Band", "File", "Type", "Fill", "Unit", "Scale", "Offset", "nm"), _ends(rows), 5)
+    yield Table(("Band", "File", "Type", "Fill", "Unit", "Scale", "Offset", "nm"), _ends(rows), 5)
     yield Text("\n" + printable(f"Grid: {inventory['grid']}"))
     yield Text(f"Output: about {decimal(inventory['output_bytes'])}, uncompressed")
     for note in inventory["notes"]:
@@ -93,16 +95,39 @@ def inventory_tables(inventory: Report) -> Iterator[RenderableType]:
         yield Text(printable(f"  {names}"))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> Table:
-    """Cells are plain text: a band named [red] is not markup."""
-    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for number, heading in enumerate(headings):
-        is_text = number < text_columns
-        justify = "left" if is_text else "right"
-        result.add_column(heading, justify=justify, no_wrap=not is_text, overflow="fold")  # type: ignore[arg-type]
-    for row in rows:
-        result.add_row(*(Text(printable(cell)) for cell in row))
-    return result
+@dataclass(frozen=True)
+class Table:
+    """Plain text in columns. Those that do not fit are left out whole, so no number is ever cut."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+    is_selection: bool = False
+
+    def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[Segment]:
+        lines = [list(map(printable, line)) for line in (self.headings, *self.rows)]
+        columns = list(zip_longest(*lines, fillvalue=""))
+        widths = [max(map(cell_len, column)) for column in columns]
+        ends = accumulate(width + len(GAP) for width in widths)
+        count = max(2, sum(end - len(GAP) <= options.max_width for end in ends))
+        padded = [
+            [_padded(cell, width, number < self.text_columns) for cell in column]
+            for number, (column, width) in enumerate(zip(columns[:count], widths, strict=False))
+        ]
+        heading, *rows = (GAP.join(cells).rstrip() for cells in zip(*padded, strict=True))
+        yield Segment(heading, Style(bold=True))
+        rule = "-" if options.ascii_only else "─"
+        yield Segment("\n".join(["", rule * cell_len(heading), *rows, ""]))
+        left_out = ["some rows"] if self.is_selection else []
+        if count < len(columns):
+            left_out.append(f"{len(columns) - count} of the columns")
+        if left_out:
+            yield Segment(f"Left out: {' and '.join(left_out)}. --json prints all.\n")
+
+
+def _padded(cell: str, width: int, is_text: bool) -> str:
+    padding = " " * (width - cell_len(cell))
+    return cell + padding if is_text else padding + cell
 
 
 def printable(text: str) -> str:
@@ -117,7 +142,7 @@ def _variance(report: Report) -> Table:
         (name, f"{value:.7g}", f"{share:.2%}", f"{total:.2%}")
         for name, value, share, total in zip(*columns, strict=True)
     ]
-    return table(("Component", "Eigenvalue", "Variance", "Cumulative"), _ends(rows))
+    return Table(("Component", "Eigenvalue", "Variance", "Cumulative"), _ends(rows))
 
 
 def _signal(report: Report) -> Table:
@@ -128,7 +153,7 @@ def _signal(report: Report) -> Table:
         for name, value, ratio, share, total in zip(*columns, strict=True)
     ]
     headings = "Component", "Eigenvalue", "Signal/noise", "Signal", "Cumulative"
-    return table(headings, _ends(rows))
+    return Table(headings, _ends(rows))
 
 
 def _ends(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
@@ -139,9 +164,8 @@ def _ends(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
     return [*rows[:shown], [f"({len(rows) - shown - 1} more)"], rows[-1]]
 
 
-def _loadings(report: Report, width: int) -> Table:
-    room = width - min(max(map(cell_len, [*report["bands"], "Loadings"])), width // 2)
-    count = min(len(report["bands"]), max(1, room // LOADING_WIDTH))
+def _loadings(report: Report) -> Table:
+    count = len(report["bands"])
     # MNF's are per unit of noise, and so of any size.
     spec = "z.3g" if report["method"] == "mnf" else "z.4f"
     return _by_band(report, "Loadings", component_names(count), report["eigenvectors"], spec)
@@ -176,7 +200,4 @@ def _by_band(
         (bands[band], *(format(column[band], spec) for column in columns[: len(headings)]))
         for band in range(0, len(bands), step)
     )
-    result = table((title, *headings), rows)
-    if step > 1 or len(headings) < len(columns):
-        result.caption, result.caption_justify = "A selection: report.json has them all.", "left"
-    return result
+    return Table((title, *headings), list(rows), is_selection=step > 1)
