@@ -129,7 +129,7 @@ class Analysis:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class Segmentation:
     """Which pixels are objects.
 
     threshold

@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rasterpca.inputs.plan import plan
 from rasterpca.io.gdal import environment
-from rasterpca.io.source import Planes, Raster, planes_of
-from rasterpca.io.stored import Store
-from rasterpca.io.window import Window
+from rasterpca.io.geo.window import Window
+from rasterpca.io.read.blocks import BlockReader
+from rasterpca.io.read.source import Planes, Raster, planes_of
 from rasterpca.options import Reading
 
 PIECE_BYTES = 4 * 2**20
@@ -29,7 +29,7 @@ def windows(raster: Raster) -> list[Window]:
     return [cell.clipped(whole) for cell in cells]
 
 
-def decode(store: Store, planes: Planes, window: Window) -> None:
+def decode(store: BlockReader, planes: Planes, window: Window) -> None:
     with environment():
         store.read(planes, window)
 
@@ -42,7 +42,7 @@ def write(path: str, size: int) -> None:
 
 if __name__ == "__main__":
     k, output, *inputs = sys.argv[1:]
-    stack, store = plan(inputs, Reading()).stack, Store()
+    stack, store = plan(inputs, Reading()).stack, BlockReader()
     size = 4 * min(int(k), len(stack.bands)) * stack.grid.window.area
     start = time.perf_counter()
     with environment(), ThreadPoolExecutor(os.cpu_count()) as pool:

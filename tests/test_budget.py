@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from rasterpca import budget
-from rasterpca.budget import PROGRAM_BYTES, Budget, memory_limits
+from rasterpca.engine import budget
+from rasterpca.engine.budget import PROGRAM_BYTES, Budget, memory_limits
 from rasterpca.options import MIB, Resources
 
 

@@ -6,15 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
 from support import TILES, Expected, correlated, opened, read, refusal, report, smooth, write
 
 import rasterpca
 from rasterpca import PCA
-from rasterpca.core.gaps import evidence
+from rasterpca.core.gaps import statistics
 
 
 def with_holes(pixels, share=0.3, size=4, seed=99):
@@ -62,8 +61,8 @@ def filled_file():
 @pytest.mark.parametrize("patterns", ["exact", "sampled and corrected"])
 def test_equals_plain_em(small_chunks, monkeypatch, patterns):
     if patterns != "exact":
-        monkeypatch.setattr(evidence, "PATTERN_VALUES", 100)
-        monkeypatch.setattr(evidence, "MOST_SAMPLE", 2000)
+        monkeypatch.setattr(statistics, "PATTERN_VALUES", 100)
+        monkeypatch.setattr(statistics, "MOST_SAMPLE", 2000)
     pixels = with_holes(correlated(4, 100, 120))
     found = report(write("s.tif", pixels, **TILES), "--fill-gaps", "--reconstruct")
     mean, covariance, filled = plain_em(pixels)
@@ -131,7 +130,7 @@ def test_the_covariance_is_always_valid(seed, bands, count, share):
     hidden[:, :2] = False
     given = np.where(hidden, np.nan, pixels)[:, None]
     pca = PCA(fill_gaps=True, standardize=True).fit(given)
-    deviation = pca.model.moments.deviation.clip(1e-30)
+    deviation = pca.model.moments.std.clip(1e-30)
     assert (
         np.linalg.eigvalsh(pca.model.moments.covariance / np.outer(deviation, deviation))[0] > -1e-7
     )
@@ -218,7 +217,7 @@ def test_a_note_when_over_a_fifth_is_dropped(rows, is_noted):
 
 
 def test_a_sample_does_not_miss_a_band_that_is_rarely_seen(monkeypatch):
-    monkeypatch.setattr(evidence, "MOST_SAMPLE", 2000)
+    monkeypatch.setattr(statistics, "MOST_SAMPLE", 2000)
     whole = smooth(20, 200, 200, sources=3) + np.random.default_rng(1).normal(0, 10, (20, 200, 200))
     pixels = with_holes(whole, size=1)
     chance = np.random.default_rng(2).random((2, 200, 200))

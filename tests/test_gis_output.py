@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from affine import Affine
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.enums import ColorInterp
 from rio_cogeo.cogeo import cog_validate

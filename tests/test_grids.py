@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from affine import Affine
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.enums import Resampling
 from rasterio.rpc import RPC
@@ -12,9 +11,9 @@ from rasterio.warp import reproject, transform
 from support import TILES, TRANSFORM, UTM, opened, refusal, report, with_nan, write
 
 from rasterpca import open_bands, write_raster
-from rasterpca.io import reader
-from rasterpca.io.grid import Grid
-from rasterpca.io.resample import placement
+from rasterpca.io.geo.grid import Grid
+from rasterpca.io.read import reader
+from rasterpca.io.read.resample import placement
 
 WEST, NORTH = TRANSFORM.c, TRANSFORM.f
 

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 import sklearn.decomposition
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from support import Expected, correlated, with_nan
 

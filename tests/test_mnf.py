@@ -6,8 +6,7 @@ import scipy.linalg
 import spectral
 import xarray as xr
 from affine import Affine
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from support import TILES, TRANSFORM, cli, read, refusal, report, smooth, write
 

@@ -22,7 +22,7 @@ from support import (
 import rasterpca
 from rasterpca import ModelError
 from rasterpca.core.variables import Variable, matching_order
-from rasterpca.products.sensors import ETM, MSI, OLI
+from rasterpca.inputs.products.sensors import ETM, MSI, OLI
 
 STORED = Path(__file__).parent / "stored"
 

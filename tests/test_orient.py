@@ -9,8 +9,7 @@ import pyproj
 import pytest
 import xarray as xr
 from affine import Affine
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy import ndimage
@@ -184,7 +183,7 @@ def test_masks_with_and_without_nodata(value, fill):
 def test_no_objects_and_too_many(monkeypatch):
     assert "0 objects" in cli("orient", write("m.tif", np.zeros((9, 9), "uint8"))).stdout
     assert json.loads(Path("pca_out/objects.geojson").read_text())["features"] == []
-    monkeypatch.setattr("rasterpca.objects.tracing.MOST_OBJECTS", 5)
+    monkeypatch.setattr("rasterpca.analysis.objects.tracing.MOST_OBJECTS", 5)
     assert "--min-area" in refusal(write("m.tif", ellipses()), "-o", "new", command="orient")
 
 

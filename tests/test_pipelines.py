@@ -168,7 +168,7 @@ def test_documented_examples(items):
 
 @pytest.mark.parametrize("chunk_bytes", [500, 5000, 80_000])
 def test_array_in_memory_in_many_chunks(chunk_bytes, monkeypatch):
-    monkeypatch.setattr("rasterpca.arrays.MEMORY_CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr("rasterpca.cube.bands.MEMORY_CHUNK_BYTES", chunk_bytes)
     assert_allclose(PCA(3).fit_transform(DATES), Expected(DATES).scores[:3], rtol=1e-6)
 
 

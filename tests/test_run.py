@@ -21,7 +21,7 @@ from support import (
 )
 
 import rasterpca
-from rasterpca.budget import Budget
+from rasterpca.engine.budget import Budget
 
 
 def test_sample(sample):

@@ -15,7 +15,7 @@ import xarray as xr
 from support import contents, correlated, opened, refusal, report, write
 
 import rasterpca
-from rasterpca.io import writer
+from rasterpca.io.write import geotiff
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 RESULT = {
@@ -44,7 +44,7 @@ def run_process(preparation, *arguments):
 def signal_at(number, target, call):
     """Code that makes the process signal itself at a given call of a method."""
     return f"""
-import itertools, pathlib, rasterpca.io.writer
+import itertools, pathlib, rasterpca.io.write.geotiff
 original, calls = {target}, itertools.count(1)
 def trapped(*arguments):
     if next(calls) == {call}:
@@ -162,7 +162,7 @@ rasterpca.run("scene.tif", compress={compress!r}, threads=2, progress=squeeze)
 @posix_only
 @pytest.mark.parametrize(("number", "status"), [("signal.SIGINT", 130), ("signal.SIGTERM", 143)])
 @pytest.mark.parametrize(
-    "moment", [("rasterpca.io.writer.GeoTiff.write", 1), ("pathlib.Path.replace", 3)]
+    "moment", [("rasterpca.io.write.geotiff.GeoTiff.write", 1), ("pathlib.Path.replace", 3)]
 )
 def test_interrupt_keeps_the_earlier_result(scene, number, status, moment):
     report("scene.tif", "--reconstruct")
@@ -175,7 +175,7 @@ def test_interrupt_keeps_the_earlier_result(scene, number, status, moment):
 
 @posix_only
 @pytest.mark.parametrize(
-    "moment", [("rasterpca.io.writer.GeoTiff.write", 1), ("pathlib.Path.replace", 3)]
+    "moment", [("rasterpca.io.write.geotiff.GeoTiff.write", 1), ("pathlib.Path.replace", 3)]
 )
 def test_next_run_clears_up_after_a_kill(scene, moment):
     report("scene.tif", "--reconstruct")
@@ -197,7 +197,7 @@ def test_a_live_run_is_not_cleared_away(scene):
 
 @pytest.mark.parametrize("compress", [None, "deflate"])
 def test_large_output_is_a_bigtiff(compress, monkeypatch):
-    monkeypatch.setattr(writer, "CLASSIC_TIFF_BYTES", 10_000)
+    monkeypatch.setattr(geotiff, "CLASSIC_TIFF_BYTES", 10_000)
     for side, magic in ((16, b"II*"), (64, b"II+")):
         image = xr.DataArray(da.ones((side, side), dtype="float32"), dims=("y", "x"))
         path = rasterpca.write_raster(image, f"{side}.tif", compress=compress)
@@ -226,7 +226,7 @@ def test_result_that_is_open_elsewhere_is_named(scene):
 
 
 def test_overviews_count_towards_a_bigtiff(monkeypatch):
-    monkeypatch.setattr(writer, "CLASSIC_TIFF_BYTES", 4_500_000)  # a little over the pixels alone
+    monkeypatch.setattr(geotiff, "CLASSIC_TIFF_BYTES", 4_500_000)  # a little over the pixels alone
     magics, copy = [], rasterio.shutil.copy
 
     def watched(plain, *arguments, **keywords):

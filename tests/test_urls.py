@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from support import Expected, cli, contents, correlated, read, refusal, report, write
 
 import rasterpca
-from rasterpca.budget import Budget
+from rasterpca.engine.budget import Budget
 from rasterpca.io import retry, tiling
 
 SECRET = "?sig=hunter2/hunter3%2Bx&se=2030"

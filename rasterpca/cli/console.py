@@ -13,10 +13,10 @@ from rich.console import Console, RenderableType
 from rasterpca.errors import OptionError, RasterPCAError
 from rasterpca.io.json_text import json_pieces
 from rasterpca.io.locations import without_secrets
+from rasterpca.jobs.result import Result
 from rasterpca.options import Progress
 from rasterpca.report.terminal import inventory_tables, printable, result_tables
 from rasterpca.report.values import Report
-from rasterpca.results import Result
 
 PIPE_WIDTH = 120
 

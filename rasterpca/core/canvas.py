@@ -10,8 +10,8 @@ from math import ceil
 
 import numpy as np
 
+from rasterpca.core.reduction import Chunk, Reduction
 from rasterpca.core.strips import Array
-from rasterpca.core.tile import Measure, Tile
 
 Box = tuple[float, float, float, float]  # top, left, bottom, right
 Pieces = list[tuple[int, int, Array]]  # where on the canvas each (layer, y, x) piece starts
@@ -27,26 +27,26 @@ class Spots:
     top: int = 0
     left: int = 0
 
-    def measure(self, layers: Callable[[Array, Array], Array]) -> Measure[Pieces]:
+    def reduction(self, layers: Callable[[Array, Array], Array]) -> Reduction[Pieces]:
         """`layers` makes what is kept from the picked values and whether they are to be used."""
-        return Measure(partial(self._pieces, layers), operator.add)
+        return Reduction(partial(self._pieces, layers), operator.add)
 
-    def _pieces(self, layers: Callable[[Array, Array], Array], tile: Tile) -> Pieces:
-        (top, left), (rows, columns) = self.within(tile)
-        values = tile.values[:, rows, columns]
+    def _pieces(self, layers: Callable[[Array, Array], Array], chunk: Chunk) -> Pieces:
+        (top, left), (rows, columns) = self.within(chunk)
+        values = chunk.values[:, rows, columns]
         if not values.size:
             return []
-        use = np.ones(values.shape[1:], bool) if tile.use is None else tile.use[rows, columns]
+        use = np.ones(values.shape[1:], bool) if chunk.use is None else chunk.use[rows, columns]
         return [(top, left, layers(values, use))]
 
-    def within(self, tile: Tile) -> tuple[tuple[int, int], tuple[Array, ...]]:
-        """Where a tile's spots start on the canvas, and their index into its values."""
+    def within(self, chunk: Chunk) -> tuple[tuple[int, int], tuple[Array, ...]]:
+        """Where a chunk's spots start on the canvas, and their index into its values."""
         (top, bottom), (left, right) = (
             np.searchsorted(spots, [span.start, span.stop]).tolist()
-            for spots, span in zip((self.rows, self.columns), tile.spans, strict=True)
+            for spots, span in zip((self.rows, self.columns), chunk.spans, strict=True)
         )
         rows, columns = self.rows[top:bottom], self.columns[left:right]
-        index = np.ix_(rows - tile.corner[0], columns - tile.corner[1])
+        index = np.ix_(rows - chunk.corner[0], columns - chunk.corner[1])
         return (self.top + top, self.left + left), index
 
 

@@ -31,7 +31,7 @@ def noise_axes(bands: Moments, noise: Moments) -> tuple[Array, Array]:
     where C is not. Directions in which the bands do not vary come last, with l = 0, so that the
     vectors always have an inverse.
     """
-    unit = np.where(bands.deviation > 0, bands.deviation, 1)
+    unit = np.where(bands.std > 0, bands.std, 1)
     variances, axes = principal_axes(bands.covariance / np.outer(unit, unit))
     axes /= unit
     # A view, changed in place: with 2,048 bands each copy is 32 MiB.

@@ -14,7 +14,7 @@ from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.eigen import noise_axes, principal_axes
 from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.moments import Moments
-from rasterpca.core.sample import Sample
+from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable
 from rasterpca.errors import InputError, ModelError
@@ -27,26 +27,26 @@ MAX_BANDS = 2048
 class Model:
     """`eigenvectors` has a row for every component, kept or not."""
 
-    sample: Sample
+    statistics: Statistics
     analysis: Analysis
     eigenvalues: Array
     eigenvectors: Array
 
     @classmethod
-    def fit(cls, sample: Sample, analysis: Analysis) -> Model:
-        check_finite(sample.variables, sample.moments.scatter.diagonal())
+    def fit(cls, statistics: Statistics, analysis: Analysis) -> Model:
+        check_finite(statistics.variables, statistics.moments.scatter.diagonal())
         if analysis.method == "mnf":
-            if sample.noise is None or sample.noise.count < 2:
+            if statistics.noise is None or statistics.noise.count < 2:
                 raise InputError(
                     "MNF measures noise between diagonal neighbours, and under two such pairs "
                     "of pixels are valid. Use --method pca."
                 )
-            axes = noise_axes(sample.moments, sample.noise)
+            axes = noise_axes(statistics.moments, statistics.noise)
         else:
-            matrix, divisor = sample.moments.covariance, _divisor(analysis, sample.moments)
+            matrix, divisor = statistics.moments.covariance, _divisor(analysis, statistics.moments)
             matrix /= np.outer(divisor, divisor)
             axes = principal_axes(matrix)
-        return cls(sample, replace(analysis, flip=()), *axes).flipped(analysis.flip)
+        return cls(statistics, replace(analysis, flip=()), *axes).flipped(analysis.flip)
 
     def flipped(self, components: Sequence[int]) -> Model:
         """The same model with these components, numbered from 1, negated."""
@@ -62,11 +62,11 @@ class Model:
 
     @property
     def moments(self) -> Moments:
-        return self.sample.moments
+        return self.statistics.moments
 
     @property
     def names(self) -> list[str]:
-        return [variable.name for variable in self.sample.variables]
+        return [variable.name for variable in self.statistics.variables]
 
     @cached_property
     def filler(self) -> Filler:
@@ -160,7 +160,7 @@ class Model:
     def band_correlations(self) -> Array:
         """Correlation of each component (row) with each band (column); 0 if either is constant."""
         loadings = self.patterns * np.sqrt(self.eigenvalues)[:, None]
-        loadings *= _ratio(self.band_divisor, self.moments.deviation)
+        loadings *= _ratio(self.band_divisor, self.moments.std)
         return loadings.clip(-1, 1, out=loadings)
 
     @cached_property
@@ -235,8 +235,8 @@ def component_names(count: int) -> list[str]:
 
 def _divisor(analysis: Analysis, moments: Moments) -> Array:
     """What each centred band is divided by. A constant band is left as it is."""
-    deviation = moments.deviation
-    return np.where(analysis.standardize & (deviation > 0), deviation, 1.0)
+    std = moments.std
+    return np.where(analysis.standardize & (std > 0), std, 1.0)
 
 
 def _ratio(top: Array, bottom: Array) -> Array:

@@ -69,7 +69,7 @@ class Moments:
         return self.scatter / (self.count - 1)
 
     @property
-    def deviation(self) -> Array:
+    def std(self) -> Array:
         """Each band's standard deviation, with divisor n - 1."""
         return np.sqrt(self.scatter.diagonal().clip(0) / (self.count - 1))
 

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rasterpca.core.cosines import cosines
+from rasterpca.core.denoise.cosines import cosines
 from rasterpca.core.strips import Array
 
 LEAST_UPSAMPLING = 1.1  # projections alone change a pixel's size by less
@@ -39,7 +39,7 @@ class Spacing:
         return cls(round(step, 2), method) if step >= LEAST_UPSAMPLING else cls()
 
     @property
-    def pixel_deviation(self) -> float:
+    def pixel_std(self) -> float:
         """The noise in a pixel of the cube, if that of a stored pixel is 1."""
         return float(self.deviations(1, 1)[0])
 

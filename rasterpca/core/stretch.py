@@ -15,9 +15,9 @@ NEGLIGIBLE = 1e-8  # of the variance of the bands that a component is made of
 
 def stretchable(model: Model) -> Array:
     """Which components hold more than the rounding of the stored numbers."""
-    storage = model.sample.storage
-    steps = np.abs(storage.scales) if storage and storage.is_whole else 0
-    dust = NEGLIGIBLE * model.moments.deviation**2 + 1.5 * np.square(steps) / 12
+    encoding = model.statistics.encoding
+    steps = np.abs(encoding.scales) if encoding and encoding.is_whole else 0
+    dust = NEGLIGIBLE * model.moments.std**2 + 1.5 * np.square(steps) / 12
     found = model.eigenvalues > model.eigenvectors**2 @ (dust / model.band_divisor**2)
     found[0] = model.eigenvalues[0] > 0
     return found

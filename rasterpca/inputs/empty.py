@@ -10,11 +10,12 @@ from math import hypot
 import numpy as np
 
 from rasterpca.core.strips import Array
+from rasterpca.core.wording import listed
 from rasterpca.errors import InputError
-from rasterpca.inputs.notes import files_of, listed
-from rasterpca.io.reader import Reader, chunk_for
-from rasterpca.io.source import Band, Stack
-from rasterpca.io.window import Window
+from rasterpca.inputs.notes import files_of
+from rasterpca.io.geo.window import Window
+from rasterpca.io.read.reader import Reader, chunk_for
+from rasterpca.io.read.source import Band, Stack
 
 GLANCE = 16  # pixels a side: enough to tell, and within one block of each file
 

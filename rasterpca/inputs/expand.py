@@ -12,13 +12,13 @@ from typing import Any
 
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.notes import Notes, file_names, quoted
+from rasterpca.inputs.products import landsat
+from rasterpca.inputs.products.container import Archive, Folder, Member, is_archive
+from rasterpca.inputs.products.finding import product_at, products_in
+from rasterpca.inputs.products.product import Product
+from rasterpca.inputs.products.quality import ancillary_among, is_layer, quality_kind
 from rasterpca.io.locations import anchored, is_local, shown
 from rasterpca.options import PathLike
-from rasterpca.products import landsat
-from rasterpca.products.container import Archive, Folder, Member, is_archive
-from rasterpca.products.finding import product_at, products_in
-from rasterpca.products.product import Product
-from rasterpca.products.quality import ancillary_among, is_layer, quality_kind
 
 Inputs = PathLike | Iterable[PathLike]
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from rasterpca.core.strips import Array
 from rasterpca.inputs.notes import Notes, file_names, files_of
-from rasterpca.io.grid import Grid
-from rasterpca.io.projection import affine_between, box_in
-from rasterpca.io.reader import Reader
-from rasterpca.io.sampling import rows_of
-from rasterpca.io.source import Band, Flags, planes_of
+from rasterpca.io.geo.grid import Grid
+from rasterpca.io.geo.projection import affine_between, box_in
+from rasterpca.io.read.reader import Reader
+from rasterpca.io.read.sampling import rows_of
+from rasterpca.io.read.source import Band, Flags, planes_of
 
 BORDER_FILLS = (0, 65535)
 BORDER_RUN = 16

@@ -12,8 +12,8 @@ from affine import Affine
 
 from rasterpca.errors import InputError
 from rasterpca.inputs.notes import Notes, files_of
-from rasterpca.io.grid import ROUNDING, Grid, crs_name
-from rasterpca.io.projection import (
+from rasterpca.io.geo.grid import ROUNDING, Grid, crs_name
+from rasterpca.io.geo.projection import (
     Box,
     affine_between,
     box_in,
@@ -22,9 +22,9 @@ from rasterpca.io.projection import (
     pixel_span,
     shared_box,
 )
-from rasterpca.io.resample import placement
-from rasterpca.io.source import Band, Raster
-from rasterpca.io.window import Window
+from rasterpca.io.geo.window import Window
+from rasterpca.io.read.resample import placement
+from rasterpca.io.read.source import Band, Raster
 from rasterpca.options import Reading
 
 FINER = 0.98  # projections alone change a pixel's size by less than this

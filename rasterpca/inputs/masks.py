@@ -9,17 +9,17 @@ import numpy as np
 from rasterpca.errors import InputError
 from rasterpca.inputs.grids import check_comparable
 from rasterpca.inputs.notes import Notes
-from rasterpca.io.describe import describe
-from rasterpca.io.grid import Grid
+from rasterpca.inputs.products.product import Product
+from rasterpca.inputs.products.quality import Code, is_layer, quality_kind
+from rasterpca.io.geo.grid import Grid
+from rasterpca.io.geo.shapes import is_vector, read_shapes
 from rasterpca.io.locations import shown
-from rasterpca.io.matching import flagged
-from rasterpca.io.resample import placement
-from rasterpca.io.sampling import coarse
-from rasterpca.io.shapes import is_vector, read_shapes
-from rasterpca.io.source import Band, Exclusion, Flags
+from rasterpca.io.read.describe import describe
+from rasterpca.io.read.matching import flagged
+from rasterpca.io.read.resample import placement
+from rasterpca.io.read.sampling import coarse
+from rasterpca.io.read.source import Band, Exclusion, Flags
 from rasterpca.options import Clouds
-from rasterpca.products.product import Product
-from rasterpca.products.quality import Code, is_layer, quality_kind
 
 LEAST_CLEAR_SHARE = 0.01
 

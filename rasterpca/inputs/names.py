@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from rasterpca.io.locations import stem_of
-from rasterpca.io.source import Band
+from rasterpca.io.read.source import Band
 
 
 def with_distinct_names(bands: list[Band]) -> list[Band]:

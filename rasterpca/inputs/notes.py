@@ -7,17 +7,11 @@ import shlex
 from collections.abc import Iterable
 from pathlib import PurePath
 
+from rasterpca.core.wording import listed
 from rasterpca.io.locations import shown
-from rasterpca.io.source import Band
+from rasterpca.io.read.source import Band
 
 Notes = list[str]
-
-
-def listed(names: Iterable[str], most: int = 6) -> str:
-    distinct = list(dict.fromkeys(names))
-    if len(distinct) <= most:
-        return ", ".join(distinct)
-    return f"{', '.join(distinct[: most - 1])} and {len(distinct) - most + 1} more"
 
 
 def file_names(paths: Iterable[str]) -> str:

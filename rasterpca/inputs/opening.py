@@ -8,19 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasterpca.core.variables import Variable, band_ending
+from rasterpca.core.wording import listed
 from rasterpca.errors import InputError
 from rasterpca.inputs.fill import presuming, with_undeclared_fill
 from rasterpca.inputs.names import with_distinct_names
-from rasterpca.inputs.notes import Notes, file_names, files_of, listed
+from rasterpca.inputs.notes import Notes, file_names, files_of
+from rasterpca.inputs.products.product import Layer, Product
+from rasterpca.inputs.products.quality import ancillary_among
 from rasterpca.inputs.selection import Choice, select
-from rasterpca.io.describe import Header, describe
 from rasterpca.io.fingerprints import is_made_from
 from rasterpca.io.locations import shown, stem_of
-from rasterpca.io.sampling import coarse, rows_of
-from rasterpca.io.source import Band, Flags
+from rasterpca.io.read.describe import Header, describe
+from rasterpca.io.read.sampling import coarse, rows_of
+from rasterpca.io.read.source import Band, Flags
 from rasterpca.options import Reading
-from rasterpca.products.product import Layer, Product
-from rasterpca.products.quality import ancillary_among
 
 # Reflectance dips below zero over dark water, but not this far for this many pixels.
 IMPOSSIBLE_REFLECTANCE, IMPOSSIBLE_SHARE = -0.03, 0.1
@@ -28,7 +29,7 @@ MOST_REFLECTANCE, MOST_KELVIN = 10, 1000
 
 
 @dataclass(frozen=True)
-class Offer:
+class OpenedInput:
     """The bands taken from one input or from all loose files, and all that --bands could name.
 
     `files` are all that it has, wanted or not. `results` are earlier ones that were left out.
@@ -47,7 +48,7 @@ def open_loose(
     notes: Notes,
     as_drawing: bool = False,
     beside: Sequence[str] = (),
-) -> Offer:
+) -> OpenedInput:
     """In a raster that is read `as_drawing`, a plain border is background, and a palette fine.
 
     `beside` are the files of the products that were also given.
@@ -89,12 +90,12 @@ def open_loose(
     taken = [judged.get(n, bands[n]) for n in wanted]
     if scaled := [band for band in taken if (band.scale, band.offset) != (1, 0)]:
         notes.append(f"Applied the scale and offset that are stored in {files_of(scaled)}.")
-    return Offer(
+    return OpenedInput(
         taken, choices, [file for path in paths for file in rasters[path].files], results=results
     )
 
 
-def open_product(product: Product, reading: Reading, notes: Notes) -> Offer:
+def open_product(product: Product, reading: Reading, notes: Notes) -> OpenedInput:
     choices = [
         Choice(layer.band.name, layer.band.number, layer.band.role, layer.aliases)
         for layer in product.layers
@@ -123,7 +124,7 @@ def open_product(product: Product, reading: Reading, notes: Notes) -> Offer:
             "The item's offset is not applied: the pixels show that it is already removed."
         )
         bands = [replace(band, offset=0.0) for band in bands]
-    return Offer(with_undeclared_fill(bands, notes), choices, sorted(product.paths), product)
+    return OpenedInput(with_undeclared_fill(bands, notes), choices, sorted(product.paths), product)
 
 
 def _measurements(header: Header, notes: Notes, allows_palette: bool = False) -> list[Band]:

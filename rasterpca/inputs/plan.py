@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rasterpca.core.encoding import can_hold
 from rasterpca.core.model import check_band_count
-from rasterpca.core.storage import can_hold
 from rasterpca.errors import InputError
 from rasterpca.inputs.expand import Inputs, expand, named_paths
 from rasterpca.inputs.grids import output_grid
 from rasterpca.inputs.masks import user_mask, with_quality
 from rasterpca.inputs.names import with_distinct_names
 from rasterpca.inputs.notes import Notes, files_of
-from rasterpca.inputs.opening import Offer, open_loose, open_product
+from rasterpca.inputs.opening import OpenedInput, open_loose, open_product
+from rasterpca.inputs.products.product import Product
 from rasterpca.inputs.selection import Choice
 from rasterpca.io.locations import anchored, shown
-from rasterpca.io.source import Band, Exclusion, Stack
+from rasterpca.io.read.source import Band, Exclusion, Stack
 from rasterpca.options import PathLike, Reading
-from rasterpca.products.product import Product
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Plan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Intent:
+class Purpose:
     """What a job will do with its input, where that changes how it is read."""
 
     among_others: bool = False  # a scene that need not touch the masks
@@ -41,33 +41,35 @@ class Intent:
     fills_gaps: bool = False
 
 
-PLAIN = Intent()
+PLAIN = Purpose()
 
 
-def plan(inputs: Inputs, reading: Reading, intent: Intent = PLAIN) -> Plan:
+def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
     notes: Notes = []
     paths = named_paths(inputs)
     items = expand(paths, notes)
-    offers = _offers(items, reading, notes, intent.as_drawing)
-    offered = [band for offer in offers for band in offer.bands if not band.flagged_bad]
+    opened_inputs = _open_inputs(items, reading, notes, purpose.as_drawing)
+    offered = [band for opened in opened_inputs for band in opened.bands if not band.flagged_bad]
     if not offered:
         raise InputError("Every band is flagged as bad, or is an alpha band. Choose others.")
     check_band_count(len(offered))
-    grid = output_grid(offered, reading, notes, intent.among_others)
+    grid = output_grid(offered, reading, notes, purpose.among_others)
 
     bands: list[Band] = []
     clouds: list[Exclusion] = []
     # One date's clouds are gaps that the other dates can fill, however few pixels they leave.
-    is_series = intent.fills_gaps and sum(offer.product is not None for offer in offers) > 1
+    is_series = (
+        purpose.fills_gaps and sum(opened.product is not None for opened in opened_inputs) > 1
+    )
     fate = reading.clouds
-    if fate != "fit" and (is_series or intent.copies_clouds):
+    if fate != "fit" and (is_series or purpose.copies_clouds):
         fate = "mask" if is_series else "score"
     if fate == "mask" != reading.clouds:
         notes.append("With --fill-gaps, each date's clouds are gaps, despite --clouds score.")
-    for offer in offers:
-        masked, unfitted = offer.bands, None
-        if offer.product:
-            masked, unfitted = with_quality(masked, offer.product, fate, grid, notes, is_series)
+    for opened in opened_inputs:
+        masked, unfitted = opened.bands, None
+        if opened.product:
+            masked, unfitted = with_quality(masked, opened.product, fate, grid, notes, is_series)
         bands += masked
         clouds += [unfitted] if unfitted else []
 
@@ -75,7 +77,7 @@ def plan(inputs: Inputs, reading: Reading, intent: Intent = PLAIN) -> Plan:
         if not path:
             return ()
         exclusion, kept, touches = user_mask(anchored(path), reading.invert_mask, bands[0], grid)
-        if not (touches or reading.invert_mask or intent.among_others):
+        if not (touches or reading.invert_mask or purpose.among_others):
             raise InputError(f"{shown(path)} does not overlap the input ({grid}). Check its CRS.")
         notes.append(
             f"Limited {limits} to {'all but ' * reading.invert_mask}the {kept} of {shown(path)}."
@@ -87,8 +89,8 @@ def plan(inputs: Inputs, reading: Reading, intent: Intent = PLAIN) -> Plan:
             f"--nodata {reading.nodata} cannot occur in {files_of(offered)}, whose type is "
             f"{offered[0].dtype}. Give the fill as it is stored, before any scale."
         )
-    named = [*paths, *(file for offer in offers for file in offer.files)]
-    results = {path for offer in offers for path in offer.results}
+    named = [*paths, *(file for opened in opened_inputs for file in opened.files)]
+    results = {path for opened in opened_inputs for path in opened.results}
     stack = Stack(
         tuple(with_distinct_names(bands)),
         grid,
@@ -103,16 +105,18 @@ def plan(inputs: Inputs, reading: Reading, intent: Intent = PLAIN) -> Plan:
         notes=tuple(dict.fromkeys(notes)),
     )
     stack = stack.without([n for n, band in enumerate(bands) if band.flagged_bad])
-    return Plan(stack, list(dict.fromkeys(one for offer in offers for one in offer.choices)))
+    return Plan(
+        stack, list(dict.fromkeys(one for opened in opened_inputs for one in opened.choices))
+    )
 
 
 def _can_hold(band: Band, value: float) -> bool:
     return math.isnan(value) or np.dtype(band.dtype).kind == "f" or can_hold(band.dtype, value)
 
 
-def _offers(
+def _open_inputs(
     items: list[Product | str], reading: Reading, notes: Notes, as_drawing: bool
-) -> list[Offer]:
+) -> list[OpenedInput]:
     """Loose files are opened together. Beside a product they are taken whole, in their place."""
     paths = [item for item in items if isinstance(item, str)]
     if len(paths) == len(items):

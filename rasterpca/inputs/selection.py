@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rasterpca.core.variables import plain_name
+from rasterpca.core.wording import listed
 from rasterpca.errors import InputError, OptionError
-from rasterpca.inputs.notes import listed
 
 # What people call a band, and the roles that it may stand for, the likeliest first.
 ROLE_WORDS = {

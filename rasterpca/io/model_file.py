@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from rasterpca.core.encoding import Encoding
 from rasterpca.core.model import Model, check_analysis
 from rasterpca.core.moments import Moments
-from rasterpca.core.sample import Sample
-from rasterpca.core.storage import Storage
+from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Dropped, Variable
 from rasterpca.errors import ModelError, RasterPCAError
@@ -33,8 +33,8 @@ def write_model(path: Path, model: Model) -> None:
         "version": VERSION,
         "id": model.id,
         "checksum": _checksum(model),
-        "bands": [asdict(variable) for variable in model.sample.variables],
-        "dtype": model.sample.dtype,
+        "bands": [asdict(variable) for variable in model.statistics.variables],
+        "dtype": model.statistics.dtype,
         "settings": asdict(model.analysis),
         "n_pixels": model.moments.count,
         "mean": model.moments.mean,
@@ -42,17 +42,17 @@ def write_model(path: Path, model: Model) -> None:
         "eigenvalues": model.eigenvalues,
         "eigenvectors": model.eigenvectors,
     }
-    sample = model.sample
-    if sample.noise:
+    statistics = model.statistics
+    if statistics.noise:
         document["noise"] = {
-            "n_pairs": sample.noise.count,
-            "mean": sample.noise.mean,
-            "scatter": sample.noise.scatter,
+            "n_pairs": statistics.noise.count,
+            "mean": statistics.noise.mean,
+            "scatter": statistics.noise.scatter,
         }
-    if sample.storage:
-        document["storage"] = asdict(sample.storage)
-    if sample.dropped:
-        document["dropped"] = [{"index": n, "band": asdict(band)} for n, band in sample.dropped]
+    if statistics.encoding:
+        document["storage"] = asdict(statistics.encoding)
+    if statistics.dropped:
+        document["dropped"] = [{"index": n, "band": asdict(band)} for n, band in statistics.dropped]
     write_json(path, document)
 
 
@@ -95,7 +95,7 @@ def _document(file: Path) -> Any:
 def _checksum(model: Model) -> str:
     """Covers the moments, which `id` leaves out."""
     digest = sha256(model.id.encode())
-    for moments in filter(None, (model.moments, model.sample.noise)):
+    for moments in filter(None, (model.moments, model.statistics.noise)):
         for numbers in ([moments.count], moments.mean, moments.scatter):
             digest.update(np.ascontiguousarray(numbers, "<f8").data)
     return digest.hexdigest()[:16]
@@ -137,7 +137,7 @@ def _model(document: dict[str, Any]) -> Model:
     has_unit_axes = np.allclose(np.linalg.norm(eigenvectors, axis=1), 1)
     if eigenvalues.min() < 0 or (analysis.method == "pca" and not has_unit_axes):
         raise ValueError("it has a negative eigenvalue, or an eigenvector that is not of length 1")
-    sample = Sample(
+    statistics = Statistics(
         variables,
         document["dtype"],
         _moments(document, "n_pixels", size),
@@ -145,7 +145,7 @@ def _model(document: dict[str, Any]) -> Model:
         _storage(document["storage"], size) if "storage" in document else None,
         _dropped(document.get("dropped", []), size),
     )
-    return Model(sample, analysis, eigenvalues, eigenvectors)
+    return Model(statistics, analysis, eigenvalues, eigenvectors)
 
 
 def _moments(section: dict[str, Any], count: str, size: int) -> Moments:
@@ -153,10 +153,10 @@ def _moments(section: dict[str, Any], count: str, size: int) -> Moments:
     return Moments(section[count], mean, scatter)
 
 
-def _storage(section: dict[str, Any], size: int) -> Storage:
+def _storage(section: dict[str, Any], size: int) -> Encoding:
     scales, offsets = (_numbers(section, key, size).tolist() for key in ("scales", "offsets"))
     fills = [] if section["fill"] is None else [section["fill"]]
-    return Storage.common([section["dtype"]], [fills], scales, offsets)
+    return Encoding.common([section["dtype"]], [fills], scales, offsets)
 
 
 def _dropped(records: list[dict[str, Any]], size: int) -> Dropped:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import gcd, lcm
 
-from rasterpca.io.window import Shape, round_up
+from rasterpca.io.geo.window import Shape, round_up
 from rasterpca.options import MIB
 
 TILE_STEP = 16  # a TIFF tile's sides are multiples of this

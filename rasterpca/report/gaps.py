@@ -4,49 +4,49 @@ from __future__ import annotations
 
 import numpy as np
 
-from rasterpca.core.gaps.evidence import Evidence
-from rasterpca.core.gaps.fitting import Estimate, fill_error
+from rasterpca.core.gaps.fitting import GapFit, fill_error
+from rasterpca.core.gaps.statistics import GapStatistics
 from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
-from rasterpca.inputs.notes import listed
+from rasterpca.core.wording import listed
 from rasterpca.report.values import Report
 
 MUCH_DROPPED = 0.2
 
 
-def gap_report(model: Model, evidence: Evidence, estimate: Estimate | None) -> Report:
+def gap_report(model: Model, gaps: GapStatistics, estimate: GapFit | None) -> Report:
     """There is no `estimate` if the model was made of other pixels."""
-    errors = fill_error(model.filler, evidence).tolist()
+    errors = fill_error(model.filler, gaps).tolist()
     report = {
-        "missing_share": 1 - evidence.together.diagonal() / evidence.pixels,
+        "missing_share": 1 - gaps.together.diagonal() / gaps.pixels,
         "fill_error": [None if np.isnan(error) else error for error in errors],
     }
     if estimate is None:
         return report
     return report | {
-        "gap_fit": "exact" if evidence.patterns else "sampled and corrected",
+        "gap_fit": "exact" if gaps.patterns else "sampled and corrected",
         "iterations": estimate.iterations,
         "converged": estimate.converged,
     }
 
 
-def gap_notes(model: Model, evidence: Evidence, estimate: Estimate | None) -> list[str]:
-    if not evidence.incomplete:
+def gap_notes(model: Model, gaps: GapStatistics, estimate: GapFit | None) -> list[str]:
+    if not gaps.incomplete:
         return ["No pixel lacks only some bands, so there is no gap to fill."]
-    share = evidence.incomplete / evidence.pixels
+    share = gaps.incomplete / gaps.pixels
     notes = [
         f"{100 * share:.3g}% of the pixels lack some bands, which are predicted from the rest."
     ]
     if estimate is None:
         return notes
     how = (
-        f"the moments of all {len(evidence.patterns.count):,} patterns of gaps"
-        if evidence.patterns
-        else f"a sample of {evidence.sample.shape[1]:,} pixels, corrected by a pass over them all"
+        f"the moments of all {len(gaps.patterns.count):,} patterns of gaps"
+        if gaps.patterns
+        else f"a sample of {gaps.sample.shape[1]:,} pixels, corrected by a pass over them all"
     )
     end = "converged" if estimate.converged else "had not converged"
     notes.append(f"The fit {end} in {estimate.iterations} iterations on {how}.")
-    if apart := np.argwhere(np.triu(evidence.together == 0, 1)).tolist():
+    if apart := np.argwhere(np.triu(gaps.together == 0, 1)).tolist():
         pairs = listed((f"{model.names[one]} with {model.names[two]}" for one, two in apart))
         notes.append(f"Never seen together: {pairs}. How they relate is guessed from the others.")
     return notes

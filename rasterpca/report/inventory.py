@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rasterpca.inputs.selection import Choice
-from rasterpca.io.grid import crs_name
-from rasterpca.io.source import Stack
+from rasterpca.io.geo.grid import crs_name
+from rasterpca.io.read.source import Stack
 from rasterpca.report.values import Report
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.eigen import LARGEST_SNR
 from rasterpca.core.model import Model
-from rasterpca.core.noise import Noise
 from rasterpca.core.stretch import stretchable
 from rasterpca.core.strips import Array
-from rasterpca.inputs.notes import listed
+from rasterpca.core.wording import listed
 from rasterpca.report.values import Report
 
 FEW_SAMPLES = 200
@@ -19,8 +19,8 @@ def noise_report(model: Model, noise: Noise | None, removed: Array | None) -> Re
     if noise is None:
         unknown = [None] * len(model.names)
         return {"noise_std": unknown, "snr": unknown, "removed_rms": removed}
-    snr = noise.snr(model.moments.deviation)
-    return {"noise_std": noise.deviation, "snr": snr, "removed_rms": removed}
+    snr = noise.snr(model.moments.std)
+    return {"noise_std": noise.std, "snr": snr, "removed_rms": removed}
 
 
 def stretch_notes(model: Model) -> list[str]:
@@ -37,7 +37,7 @@ def noise_notes(model: Model, noise: Noise | None) -> list[str]:
     notes = []
     if noise.samples < FEW_SAMPLES:
         notes.append(f"The noise is a rough guess, from only {noise.samples} samples of each band.")
-    if quiet := _names(model, noise.deviation == 0):
+    if quiet := _names(model, noise.std == 0):
         causes = "A band shows none if it is constant, a copy or a blend of others."
         notes.append(f"No noise was found in {quiet}. {causes}")
     return notes
@@ -47,8 +47,8 @@ def singular_notes(model: Model) -> list[str]:
     """Why MNF's noise covariance is singular, if it is."""
     if not model.is_mnf:
         return []
-    deviation, notes = model.moments.deviation, []
-    weights = np.abs(model.eigenvectors) * np.where(deviation > 0, deviation, 1)
+    std, notes = model.moments.std, []
+    weights = np.abs(model.eigenvectors) * np.where(std > 0, std, 1)
     takes_part = weights > 0.01 * weights.max(axis=1, keepdims=True)
     if (empty := model.eigenvalues == 0).any():
         notes.append(

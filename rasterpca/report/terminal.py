@@ -17,7 +17,7 @@ from rich.text import Text
 
 from rasterpca.core.model import component_names
 from rasterpca.core.strips import Array
-from rasterpca.inputs.notes import listed
+from rasterpca.core.wording import listed
 from rasterpca.report.values import Report, decibels
 
 MOST_ROWS = 24

@@ -28,7 +28,7 @@ def report_of(model: Model, job: Report) -> Report:
         "fill_gaps": model.analysis.fill_gaps,
         "flip": list(model.analysis.flip),
         "mean": model.moments.mean,
-        "std": model.moments.deviation,
+        "std": model.moments.std,
         "eigenvalues": model.eigenvalues,
         "explained_variance_ratio": model.variance_ratio,
         "eigenvectors": model.eigenvectors,

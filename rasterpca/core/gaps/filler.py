@@ -11,8 +11,8 @@ import numpy as np
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.gaps.patterns import Batch, Patterns, by_pixel
 from rasterpca.core.moments import Moments
+from rasterpca.core.reduction import Chunk
 from rasterpca.core.strips import Array, as_pixels
-from rasterpca.core.tile import Tile
 
 SMALL = 24  # rows: up to here, a LAPACK or BLAS call costs more than its arithmetic
 RIDGE = 1e-9  # of each band's variance, so that copied and constant bands have an inverse
@@ -22,21 +22,21 @@ RIDGE = 1e-9  # of each band's variance, so that copied and constant bands have 
 class Filler:
     """`whitening` is a matrix W with W'W the inverse of the bands' correlation matrix, P.
 
-    In units of `deviation`, the gaps m are -inv(P_mm) P_mo x_o, and inv(P_mm) is their covariance.
+    In units of `std`, the gaps m are -inv(P_mm) P_mo x_o, and inv(P_mm) is their covariance.
     """
 
     mean: Array
-    deviation: Array
+    std: Array
     whitening: Array
 
     @classmethod
     def of(cls, moments: Moments) -> Filler:
-        deviation = np.sqrt(moments.scatter.diagonal().clip(0) / moments.count)
-        correlation = moments.scatter * np.outer(*[inverse(deviation)] * 2) / moments.count
+        std = np.sqrt(moments.scatter.diagonal().clip(0) / moments.count)
+        correlation = moments.scatter * np.outer(*[inverse(std)] * 2) / moments.count
         np.fill_diagonal(correlation, 1)
         with one_blas_thread:
             values, columns = np.linalg.eigh(correlation)
-        return cls(moments.mean, deviation, columns.T / np.sqrt(values.clip(0) + RIDGE)[:, None])
+        return cls(moments.mean, std, columns.T / np.sqrt(values.clip(0) + RIDGE)[:, None])
 
     @cached_property
     def precision(self) -> Array:
@@ -46,7 +46,7 @@ class Filler:
     def taking(self, order: list[int]) -> Filler:
         """The same for an input whose band `order[i]` is our band i."""
         back = np.argsort(order)
-        return Filler(self.mean[back], self.deviation[back], self.whitening[:, back])
+        return Filler(self.mean[back], self.std[back], self.whitening[:, back])
 
     def fill(self, block: Array) -> Array:
         """A (band, ...) block of floats in which only pixels with no valid band lack any."""
@@ -58,25 +58,25 @@ class Filler:
         self.fill_batches(filled, patterns.batches())
         return filled.reshape(block.shape)
 
-    def fill_tile(self, tile: Tile) -> Tile:
-        return replace(tile, values=self.fill(tile.values))
+    def fill_chunk(self, chunk: Chunk) -> Chunk:
+        return replace(chunk, values=self.fill(chunk.values))
 
-    def expected(self, tile: Tile) -> Moments:
-        """The moments that a tile's incomplete pixels would have, were they complete."""
-        pixels, use = as_pixels(tile.own_values), tile.own_use
+    def expected(self, chunk: Chunk) -> Moments:
+        """The moments that a chunk's incomplete pixels would have, were they complete."""
+        pixels, use = as_pixels(chunk.own_values), chunk.own_use
         patterns = Patterns.of(~np.isfinite(pixels), None if use is None else use.ravel())
         values = by_pixel(pixels).take(patterns.pixels, axis=0).T.astype(float)
         batches = replace(patterns, pixels=np.arange(values.shape[1])).batches()
-        doubt = self.fill_batches(values, batches, np.ones(values.shape[1]))
+        gap_covariance = self.fill_batches(values, batches, np.ones(values.shape[1]))
         found = Moments.of(values)
-        return replace(found, scatter=found.scatter + doubt)
+        return replace(found, scatter=found.scatter + gap_covariance)
 
     def fill_batches(
         self, pixels: Array, batches: Iterable[Batch], weights: Array | None = None
     ) -> Array:
         """Fill a (band, pixel) array in place, and sum its gaps' covariances by `weights`."""
-        count, doubt = len(pixels), np.zeros(self.precision.size)
-        weighted = self.precision * -inverse(self.deviation)
+        count, gap_covariance = len(pixels), np.zeros(self.precision.size)
+        weighted = self.precision * -inverse(self.std)
         table = by_pixel(pixels)
         with one_blas_thread:
             for batch in batches:
@@ -88,8 +88,8 @@ class Filler:
                 if weights is not None:
                     roots *= np.sqrt(np.bincount(batch.which, weights[batch.pixels]))
                     covariances = _squares(roots)
-                    doubt += np.bincount(places.ravel(), covariances.ravel(), count**2)
-        return doubt.reshape(count, count) * np.outer(self.deviation, self.deviation)
+                    gap_covariance += np.bincount(places.ravel(), covariances.ravel(), count**2)
+        return gap_covariance.reshape(count, count) * np.outer(self.std, self.std)
 
     def _fill_batch(
         self, pixels: Array, centred: Array, batch: Batch, weighted: Array, roots: Array
@@ -99,7 +99,7 @@ class Filler:
             centred[bands] = 0
             gaps = roots[..., 0].T @ (roots[..., 0] @ (weighted[bands] @ centred))
             for band, values in zip(bands, gaps, strict=True):
-                pixels[band][batch.pixels] = values * self.deviation[band] + self.mean[band]
+                pixels[band][batch.pixels] = values * self.std[band] + self.mean[band]
             return
         bands = batch.bands.take(batch.which, axis=1)
         places = bands * len(batch.pixels) + np.arange(len(batch.pixels))
@@ -107,7 +107,7 @@ class Filler:
         pulls = (weighted @ centred).take(places)
         own = roots.take(batch.which, axis=2)
         gaps = np.einsum("kmp,kp->mp", own, np.einsum("kmp,mp->kp", own, pulls))
-        pixels[bands, batch.pixels] = gaps * self.deviation[bands] + self.mean[bands]
+        pixels[bands, batch.pixels] = gaps * self.std[bands] + self.mean[bands]
 
 
 def _roots(matrices: Array) -> Array:

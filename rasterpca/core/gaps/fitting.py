@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasterpca.core.blas import one_blas_thread
-from rasterpca.core.gaps.evidence import Evidence, Read
 from rasterpca.core.gaps.filler import RIDGE, Filler, inverse
+from rasterpca.core.gaps.statistics import GapStatistics, Read
 from rasterpca.core.gaps.step import Step
 from rasterpca.core.moments import Moments
+from rasterpca.core.reduction import Reduction
 from rasterpca.core.strips import Array
-from rasterpca.core.tile import Measure
 
 MOST_ITERATIONS, MOST_ON_A_SAMPLE = 500, 60
 # The relative change of the variance, in any direction, at which to stop.
@@ -24,7 +24,7 @@ MOST_TESTED_BANDS = 200  # bands times rounds over the sample, as rounds of many
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class GapFit:
     """`moments` are those that all pixels would have, were they complete."""
 
     moments: Moments
@@ -32,25 +32,25 @@ class Estimate:
     converged: bool
 
 
-def estimate(complete: Moments, evidence: Evidence, read: Read | None = None) -> Estimate:
-    """If `evidence` is only a sample, one step is taken on all pixels, by a pass that `read` makes.
+def estimate(complete: Moments, gaps: GapStatistics, read: Read | None = None) -> GapFit:
+    """If `gaps` is only a sample, one step is taken on all pixels, by a pass that `read` makes.
 
     How the sample's step differs from it changes little as the iterations go on, so they can be
     corrected by that.
     """
-    if not evidence.incomplete:
-        return Estimate(complete, 0, True)
-    step = Step(complete, evidence, read)
-    if evidence.patterns:
+    if not gaps.incomplete:
+        return GapFit(complete, 0, True)
+    step = Step(complete, gaps, read)
+    if gaps.patterns:
         return _iterated(step, step.start, TOLERANCE, MOST_ITERATIONS)
     found = _iterated(step, step.start, TOLERANCE_ON_A_SAMPLE, MOST_ON_A_SAMPLE)
     if read is None:
         return found
-    exact = complete.merge(read(Measure(Filler.of(found.moments).expected, Moments.merge)))
+    exact = complete.merge(read(Reduction(Filler.of(found.moments).expected, Moments.merge)))
     error = _vector(exact) - _vector(step.plain(found.moments))
 
     def corrected(moments: Moments) -> Moments:
-        return step.hastened(_nearest_valid(_vector(step.plain(moments)), error, exact), moments)
+        return step.accelerated(_nearest_valid(_vector(step.plain(moments)), error, exact), moments)
 
     better = _iterated(corrected, exact, TOLERANCE_ON_A_SAMPLE, MOST_ON_A_SAMPLE)
     return replace(better, iterations=found.iterations + 1 + better.iterations)
@@ -58,24 +58,24 @@ def estimate(complete: Moments, evidence: Evidence, read: Read | None = None) ->
 
 def moments_despite_gaps(block: Array) -> Moments:
     """Of a (band, ...) block that is small enough to hold."""
-    return estimate(Moments.of(block), Evidence.of(block, None)).moments
+    return estimate(Moments.of(block), GapStatistics.of(block, None)).moments
 
 
-def expected_moments(complete: Moments, evidence: Evidence, model: Moments) -> Moments:
+def expected_moments(complete: Moments, gaps: GapStatistics, model: Moments) -> Moments:
     """Of the pixels, with their gaps as a model of other pixels sees them."""
-    return Step(complete, evidence).plain(model) if evidence.incomplete else complete
+    return Step(complete, gaps).plain(model) if gaps.incomplete else complete
 
 
-def fill_error(filler: Filler, evidence: Evidence) -> Array:
+def fill_error(filler: Filler, gaps: GapStatistics) -> Array:
     """Each band's root mean square error on observed values that we hide. NaN if none can be.
 
     With a band go, by chance, those that are often missing with it: a cloud hides a whole date.
     """
-    sample, together = evidence.sample.astype(float), evidence.together
+    sample, together = gaps.sample.astype(float), gaps.together
     bands, seen = len(sample), together.diagonal()
     with_it, without_it = together / seen.clip(1)[:, None], (seen - together)
-    without_it /= (evidence.pixels - seen).clip(1)[:, None]
-    stays = np.where((seen < evidence.pixels)[:, None], without_it / with_it.clip(1e-9), 1)
+    without_it /= (gaps.pixels - seen).clip(1)[:, None]
+    stays = np.where((seen < gaps.pixels)[:, None], without_it / with_it.clip(1e-9), 1)
     stays[stays > UNRELATED] = 1
     np.fill_diagonal(stays, 0)
     rng, each = np.random.default_rng(0), np.arange(sample.shape[1])
@@ -93,20 +93,20 @@ def fill_error(filler: Filler, evidence: Evidence) -> Array:
 
 def _iterated(
     step: Callable[[Moments], Moments], moments: Moments, tolerance: float, most: int
-) -> Estimate:
+) -> GapFit:
     """After every two steps, a leap along their curve (Varadhan and Roland's SQUAREM, 2008)."""
     for done in range(2, most + 1, 2):
         second = step(first := step(moments))
         sizes = _Metric(second)
         before, between, after = map(_vector, (moments, first, second))
         if sizes.largest(after - between) < tolerance:
-            return Estimate(second, done, True)
+            return GapFit(second, done, True)
         change, bend = between - before, after - 2 * between + before
         reach = np.clip(sizes.length(change) / max(sizes.length(bend), 1e-300), 1, done)
         moments = _nearest_valid(
             after, before + 2 * reach * change + reach**2 * bend - after, second
         )
-    return Estimate(second, done, False)
+    return GapFit(second, done, False)
 
 
 class _Metric:
@@ -114,7 +114,7 @@ class _Metric:
 
     def __init__(self, moments: Moments) -> None:
         filler = Filler.of(moments)
-        self._whitening = filler.whitening * inverse(filler.deviation)
+        self._whitening = filler.whitening * inverse(filler.std)
 
     def whitened(self, change: Array) -> Array:
         with one_blas_thread:

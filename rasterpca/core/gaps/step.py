@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from rasterpca.core.blas import one_blas_thread
-from rasterpca.core.gaps.evidence import Evidence, Read
 from rasterpca.core.gaps.filler import Filler, inverse
 from rasterpca.core.gaps.patterns import Patterns
+from rasterpca.core.gaps.statistics import GapStatistics, Read
 from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array
 
@@ -33,9 +33,9 @@ class Weighted:
 
     def expected(self, filler: Filler) -> Moments:
         """Fill the gaps, and add what is unknown of them to the scatter."""
-        doubt = filler.fill_batches(self._values, self._batches, self._weights)
+        gap_covariance = filler.fill_batches(self._values, self._batches, self._weights)
         found = _weighted_moments(self._values, self._weights)
-        return self._complete.merge(replace(found, scatter=found.scatter + doubt))
+        return self._complete.merge(replace(found, scatter=found.scatter + gap_covariance))
 
     def own_moments(self, band: int) -> Moments:
         seen = ~self._missing[band]
@@ -44,9 +44,9 @@ class Weighted:
 
 
 class Step:
-    def __init__(self, complete: Moments, evidence: Evidence, read: Read | None = None) -> None:
-        self._pixels, self._count = Weighted(complete, *evidence.as_pixels(read)), evidence.pixels
-        seen = evidence.together.diagonal()
+    def __init__(self, complete: Moments, gaps: GapStatistics, read: Read | None = None) -> None:
+        self._pixels, self._count = Weighted(complete, *gaps.as_pixels(read)), gaps.pixels
+        seen = gaps.together.diagonal()
         order = np.argsort(-seen, kind="stable")
         is_seldom = (seen < SELDOM * self._count) & (seen >= LEAST_PIXELS_PER_BAND * len(seen))
         self._seldom = [
@@ -64,14 +64,14 @@ class Step:
         return Moments(self._count, means, np.diag(variances) * self._count)
 
     def __call__(self, moments: Moments) -> Moments:
-        return self.hastened(self.plain(moments), moments)
+        return self.accelerated(self.plain(moments), moments)
 
     def plain(self, moments: Moments) -> Moments:
         found = self._pixels.expected(Filler.of(moments))
         # A sample may have met none of the incomplete pixels.
         return found if found.count == self._count else moments
 
-    def hastened(self, new: Moments, old: Moments) -> Moments:
+    def accelerated(self, new: Moments, old: Moments) -> Moments:
         """A plain step moves a band only by the share of the pixels that have it.
 
         So a band that is seldom seen is regressed on the commoner ones, where it or a rarer one is

@@ -1,0 +1,1 @@
+"""Cubes in, cubes and models out: the fit, the estimator, denoising and objects."""

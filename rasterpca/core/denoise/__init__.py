@@ -1,0 +1,1 @@
+"""Measuring noise and filtering it out. docs/denoising.md describes the method."""

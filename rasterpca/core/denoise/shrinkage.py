@@ -1,0 +1,134 @@
+"""A spatial filter for component images whose noise has unit variance.
+
+Small overlapping blocks are turned into cosine coefficients. Each is shrunk by the Wiener weight
+that the energy at nearby frequencies suggests. docs/denoising.md gives the reasons.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasterpca.core.blanking import keep_only
+from rasterpca.core.denoise.cosines import cosines, frequencies
+from rasterpca.core.strips import Array
+
+SIDE = 8
+# Each pixel lies in one block of each of these lattices. No two share a row or a column of seams.
+SHIFTS = ((0, 0), (2, 4), (4, 2), (6, 6))
+NOISE_ENERGY = 1.3  # above 1, as the energy is itself a noisy estimate
+POOLING_WIDTH = 1.5  # in steps of frequency
+OWN_WEIGHT = 0.8  # under 1, or a peak of noise would vouch for itself
+
+_COSINES = cosines(SIDE).astype(np.float32)
+_STEPS = np.subtract.outer(np.arange(SIDE), np.arange(SIDE))
+_POOLING = np.exp(-((_STEPS / POOLING_WIDTH) ** 2) / 2, dtype=np.float32)
+np.fill_diagonal(_POOLING, OWN_WEIGHT)
+_POOLING /= _POOLING.sum(axis=1, keepdims=True) * NOISE_ENERGY**0.5
+_DISTANCES = np.square(frequencies(SIDE)[:, :, None] - frequencies(SIDE)[:, None]).sum(axis=0)
+_GAP_WEIGHTS = (1 / (0.5 + _DISTANCES) ** 3).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
+    """For noise that is not white, `deviations` (frequency, component, 1) holds its size.
+
+    `rotation` then turns the whitened coefficients onto their principal axes.
+    """
+
+    deviations: Array | None = None
+    rotation: Array | None = None
+
+    def noise_in(self, images: Array) -> Array:
+        """What to take from float32 (component, y, x) images, in which NaN marks gaps.
+
+        Their sides are multiples of SIDE. The answer is for all but a border of that width.
+        """
+        gaps = np.isnan(images[0])
+        has_gaps = gaps.any()
+        height, width = gaps.shape
+        total = np.zeros_like(images[:, SIDE:-SIDE, SIDE:-SIDE], order="C")
+        for down, across in SHIFTS:
+            rows = slice(down or SIDE, height - SIDE + down)
+            columns = slice(across or SIDE, width - SIDE + across)
+            part = images[:, rows, columns]
+            if has_gaps:
+                part = _filled(part, gaps[rows, columns])
+            noise = _as_images(self._noise_in_detail(_as_detail(part)), part.shape)
+            top, left = -down % SIDE, -across % SIDE
+            total += noise[:, top : top + height - 2 * SIDE, left : left + width - 2 * SIDE]
+        total /= len(SHIFTS)
+        return total
+
+    def _noise_in_detail(self, detail: Array) -> Array:
+        if self.deviations is None or self.rotation is None:
+            return _white_noise_in(detail)
+        detail /= self.deviations
+        detail = self.rotation.T @ _white_noise_in(self.rotation @ detail)
+        detail *= self.deviations
+        return detail
+
+
+def _as_detail(images: Array) -> Array:
+    """Coefficients shaped (frequency, component, block). Blocks' means, being signal, are 0."""
+    count, height, width = images.shape
+    half = np.empty((SIDE, count, height // SIDE, width), images.dtype)
+    np.matmul(_COSINES, images.reshape(count, -1, SIDE, width), out=half.transpose(1, 2, 0, 3))
+    detail = (_COSINES @ half.reshape(-1, SIDE).T).reshape(SIDE**2, count, -1)
+    detail[0] = 0
+    return detail
+
+
+def _as_images(detail: Array, shape: tuple[int, ...]) -> Array:
+    half = (detail.reshape(SIDE, -1).T @ _COSINES).reshape(SIDE, -1, shape[2])
+    return (_COSINES.T @ half.transpose(1, 0, 2)).reshape(shape)
+
+
+def _white_noise_in(detail: Array) -> Array:
+    """Uses up `detail`."""
+    mirror, spare = _mirror(detail), np.empty_like(detail)
+    _reflect(detail, mirror, spare)
+    squares = np.square(detail, out=spare).reshape(SIDE, SIDE, -1)
+    squares[0, 0] = (squares[0, 1] + squares[1, 0]) / 2
+    np.matmul(_POOLING, (_POOLING @ squares).reshape(SIDE, -1), out=spare.reshape(SIDE, -1))
+    detail /= spare.clip(1, np.inf, out=spare)
+    _reflect(detail, mirror, spare)
+    return detail
+
+
+def _mirror(detail: Array) -> Array:
+    """For each block, the Householder vector that puts its own main contrast in component 1.
+
+    An edge between two covers shows in every component. Gathered in one, it leaves the others
+    to be smoothed.
+    """
+    direction = np.einsum("fcb,fb->cb", detail, detail[:, 0])
+    direction[0] += len(detail)  # in a block of pure noise, stay near the first component
+    direction /= np.linalg.norm(direction, axis=0)
+    direction[0] += 1
+    return direction / np.sqrt(direction[0])
+
+
+def _reflect(detail: Array, mirror: Array, spare: Array) -> None:
+    detail -= np.multiply(np.einsum("fcb,cb->fb", detail, mirror)[:, None], mirror, out=spare)
+
+
+def _filled(images: Array, gaps: Array) -> Array:
+    """Each gap gets the value of the nearest pixels in its block, so that it makes no edge."""
+    images = images.copy()
+    keep_only(images, ~gaps)
+    blocks, holes = _as_blocks(images), _as_blocks(gaps)
+    count = holes.sum(axis=(2, 3), dtype=np.uint8)
+    broken = (count > 0) & (count < SIDE**2)
+    values = blocks[:, broken].reshape(len(images), -1, SIDE**2)
+    holes = holes[broken].reshape(-1, SIDE**2)
+    values += values @ _GAP_WEIGHTS * (holes / (~holes @ _GAP_WEIGHTS))
+    blocks[:, broken] = values.reshape(len(images), -1, SIDE, SIDE)
+    return images
+
+
+def _as_blocks(images: Array) -> Array:
+    """A view, shaped (..., block's row, block's column, y, x)."""
+    *others, height, width = images.shape
+    return images.reshape(*others, height // SIDE, SIDE, width // SIDE, SIDE).swapaxes(-3, -2)

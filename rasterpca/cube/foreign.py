@@ -1,0 +1,144 @@
+"""The conventions by which rioxarray, stackstac, odc-stac and NumPy describe their arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from rasterpca.core.blanking import blank
+from rasterpca.core.strips import Array
+from rasterpca.errors import InputError
+from rasterpca.io.geo.coordinates import spatial_dims
+from rasterpca.io.read.matching import occurrences
+
+Data = xr.DataArray | xr.Dataset | Array | da.Array
+
+FILL_ATTRIBUTES = ("_FillValue", "nodata", "missing_value", "nodatavals")
+PER_BAND_ATTRIBUTES = ("scales", "offsets", "nodatavals")
+FEW_BANDS = 16
+
+
+@dataclass(frozen=True)
+class Packing:
+    """How one band's numbers stand for its values, where nobody has decoded them yet."""
+
+    fills: tuple[float, ...]
+    scale: float
+    offset: float
+    counts: bool | None
+
+    @classmethod
+    def of(cls, array: xr.DataArray, band: int, count: int) -> Packing:
+        """`band` is the position of one of its `count` bands."""
+        labels = array[array.dims[0]].values
+        # rioxarray lists values for all the file's bands, and numbers those that are left from 1.
+        is_numbered = (
+            array.dims[0] == "band" and "band" in array.coords and labels.dtype.kind in "ui"
+        )
+
+        def stated(name: str) -> list[float]:
+            values = np.ravel(array.attrs.get(name, [])).tolist()
+            if name in PER_BAND_ATTRIBUTES and len(set(values)) > 1:
+                index = labels[band] - 1 if is_numbered else band
+                if not (0 <= index < len(values) if is_numbered else len(values) == count):
+                    raise InputError(
+                        f"The array's {len(values)} {name} cannot be told apart among its {count} "
+                        "bands. Open it with mask_and_scale=True."
+                    )
+                values = [values[index]]
+            return [float(value) for value in values if value is not None]
+
+        fills = {fill for name in FILL_ATTRIBUTES for fill in stated(name) if np.isfinite(fill)}
+        scale, offset = 1.0, 0.0
+        # Attributes outlive arithmetic and the encoding does not, so floats with no encoding
+        # have probably been scaled by hand.
+        if array.dtype.kind != "f" or "source" in array.encoding:
+            scale = (*stated("scales"), *stated("scale_factor"), scale)[0]
+            offset = (*stated("offsets"), *stated("add_offset"), offset)[0]
+        # Floats may have been counts on disk, but who knows what was done to them since.
+        counts = False if scale != 1 else True if array.dtype.kind in "ui" else None
+        return cls(tuple(sorted(fills)), scale, offset, counts)
+
+    @property
+    def changes_values(self) -> bool:
+        return bool(self.fills) or (self.scale, self.offset) != (1, 0)
+
+
+def unpacked(block: Array, packings: list[Packing], dtype: str) -> Array:
+    """Physical values, with NaN for fill and for the masked elements of a masked array."""
+    stored = np.ma.getdata(block)
+    values = stored.astype(dtype)
+    for band, numbers, packing in zip(values, stored, packings, strict=True):
+        if (packing.scale, packing.offset) != (1, 0):
+            band[...] = numbers.astype(float) * packing.scale + packing.offset
+        for where in occurrences(numbers, packing.fills).values():
+            blank(band, where)
+    blank(values, np.asarray(np.ma.getmask(block)))
+    return values
+
+
+def labelled_bands(data: Data, dim: Hashable | None) -> tuple[xr.DataArray, list[Packing]]:
+    """`data` with its variables along the first dimension, and how each is packed."""
+    if isinstance(data, xr.Dataset):
+        return _from_dataset(data, dim)
+    if isinstance(data, np.ndarray | da.Array) and data.ndim >= 2:
+        data = xr.DataArray(data, dims=("band", *(f"axis_{n}" for n in range(1, data.ndim))))
+        dim = "band"
+    if not isinstance(data, xr.DataArray):
+        raise InputError(
+            f"Expected a DataArray, a Dataset or a (band, y, x) array, not {type(data).__name__}. "
+            "Open files with rasterpca.open_bands."
+        )
+    array = data.transpose(_variable_dim(data, dim), ...)
+    return array, [Packing.of(array, band, len(array)) for band in range(len(array))]
+
+
+def check_bands_come_first(data: Data) -> None:
+    """scikit-learn's tables and most image libraries' arrays have them last."""
+    if not isinstance(data, np.ndarray | da.Array) or data.ndim < 2:
+        return
+    *others, last = data.shape
+    is_table = data.ndim == 2 and others[0] > last
+    is_image = last <= FEW_BANDS and min(others) > 4 * last
+    if last > 1 and (is_table or is_image):
+        raise InputError(
+            f"An array of shape {data.shape} seems to have its {last} bands last. Give "
+            f"np.moveaxis(array, -1, 0) or, if there are {others[0]}, a DataArray with a band "
+            "dimension."
+        )
+
+
+def _from_dataset(dataset: xr.Dataset, dim: Hashable | None) -> tuple[xr.DataArray, list[Packing]]:
+    most = max((array.ndim for array in dataset.values()), default=0)
+    # The others are grid mappings, bounds and the like.
+    dataset = dataset.set_coords(
+        [name for name, array in dataset.items() if array.ndim < min(most, 2)]
+    )
+    arrays: list[Any] = list(dataset.values())
+    dataset = dataset.drop_dims(set(dataset.dims) - {dim for one in arrays for dim in one.dims})
+    if len(arrays) == 1:
+        return labelled_bands(arrays[0], dim)
+    if dim not in (None, "band") or "band" in dataset.dims or not arrays:
+        raise InputError(
+            f"The Dataset has {len(arrays)} variables and the dimensions {dict(dataset.sizes)}. "
+            "Either its variables are the bands, or you select one of them."
+        )
+    stacked = dataset.to_dataarray("band")
+    stacked.encoding = arrays[0].encoding
+    return stacked, [Packing.of(array, 0, 1) for array in arrays]
+
+
+def _variable_dim(array: xr.DataArray, dim: Hashable | None) -> Hashable:
+    others = [name for name in array.dims if name not in spatial_dims(array)]
+    chosen = dim or ("band" if "band" in array.dims or len(others) != 1 else others[0])
+    if chosen not in array.dims:
+        raise InputError(
+            f"The array has no dimension {chosen!r}, only {', '.join(map(str, array.dims))}. "
+            "Name the one that holds the variables with dim=."
+        )
+    return chosen

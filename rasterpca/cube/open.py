@@ -1,0 +1,118 @@
+"""The cube: bands as a lazy (band, y, x) DataArray. Nothing after it knows about formats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from rasterpca.core.spacing import Spacing
+from rasterpca.core.strips import Array
+from rasterpca.cube.bands import (
+    CLOUD,
+    COUNTS,
+    FIT,
+    MODEL_ID,
+    ORIGIN,
+    RESAMPLING,
+    STORED_RESOLUTION,
+    band_labels,
+)
+from rasterpca.engine.budget import Budget
+from rasterpca.engine.chunks import Region, lazy_array
+from rasterpca.inputs.empty import without_empty_bands
+from rasterpca.inputs.expand import Inputs
+from rasterpca.inputs.plan import plan
+from rasterpca.io.geo.coordinates import coordinates_of
+from rasterpca.io.geo.window import Window
+from rasterpca.io.locations import is_url
+from rasterpca.io.read.reader import Reader, chunk_for
+from rasterpca.io.read.scratch import Scratch
+from rasterpca.io.read.source import Stack
+from rasterpca.options import Reading, Resources, grouped
+
+# A chunk in flight, with its stored pixels and two results, takes this many times its own size.
+CHUNK_FOOTPRINT = 3
+
+
+def open_bands(inputs: Inputs, **options: Any) -> xr.DataArray:
+    """Stack rasters or products, in the order given, into a lazy (band, y, x) cube.
+
+    Values are physical, and invalid pixels are NaN. `options` are those of
+    `rasterpca.options.Reading`, and `memory`, which bounds the cache of decoded blocks.
+    Each decision about the input is a line in ``attrs["notes"]``. `close()` frees the files.
+    """
+    reading, resources = grouped(options, Reading, Resources)
+    return cube_of(reader_for(without_empty_bands(plan(inputs, reading).stack), resources))
+
+
+def reader_for(
+    stack: Stack, resources: Resources, scratch: Scratch | None = None, weight: int = 1
+) -> Reader:
+    chunk = chunk_for(stack, weight)
+    rows, columns = map(min, chunk, stack.grid.shape)
+    size = len(stack.bands) * rows * columns * np.dtype(stack.dtype).itemsize
+    return Reader(
+        stack, chunk, Budget.of(resources).spare_bytes(CHUNK_FOOTPRINT * size * weight), scratch
+    )
+
+
+def cube_of(reader: Reader) -> xr.DataArray:
+    stack = reader.stack
+    bands, shape = stack.bands, stack.grid.shape
+
+    def lazy_mask(read: Callable[[Window], Array]) -> Any:
+        return lazy_array(partial(_by_window, read), shape, reader.chunk, bool)
+
+    masks = {}
+    if stack.clouds:
+        masks[CLOUD] = lazy_mask(partial(reader.marked, stack.clouds))
+    if stack.clouds or stack.unfitted:
+        masks[FIT] = lazy_mask(partial(_fitted, reader))
+    coordinates = coordinates_of(stack.grid)
+    read = partial(_by_window, reader.bands)
+    is_remote = any(is_url(band.raster.path) for band in bands)
+    cube = xr.DataArray(
+        lazy_array(read, (len(bands), *shape), (len(bands), *reader.chunk), stack.dtype, is_remote),
+        dims=("band", "y", "x"),
+        coords={
+            **band_labels("band", stack.variables)[1],
+            COUNTS: ("band", np.array([band.counts for band in bands], float)),
+            "source": ("band", [str(band) for band in bands]),
+            "stored_dtype": ("band", [band.dtype for band in bands]),
+            "stored_scale": ("band", [band.scale for band in bands]),
+            "stored_offset": ("band", [band.offset for band in bands]),
+            "stored_fill": ("band", [(*band.fills, np.nan)[0] for band in bands]),
+            **_upsampling(reader.spacings, coordinates["x"]),
+            **coordinates,
+            **{name: (("y", "x"), mask) for name, mask in masks.items()},
+        },
+        attrs={"notes": list(stack.notes), "files": stack.files, ORIGIN: stack.origin},
+    )
+    if models := sorted({band.raster.model_id for band in bands if band.raster.model_id}):
+        cube.attrs[MODEL_ID] = " and ".join(models)
+    cube.name = "bands"
+    cube.set_close(reader.blocks.close)
+    return cube
+
+
+def _upsampling(spacings: list[Spacing], columns: Array) -> dict[Hashable, Any]:
+    """In the units of x, so that it stays true when the cube is coarsened."""
+    if set(spacings) == {Spacing()} or len(columns) < 2:
+        return {}
+    pixel = abs(columns[1] - columns[0])
+    return {
+        STORED_RESOLUTION: ("band", [spacing.step * pixel for spacing in spacings]),
+        RESAMPLING: ("band", [spacing.method for spacing in spacings]),
+    }
+
+
+def _fitted(reader: Reader, window: Window) -> Array:
+    return ~reader.marked((*reader.stack.unfitted, *reader.stack.clouds), window)
+
+
+def _by_window(read: Callable[[Window], Array], region: Region) -> Array:
+    return read(Window.of(*region[-2:]))

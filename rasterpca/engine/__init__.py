@@ -1,0 +1,1 @@
+"""Runs dask graphs in bounded memory, in threads or on a cluster."""

@@ -1,0 +1,73 @@
+"""Sentinel-2 SAFE products, Level-1C and Level-2A."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+from rasterpca.core.variables import REFLECTANCE
+from rasterpca.errors import InputError
+from rasterpca.inputs.products.container import Container, Member
+from rasterpca.inputs.products.product import Layer, Product, note_missing
+from rasterpca.inputs.products.quality import SCL
+from rasterpca.inputs.products.sensors import MSI
+from rasterpca.io.locations import shown
+
+METADATA = re.compile(r"MTD_MSIL(?P<product>1C|2A)\.xml", re.IGNORECASE)
+IMAGE = re.compile(r".*_(B\d\d|B8A|SCL)(?:_(\d\d)m)?\.(?:jp2|tiff?)", re.IGNORECASE)
+SATURATED = 65535
+
+
+def read(container: Container, metadata: Member) -> Product:
+    root = ElementTree.fromstring(container.text(metadata).strip())
+    is_level2 = "2A" in metadata.name.upper()
+    name = "BOA_QUANTIFICATION_VALUE" if is_level2 else "QUANTIFICATION_VALUE"
+    divisor = float(_text(root, name) or _text(root, f"L2A_{name}") or "")
+    offsets = {
+        int(element.attrib["band_id"]): float(element.text or "")
+        for element in root.iter("BOA_ADD_OFFSET" if is_level2 else "RADIO_ADD_OFFSET")
+    }
+    wavelengths = {
+        int(element.attrib["bandId"]): float(element.findtext(".//CENTRAL") or 0)
+        for element in root.iter("Spectral_Information")
+    }
+    images = _finest_images(container, metadata.parent / "GRANULE")
+    layers = [
+        Layer(
+            replace(band, wavelength=wavelengths.get(band_id) or band.wavelength),
+            container.path(images[band.name]),
+            (1 / divisor, (offsets[band_id] if offsets else 0) / divisor),
+            REFLECTANCE,
+            (0, SATURATED),
+        )
+        for band_id, band in enumerate(MSI)
+        if band.name in images
+    ]
+    level = "2A, read as surface" if is_level2 else "1C, read as top-of-atmosphere"
+    offset = f" with the offset {offsets[1]:g}" if offsets else ""
+    unmasked = () if "SCL" in images else ("There is no SCL layer, so clouds are not masked.",)
+    return Product(
+        f"Sentinel-2 Level-{level} reflectance{offset}",
+        container.path(metadata),
+        (_text(root, "PRODUCT_START_TIME") or "")[:10],
+        tuple(layers),
+        (container.path(images["SCL"]), SCL) if "SCL" in images else None,
+        note_missing(MSI, layers) + unmasked,
+    )
+
+
+def _text(root: ElementTree.Element, name: str) -> str | None:
+    return root.findtext(f".//{{*}}{name}")
+
+
+def _finest_images(container: Container, granules: Member) -> dict[str, Member]:
+    """Level-2A repeats a band at each coarser resolution, and QI_DATA has masks named alike."""
+    members = [*container.members(granules, 2), *container.members(granules, 3)]
+    matches = [(IMAGE.fullmatch(one.name), one) for one in members if "IMG_DATA" in one.parts]
+    images = [(int(match[2] or 0), match[1].upper(), one) for match, one in matches if match]
+    if len({member.relative_to(granules).parts[0] for _, _, member in images}) > 1:
+        raise InputError(
+            f"{shown(container.path(granules))} holds several granules. Name one's band files."
+        )
+    return {band: member for _, band, member in sorted(images, reverse=True)}

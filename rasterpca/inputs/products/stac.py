@@ -1,0 +1,227 @@
+"""STAC items, versions 1.0 and 1.1."""
+
+from __future__ import annotations
+
+import math
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
+from urllib.request import url2pathname
+
+from rasterpca.core.variables import REFLECTANCE
+from rasterpca.errors import InputError
+from rasterpca.inputs.products import hls, sentinel2
+from rasterpca.inputs.products.container import Container, Member
+from rasterpca.inputs.products.product import Layer, Product, note_missing
+from rasterpca.inputs.products.quality import (
+    QUALITY_KINDS,
+    QualityKind,
+    ancillary_among,
+    quality_kind,
+)
+from rasterpca.inputs.products.sensors import MSI, Sensor, SensorBand, landsat_sensor
+from rasterpca.io.documents import parse_json
+from rasterpca.io.locations import is_local, is_url, shown, stem_of
+from rasterpca.io.read.band_tags import known_unit
+
+METADATA = re.compile(r".*\.(geo)?json", re.IGNORECASE)
+RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
+NOT_DATA_ROLES = {"thumbnail", "overview", "visual", "metadata", "cloud", "data-mask", "qa"}
+NOT_DEFAULT_ROLES = ("pan", "cirrus", "lwir", "lwir11", "lwir12")
+OFFSET_APPLIED = "earthsearch:boa_offset_applied"
+NO_CLOUD_LAYER = "There is no QA_PIXEL, SCL or Fmask layer, so clouds are not masked."
+
+Json = dict[str, Any]
+
+
+def read(container: Container, metadata: Member) -> Product:
+    return product_of(parse_json(container.text(metadata)), container.path(metadata))
+
+
+def is_item_address(url: str) -> bool:
+    """A file of a static catalogue, or an item of a STAC API, whose address has no suffix."""
+    address = shown(url).lower()
+    is_api = re.search("/collections/[^/]+/items/[^/]+$", address)
+    return bool(METADATA.fullmatch(address) or (is_api and not address.endswith(RASTER_SUFFIXES)))
+
+
+def is_item(document: Any) -> bool:
+    return isinstance(document, dict) and "stac_version" in document and "properties" in document
+
+
+def product_of(item: Any, path: str) -> Product:
+    if not is_item(item):
+        raise InputError(
+            f"{shown(path)} is not a single STAC item. Name an item, or the band files."
+        )
+    properties = item["properties"]
+    sensor = _sensor(item)
+    paths = {key: _resolved(asset["href"], path) for key, asset in _rasters(item["assets"])}
+    paths = {key: one for key, one in paths.items() if not is_local(one) or os.path.exists(one)}
+    ancillary = ancillary_among(list(paths.values()))
+    quality = next(((one, kind) for key, one in paths.items() if (kind := _kind(key, one))), None)
+    found = [
+        layer
+        for key, one in paths.items()
+        if one not in ancillary and not _kind(key, one)
+        if not NOT_DATA_ROLES.intersection(item["assets"][key].get("roles") or ())
+        for layer in _layers(key, item["assets"][key], one, properties)
+    ]
+    layers = _in_sensor_order(found, sensor, item) if sensor else _numbered(found)
+    if properties.get(OFFSET_APPLIED) is True:
+        layers = [replace(one, scaling=one.scaling and (one.scaling[0], 0)) for one in layers]
+    return Product(
+        f"STAC item {item.get('id', '')}",
+        path,
+        (properties.get("datetime") or "")[:10],
+        tuple(layers),
+        quality,
+        note_missing(sensor, layers) + (() if quality else (NO_CLOUD_LAYER,)),
+        doubts_offset=sensor is MSI,
+    )
+
+
+def _rasters(assets: dict[str, Json]) -> list[tuple[str, Json]]:
+    """GeoTIFFs first: some items list each band again as JPEG 2000, in a bucket that charges."""
+
+    def suffix(asset: Json) -> str:
+        return posixpath.splitext(shown(asset["href"]))[1].lower()
+
+    rasters = [
+        (key, asset)
+        for key, asset in assets.items()
+        if suffix(asset) in RASTER_SUFFIXES or "tiff" in (asset.get("type") or "")
+    ]
+    return sorted(rasters, key=lambda pair: suffix(pair[1]) == ".jp2")
+
+
+def _resolved(href: str, item_path: str) -> str:
+    if is_url(href) or is_url(item_path):
+        return href if is_url(href) else urljoin(item_path, href)
+    if href.startswith("file:"):
+        _, host, path, *_ = urlsplit(href)
+        return url2pathname(path if host in ("", "localhost") else f"//{host}{path}")
+    href = href.replace("\\", "/")
+    if not is_local(item_path):  # inside an archive
+        return f"{posixpath.dirname(item_path)}/{posixpath.normpath(href)}"
+    path = os.path.normpath(os.path.join(os.path.dirname(item_path), href))
+    return path if os.path.exists(path) else unquote(path)
+
+
+def _kind(key: str, path: str) -> QualityKind | None:
+    by_key = (kind for kind in QUALITY_KINDS if kind.name.lower() == key.lower())
+    return next(by_key, None) or quality_kind(path)
+
+
+def _sensor(item: Json) -> Sensor:
+    properties = item["properties"]
+    if match := re.match(r"HLS\.([LS]30)", str(item.get("id"))):
+        return hls.SENSORS[match[1]]
+    platform = f"{properties.get('platform')} {properties.get('constellation')}".lower()
+    if match := re.search(r"landsat\W?_?(\d)", platform):
+        return landsat_sensor(int(match[1]), str(properties.get("instruments")))
+    return MSI if re.search(r"sentinel\W?_?2", platform) else ()
+
+
+def _band_fields(asset: Json, properties: Json) -> list[Json]:
+    """Each band's fields under their 1.0 names, whichever version the item has."""
+    spectral = [
+        properties["eo:bands"][band] if isinstance(band, int) else band  # old USGS items
+        for band in asset.get("bands") or asset.get("eo:bands") or ()
+    ]
+    stored = asset.get("raster:bands") or []
+    shared = {key: value for key, value in asset.items() if key != "name"}
+    bands = []
+    for number in range(max(len(spectral), len(stored), 1)):
+        layers = [shared, *spectral[number : number + 1], *stored[number : number + 1]]
+        pairs = (pair for fields in layers for pair in fields.items() if pair[1] is not None)
+        bands.append({re.sub("^(eo|raster):", "", key): value for key, value in pairs})
+    return bands
+
+
+def _layers(key: str, asset: Json, path: str, properties: Json) -> Iterator[Layer]:
+    bands = _band_fields(asset, properties)
+    for index, fields in enumerate(bands, 1):
+        role, micrometres = fields.get("common_name"), fields.get("center_wavelength")
+        name = fields.get("name") or (key if len(bands) == 1 else role or f"{key}_{index}")
+        wavelength = round(float(micrometres) * 1000, 6) if micrometres else None
+        has_scaling = "scale" in fields or "offset" in fields
+        scaling = float(fields.get("scale", 1)), float(fields.get("offset", 0))
+        nodata = [float(fields["nodata"])] if "nodata" in fields else None
+        yield Layer(
+            SensorBand(str(name), 0, role, wavelength, role not in NOT_DEFAULT_ROLES),
+            path,
+            scaling if has_scaling else None,
+            known_unit(fields.get("unit")),
+            nodata and tuple(filter(math.isfinite, nodata)),  # type: ignore[arg-type]
+            index if len(bands) > 1 else None,
+            aliases=(key,),
+        )
+
+
+def _numbered(layers: list[Layer]) -> list[Layer]:
+    """The spectral bands if the item names any, by wavelength if it gives all of theirs."""
+    spectral = [one for one in layers if one.band.role or one.band.wavelength] or layers
+    distinct = list({one.band.name: one for one in reversed(spectral)}.values())[::-1]
+    if all(one.band.wavelength for one in distinct) and all(not one.index for one in distinct):
+        distinct.sort(key=lambda one: one.band.wavelength or 0)
+    return [replace(one, band=replace(one.band, number=n)) for n, one in enumerate(distinct, 1)]
+
+
+def _in_sensor_order(layers: list[Layer], sensor: Sensor, item: Json) -> list[Layer]:
+    """Catalogues name bands in their own ways. Give each the sensor's name and calibration."""
+    result = []
+    for band in sensor:
+        matches = [layer for layer in layers if _identified(layer, sensor) == band]
+        if matches:
+            layer = min(matches, key=lambda one: _stated_resolution(one.aliases[0]))
+            names = (*layer.aliases, layer.band.name)
+            result.append(_calibrated(replace(layer, band=band, aliases=names), sensor, item))
+    return result
+
+
+def _identified(layer: Layer, sensor: Sensor) -> SensorBand | None:
+    for label in (layer.band.name, *layer.aliases, stem_of(layer.path) if not layer.index else ""):
+        match = re.search(r"(?:^|[_.])B0?(\d+A?(?:_VCID_\d)?)(?:_\d0m)?$", label.upper())
+        for band in sensor if match else ():
+            if match and band.name[1:].lstrip("0") == match[1]:
+                return band
+    role, wavelength = layer.band.role, layer.band.wavelength
+    alike = [band for band in sensor if role and (band.role or "").startswith(role)]
+    exact = [band for band in alike if band.role == role]
+    if exact or not (alike and wavelength):
+        return exact[0] if exact else None
+    return min(alike, key=lambda band: abs((band.wavelength or 0) - wavelength))
+
+
+def _stated_resolution(key: str) -> int:
+    match = re.search(r"_(\d0)m$", key)
+    return int(match[1]) if match else 0
+
+
+def _calibrated(layer: Layer, sensor: Sensor, item: Json) -> Layer:
+    """Fill in what the item leaves out and the mission fixes."""
+    usual, unit, fills = None, None, layer.fills or (0,)
+    if sensor is MSI:
+        usual = 0.0001, -0.1 * _has_offset(item["properties"])
+        fills = (*fills, sentinel2.SATURATED)
+    elif sensor in hls.SENSORS.values():
+        (usual, unit), fills = hls.calibration(layer.band.is_thermal), layer.fills or (hls.FILL,)
+    elif re.search(r"_02_\w\w_S[RT]_B\d+$", stem_of(layer.path)):  # Collection 2, Level-2
+        usual, unit = (
+            ((0.00341802, 149.0), "K") if layer.band.is_thermal else ((2.75e-5, -0.2), None)
+        )
+    is_reflectance = (layer.scaling or usual) and not layer.band.is_thermal
+    unit = layer.unit or unit or (REFLECTANCE if is_reflectance else None)
+    return replace(layer, usual_scaling=usual, unit=unit, fills=fills)
+
+
+def _has_offset(properties: Json) -> bool:
+    """Sentinel-2 has one from baseline 04.00. `processing:version` can be any program's."""
+    stated, version = properties.get("s2:processing_baseline"), properties.get("processing:version")
+    baseline = stated or (re.fullmatch(r"\d\d\.\d\d", str(version)) and version)
+    return float(baseline or 0) >= 4 and properties.get(OFFSET_APPLIED) is not True

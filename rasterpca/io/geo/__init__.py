@@ -1,0 +1,1 @@
+"""Grids, coordinates, projections and polygons."""

@@ -1,0 +1,134 @@
+"""A grid as xarray coordinates, in rioxarray's convention, and back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from affine import Affine
+from rasterio.crs import CRS
+
+from rasterpca.core.strips import Array
+from rasterpca.errors import InputError
+from rasterpca.io.geo.grid import ROUNDING, Grid
+
+GRID_MAPPING = "spatial_ref"
+SPATIAL_DIMS = (
+    ("y", "x"),
+    ("latitude", "longitude"),
+    ("lat", "lon"),
+    ("northing", "easting"),
+    ("row", "col"),
+)
+
+
+def coordinates_of(grid: Grid) -> dict[Hashable, Any]:
+    """Pixel centres: on the map, or in pixels where the grid is rotated."""
+    axes = _axes(grid)
+    attributes = {"GeoTransform": " ".join(map(repr, grid.transform.to_gdal()))}
+    if grid.crs:
+        attributes["crs_wkt"] = attributes[GRID_MAPPING] = grid.crs
+    if grid.gcps:
+        attributes["gcps"] = json.dumps(_gcps_as_geojson(grid.gcps))
+    if grid.rpcs:
+        attributes["rpcs"] = json.dumps(grid.rpcs)
+    return {
+        "y": axes.f + axes.e * (np.arange(grid.height) + 0.5),
+        "x": axes.c + axes.a * (np.arange(grid.width) + 0.5),
+        GRID_MAPPING: xr.Variable((), 0, attributes),
+    }
+
+
+def spatial_dims(array: xr.DataArray) -> tuple[Hashable, ...]:
+    """The names of the rows and the columns: a usual pair, else the last two dimensions."""
+    dims = {str(dim).lower(): dim for dim in array.dims}
+    pairs = (pair for pair in SPATIAL_DIMS if set(pair) <= dims.keys())
+    return tuple(dims[name] for name in next(pairs, ())) or array.dims[-2:]
+
+
+def grid_of(array: xr.DataArray) -> Grid:
+    """The grid that the coordinates describe now, after any `isel` or `sel`.
+
+    The stored transform only lends its exact digits, and its rotation.
+    """
+    rows, columns = spatial_dims(array)
+    stored = _stored_grid(array)
+    axes = _axes(stored)
+    left, across = _start_and_step(array, columns, axes.c, axes.a)
+    top, down = _start_and_step(array, rows, axes.f, axes.e)
+    pixels = Affine(across, 0, left, 0, down, top)
+    return stored.through(pixels, array.sizes[rows], array.sizes[columns])
+
+
+def _axes(grid: Grid) -> Affine:
+    return Affine.identity() if grid.is_rotated else grid.transform
+
+
+def _stored_grid(array: xr.DataArray) -> Grid:
+    attributes: dict[str, Any] = {}
+    for coordinate in array.coords.values():
+        if {"crs_wkt", "GeoTransform", GRID_MAPPING} & coordinate.attrs.keys():
+            attributes = coordinate.attrs
+    crs = attributes.get("crs_wkt") or attributes.get(GRID_MAPPING) or array.attrs.get("crs")
+    if "GeoTransform" in attributes:
+        transform = Affine.from_gdal(*map(float, attributes["GeoTransform"].split()))
+    else:
+        transform = Affine(*tuple(array.attrs.get("transform", Affine.identity()))[:6])
+    return Grid(
+        0,
+        0,
+        transform,
+        CRS.from_user_input(crs).to_wkt() if crs else None,
+        _gcps_from_geojson(attributes["gcps"]) if "gcps" in attributes else (),
+        json.loads(attributes["rpcs"]) if "rpcs" in attributes else None,
+    )
+
+
+def _start_and_step(
+    array: xr.DataArray, dim: Hashable, origin: float, size: float
+) -> tuple[float, float]:
+    """The first pixel's edge and the pixel size along `dim`, in pixels of the stored grid."""
+    if dim not in array.coords:
+        return 0.0, 1.0
+    if array[dim].dtype.kind not in "uif":
+        raise InputError(f"The dimension {dim} is not spatial. Name the rows y and the columns x.")
+    centres: Array = (array[dim].values.astype(float) - origin) / size
+    count = len(centres)
+    step = float(centres[-1] - centres[0]) / (count - 1) if count > 1 else 1.0
+    # Some files keep their coordinates in float32, so allow for more than rounding.
+    if not step or np.abs(np.diff(centres) / step - 1).max(initial=0) > 0.05:
+        raise InputError(
+            f"The {dim} coordinates are not evenly spaced, so no GeoTIFF can hold them. "
+            "Select with slices, or mask with .where()."
+        )
+    start = float(centres[0]) - step / 2
+    if "epsg" in array.coords and "transform" in array.attrs:
+        # stackstac labels pixels by their corners by default. Only an odd step can show centres.
+        is_centred = round(step) % 2 == 1 and abs(start - round(start)) < ROUNDING
+        start += 0 if is_centred else 0.5
+    exact_start, exact_step = round(start * 2) / 2, round(step)
+    drift = abs(start - exact_start) + abs(step - exact_step) * count
+    return (exact_start, exact_step) if drift < ROUNDING * abs(step) / 100 else (start, step)
+
+
+def _gcps_as_geojson(gcps: tuple[tuple[float, ...], ...]) -> dict[str, Any]:
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"id": str(number), "info": "", "row": row, "col": column},
+            "geometry": {"type": "Point", "coordinates": ground},
+        }
+        for number, (row, column, *ground) in enumerate(gcps, 1)
+    ]
+    return {"type": "FeatureCollection", "features": features}
+
+
+def _gcps_from_geojson(points: str | dict[str, Any]) -> tuple[tuple[float, ...], ...]:
+    collection = json.loads(points) if isinstance(points, str) else points
+    return tuple(
+        (point["properties"]["row"], point["properties"]["col"], *point["geometry"]["coordinates"])
+        for point in collection["features"]
+    )

@@ -1,0 +1,1 @@
+"""Describes rasters, and reads windows of them as physical values."""

@@ -1,0 +1,157 @@
+"""Reads pixels as they are stored, decoding no block more often than memory forces."""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import dataclass, replace
+from functools import partial
+from uuid import uuid4
+
+import numpy as np
+
+from rasterpca.core.strips import Array
+from rasterpca.io.gdal import reading
+from rasterpca.io.geo.window import Shape, Window, round_up
+from rasterpca.io.read import pools
+from rasterpca.io.read.scratch import Scratch
+from rasterpca.io.read.source import Planes
+from rasterpca.options import MIB
+
+# With fewer bands, NumPy's inner loops over one pixel are too short to pay for the saved transpose.
+INTERLEAVED_BANDS = 32
+LARGE_CACHE_BYTES = 128 * MIB
+CELL_SIDE = 512
+
+
+@dataclass(frozen=True)
+class ReadPattern:
+    """What a sweep over the chunks reads of some planes.
+
+    `shared` says that some blocks serve several chunks, each of which reads about `rows` rows.
+    """
+
+    window: Window
+    rows: int
+    shared: bool
+
+
+class BlockReader:
+    """Serves windows of planes.
+
+    What is costly to read is kept for the next sweep: in memory if it fits in `spare_bytes`, else
+    in `scratch`. Memory then holds only the blocks that neighbouring chunks share. Once
+    `is_last_pass` is set, each scratch file is deleted as it is read.
+    """
+
+    def __init__(
+        self,
+        patterns: dict[Planes, ReadPattern] | None = None,
+        spare_bytes: int = 0,
+        scratch: Scratch | None = None,
+    ) -> None:
+        self._patterns = {
+            one: pattern for one, pattern in (patterns or {}).items() if one.raster.costly
+        }
+        self._numbers = {planes: number for number, planes in enumerate(self._patterns)}
+        everything = sum(_bytes(planes, self._extent(planes).shape) for planes in self._patterns)
+        # Scratch files hand their pages on to the output, which beats taking much fresh memory.
+        prefers_scratch = scratch and LARGE_CACHE_BYTES < everything <= scratch.capacity
+        self._all_in_memory = everything <= spare_bytes and not prefers_scratch
+        if scratch and everything <= scratch.capacity:  # a miss then costs no decoding
+            spare_bytes = min(spare_bytes, LARGE_CACHE_BYTES // 2)
+        self._spare_bytes = spare_bytes
+        self._capacity = everything if self._all_in_memory else self._neighbours()
+        self._scratch = None if self._all_in_memory else scratch
+        self._share_on_disk = scratch.capacity / max(everything, 1) if scratch else 0
+        self._owner = uuid4().hex
+        self.is_last_pass = False
+        weakref.finalize(self, pools.release, self._owner)
+
+    def expect_overlap(self) -> None:
+        """From now on chunks have margins, so every block serves several of them."""
+        if not all(pattern.shared for pattern in self._patterns.values()):
+            self._patterns = {
+                one: replace(pattern, shared=True) for one, pattern in self._patterns.items()
+            }
+        if not self._all_in_memory:
+            self._capacity = self._neighbours(rows_of_margin=2)
+
+    def close(self) -> None:
+        """Let go of files and cached blocks. A later read takes them up again."""
+        pools.release(self._owner)
+
+    def read(self, planes: Planes, window: Window) -> Array:
+        """A (plane, row, column) array that the caller must not change."""
+        if planes not in self._patterns or window.clipped(self._extent(planes)) != window:
+            return self._read_file(planes, window, empty_like_stored(planes, window))
+        if not self._patterns[planes].shared:
+            return self._kept(planes, window)
+        cells = [cell.clipped(self._extent(planes)) for cell in window.cells(_cell(planes))]
+        if len(cells) == 1:
+            return self._kept(planes, cells[0])[:, *window.within(cells[0])]
+        result = empty_like_stored(planes, window)
+        for cell in cells:
+            part = cell.clipped(window)
+            result[:, *part.within(window)] = self._kept(planes, cell)[:, *part.within(cell)]
+        return result
+
+    def _kept(self, planes: Planes, window: Window) -> Array:
+        pattern = self._patterns[planes]
+        name = "-".join(map(str, (self._owner, self._numbers[planes], *window)))
+
+        def load() -> Array:
+            out, read = empty_like_stored(planes, window), partial(self._read_file, planes, window)
+            rows_on_disk = self._share_on_disk * pattern.window.shape[0]
+            if self._scratch and window.top - pattern.window.top < rows_on_disk:
+                self._scratch.fill(name, out, read, keep=pattern.shared or not self.is_last_pass)
+                return out
+            return read(out)
+
+        if not (pattern.shared or self._all_in_memory):
+            return load()
+        size = _bytes(planes, window.shape)
+        return pools.blocks.get(self._owner, name, load, size, self._capacity)
+
+    def _read_file(self, planes: Planes, window: Window, out: Array) -> Array:
+        def attempt() -> None:
+            with pools.datasets.borrow(self._owner, planes.raster) as dataset:
+                read = dataset.read_masks if planes.are_masks else dataset.read
+                read(planes.indexes, out=out, window=(window[::2], window[1::2]))
+
+        reading(planes.raster.path, attempt)
+        return out
+
+    def _extent(self, planes: Planes) -> Window:
+        raster = planes.raster
+        return self._patterns[planes].window.on_lattice(raster.block).clipped(raster.grid.window)
+
+    def _neighbours(self, rows_of_margin: int = 0) -> int:
+        """Room for the cells of a row of chunks, and never for less than one cell of everything."""
+        least = most = 0
+        for planes, pattern in self._patterns.items():
+            if pattern.shared:
+                (rows, columns), (height, width) = _cell(planes), self._extent(planes).shape
+                least += _bytes(planes, (min(rows, height), min(columns, width)))
+                held = round_up(pattern.rows, rows) + rows * max(1, rows_of_margin)
+                most += _bytes(planes, (held, width + columns))
+        return max(least, min(most, self._spare_bytes))
+
+
+def empty_like_stored(planes: Planes, window: Window, dtype: str | None = None) -> Array:
+    """An unfilled (plane, row, column) array, laid out in memory as the file is."""
+    count, dtype = len(planes.indexes), dtype or planes.dtype
+    if planes.raster.pixel_interleaved and count >= INTERLEAVED_BANDS:
+        return np.empty((*window.shape, count), dtype).transpose(2, 0, 1)
+    return np.empty((count, *window.shape), dtype)
+
+
+def _bytes(planes: Planes, shape: Shape) -> int:
+    return len(planes.indexes) * shape[0] * shape[1] * np.dtype(planes.dtype).itemsize
+
+
+def _cell(planes: Planes) -> Shape:
+    """The unit in which shared blocks are kept: enough whole blocks to be worth a call."""
+    block_rows, block_columns = planes.raster.block
+    values = CELL_SIDE**2 // len(planes.indexes)
+    columns = round_up(int(values**0.5), block_columns)
+    return round_up(max(1, values // columns), block_rows), columns

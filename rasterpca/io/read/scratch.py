@@ -1,0 +1,59 @@
+"""Decoded blocks kept as files between two passes.
+
+Reading one back is several times faster than inflating it, and far more so than JPEG 2000 or a
+download. The system's file cache usually holds them, and gives the memory up on demand.
+"""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import get_ident
+from typing import Any
+
+from rasterpca.core.strips import Array
+
+LARGEST_SCRATCH_BYTES = 4 * 2**30
+
+
+@dataclass(frozen=True)
+class Scratch:
+    folder: Path
+    capacity: int
+    _uniform: dict[str, Any] = field(default_factory=dict)  # blocks of pure fill need no file
+
+    @classmethod
+    def beside_output(cls, folder: Path, output_bytes: int, scenes: int) -> Scratch:
+        """One scene's share of the space that the output does not need."""
+        room = (shutil.disk_usage(folder).free - output_bytes) // 2
+        return cls(folder, max(0, min(room, LARGEST_SCRATCH_BYTES)) // scenes)
+
+    def fill(self, name: str, out: Array, load: Callable[[Array], object], keep: bool) -> None:
+        """Fill `out` from the copy, or else by `load`, and make the copy.
+
+        Unless `keep`, a copy is deleted as it is read, which hands its pages on to the output.
+        """
+        if name in self._uniform:
+            out[...] = self._uniform[name]
+            return
+        path, values = self.folder / name, out.ravel("K")
+        with suppress(OSError):
+            with path.open("rb") as file:
+                is_whole = file.readinto(values.data) == out.nbytes
+            if not keep:
+                path.unlink()
+            if is_whole:
+                return
+        load(out)
+        if not keep:
+            return
+        if values[0] == values[-1] and values.min() == values.max():
+            self._uniform[name] = values[0]
+            return
+        with suppress(OSError):  # without the copy, the next pass is only slower
+            draft = self.folder / f"draft-{get_ident()}"
+            draft.write_bytes(values.data)
+            draft.replace(path)

@@ -1,0 +1,1 @@
+"""Writes GeoTIFFs, and makes files appear whole or not at all."""

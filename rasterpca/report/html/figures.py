@@ -1,0 +1,200 @@
+"""The report's charts and heat maps."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import numpy as np
+from PIL import Image
+
+from rasterpca.core.model import Model, component_names
+from rasterpca.core.strips import Array
+from rasterpca.report.html import pictures
+from rasterpca.report.html.charts import Axis, Chart, Series
+from rasterpca.report.html.labels import short_names
+from rasterpca.report.html.views import Views, telling_pair
+
+MOST_SCREE_POINTS, MOST_CURVES, MOST_MATRIX_PIXELS = 40, 6, 400
+DENSITY_SIDE, DENSITY_BINS, ARM_DEVIATIONS = 340, 110, 2
+DENSITY_POINTS = 150_000
+# Each way of writing a date in a name, and how to read its digits.
+DATES = {
+    r"(?<!\d)(?:19|20)\d\d([-_.]?)\d\d\1\d\d(?!\d)": "%Y%m%d",
+    r"(?<!\d)(?:19|20)\d{5}(?!\d)": "%Y%j",
+    r"(?<!\d)(?:19|20)\d\d[-_.]?\d\d(?!\d)": "%Y%m",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    colour: str
+    is_dark: bool
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The bands along an axis: of wavelength, of date, or else of their order."""
+
+    axis: Axis
+    places: Array
+
+    @classmethod
+    def of(cls, model: Model) -> Spectrum:
+        count = len(model.names)
+        wavelengths = [one.wavelength for one in model.statistics.variables if one.wavelength]
+        if len(set(wavelengths)) == count:
+            return cls(Axis.linear("Wavelength, nm", wavelengths), np.array(wavelengths))
+        days = [(day - date(1970, 1, 1)).days for day in map(_date_in, model.names) if day]
+        if len(set(days)) == count:
+            return cls(Axis.of_days(np.array(days)), np.array(days))
+        return cls(Axis.linear("Band", [1, count], least_step=1), np.arange(count) + 1)
+
+    def series(self, values: Array, style: str = "c0") -> Series:
+        order = np.argsort(self.places)
+        order = order[~np.isnan(values[order])]
+        return Series(self.places[order], values[order], style)
+
+
+def scree(model: Model) -> list[Chart]:
+    """Eigenvalues and their running share, with the kept components in colour."""
+    kept = model.n_components
+    numbers = np.arange(len(model.names)) + 1
+
+    def chart(title: str, y: Axis, values: Array) -> Chart:
+        x = numbers[: len(values)]
+        series = [Series(x, values, "dropped"), Series(x[:kept], values[:kept])]
+        return Chart(
+            title, Axis.linear("Component", [1, max(len(x), 2)], 1, most_ticks=8), y, series
+        )
+
+    values = model.eigenvalues[: max(1, np.count_nonzero(model.eigenvalues))]
+    running = 100 * model.variance_ratio.cumsum()[: max(MOST_SCREE_POINTS, min(kept + 5, 60))]
+    label = "1 + signal / noise" if model.is_mnf else "Variance"
+    return [
+        chart("Eigenvalues", Axis.logarithmic(label, values), values),
+        chart(
+            f"Cumulative share of the {model.shared}", Axis.linear("%", [*running, 100]), running
+        ),
+    ]
+
+
+def loading_curves(model: Model, spectrum: Spectrum) -> list[Chart]:
+    charts = []
+    for number, name in enumerate(component_names(min(len(model.names), MOST_CURVES))):
+        loadings = model.eigenvectors[number]
+        y = Axis.linear("Loading", [0, *loadings], most_ticks=5)
+        zero = Series(np.array([spectrum.axis.low, spectrum.axis.high]), np.zeros(2), "limit")
+        series = [zero, spectrum.series(loadings, f"c{number}")]
+        title = f"{name}, {percent(model.variance_ratio[number])}"
+        charts.append(Chart(title, spectrum.axis, y, series, height=120))
+    return charts
+
+
+def noise_curves(spectrum: Spectrum, noise: Array, decibels: Array) -> list[Chart]:
+    axes = Axis.linear("Deviation", [0, *noise]), Axis.linear("dB", decibels)
+    return [
+        Chart("Noise", spectrum.axis, axes[0], [spectrum.series(noise, "c1")]),
+        Chart("Signal over noise", spectrum.axis, axes[1], [spectrum.series(decibels)]),
+    ]
+
+
+def gap_curves(spectrum: Spectrum, missing: Array, errors: Array) -> list[Chart]:
+    """`errors` are shares of each band's deviation."""
+    curves = {"Missing": 100 * missing, "Fill error, of the band's deviation": 100 * errors}
+    return [
+        Chart(
+            title,
+            spectrum.axis,
+            Axis.linear("%", [0, 1, *values[~np.isnan(values)]]),
+            [spectrum.series(values, f"c{n}")],
+        )
+        for n, (title, values) in enumerate(curves.items())
+    ]
+
+
+def heat_cells(values: Array, limit: Array | float = 1, spec: str = "z.2f") -> list[list[Cell]]:
+    shares = values / limit
+    return [
+        [
+            Cell(format(value, spec), f"#{colour.tobytes().hex()}", abs(share) > 0.72)
+            for value, share, colour in zip(*row, strict=True)
+        ]
+        for row in zip(values, shares, _diverging(shares), strict=True)
+    ]
+
+
+def correlations(model: Model) -> Array:
+    """Of evenly spaced bands, if there are too many to draw."""
+    count = len(model.names)
+    moments = model.moments.taking(range(0, count, -(-count // MOST_MATRIX_PIXELS)))
+    std = np.where(moments.std > 0, moments.std, 1)
+    return moments.covariance / np.outer(std, std)
+
+
+def correlation_image(model: Model) -> Chart:
+    count = len(model.names)
+    ticks = Axis.linear("", [1, count], least_step=1).ticks
+    ticks = {value: text for value, text in ticks.items() if 1 <= value <= count}
+    axes = Axis("Band", 0.5, count + 0.5, ticks), Axis("Band", count + 0.5, 0.5, ticks)
+    image = pictures.embedded(Image.fromarray(_diverging(correlations(model))))
+    return Chart("Correlation between bands", *axes, [], DENSITY_SIDE, DENSITY_SIDE, image)
+
+
+def density(model: Model, views: Views) -> Chart:
+    """Two bands on one scale, so that the axes of a two-band PCA meet at a right angle."""
+    pair = telling_pair(model)
+    mean, std = model.moments.mean[pair], model.moments.std[pair]
+    unit = std if model.analysis.standardize or model.is_mnf else np.full(2, std.max())
+    unit = np.where(unit > 0, unit, 1)
+    step = int(views.fitted.sum()) // DENSITY_POINTS | 1
+    points = np.array([views.bands[band][views.fitted][::step] for band in pair], float)
+    points = points[:, np.isfinite(points).all(axis=0)]
+    arms = (
+        model.patterns[:3, pair] * np.sqrt(model.eigenvalues[:3, None]) * model.band_divisor[pair]
+    )
+    arms *= ARM_DEVIATIONS
+    spread = np.quantile(points[:, ::7], [0.002, 0.998], axis=1) if points.size else [mean]
+    extremes = np.vstack([spread, mean + arms, mean - arms])
+    middle = (extremes.min(axis=0) + extremes.max(axis=0)) / 2
+    reach = 0.53 * ((np.ptp(extremes, axis=0) / unit).max() or 1) * unit
+    x, y = (
+        Axis.linear(short_names(model.names)[band], [centre - half, centre + half], most_ticks=7)
+        for band, centre, half in zip(pair, middle, reach, strict=True)
+    )
+    # Within a stored step a value could lie anywhere, and bins would otherwise show as stripes.
+    for values, jitter in zip(points, np.random.default_rng(0).random(points.shape), strict=True):
+        steps = np.diff(np.unique(values[:: values.size // 20_000 | 1]))
+        values += (steps.min() if steps.size > 10 else 0) * (jitter - 0.5)
+    shares = np.array([1 - y.share(points[1]), x.share(points[0])])
+    rows, columns = (shares[:, ((shares >= 0) & (shares < 1)).all(axis=0)] * DENSITY_BINS).astype(
+        int
+    )
+    counts = np.bincount(rows * DENSITY_BINS + columns, minlength=DENSITY_BINS**2)
+    ends = np.array([-1, 1])
+    series = [
+        Series(mean[0] + ends * arm[0], mean[1] + ends * arm[1], f"arm c{number}", f"PC{number}")
+        for number, arm in enumerate(arms, 1)
+        if np.abs(arm / reach).max() > (0.01 if number < 3 else 0.15)
+    ]
+    image = pictures.embedded(pictures.density(counts.reshape(DENSITY_BINS, -1)))
+    return Chart("Where the pixels lie", x, y, series, DENSITY_SIDE, DENSITY_SIDE, image)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.{1 if 0.01 <= share < 0.99 else 2}f} %" if share > 5e-5 else "< 0.01 %"
+
+
+def _diverging(values: Array) -> Array:
+    return pictures.colours((values + 1) / 2, pictures.DIVERGING)
+
+
+def _date_in(name: str) -> date | None:
+    for pattern, reading in DATES.items():
+        for match in re.finditer(pattern, name):
+            with suppress(ValueError):
+                return datetime.strptime(re.sub(r"\D", "", match[0]), reading).date()
+    return None

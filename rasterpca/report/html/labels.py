@@ -1,0 +1,65 @@
+"""Words for bands and components that fit in a table."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+from operator import and_
+
+import numpy as np
+
+from rasterpca.core.model import Model
+from rasterpca.core.strips import Array
+
+LONGEST, LONGEST_REST = 16, 12
+STRONG = 0.4  # of the largest loading
+MANY_BANDS = 14
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """Long names lose the words that all share. If that is not enough, they are numbered."""
+    if max(map(len, names)) <= LONGEST:
+        return list(names)
+    words = [re.findall(r"\d[\d-]*\d\b|[^\W_]+", name) for name in names]
+    shared = reduce(and_, map(Counter, words))
+    short = ["_".join((Counter(own) - shared).elements()) for own in words]
+    if all(short) and max(map(len, short)) <= LONGEST_REST and len(set(short)) == len(names):
+        return short
+    return [f"#{number}" for number in range(1, len(names) + 1)]
+
+
+def meanings(model: Model, count: int) -> list[str]:
+    """The first components in a few words each, from the bands that weigh most in them."""
+    labels, is_many = short_names(model.names), len(model.names) > MANY_BANDS
+    wavelengths = [one.wavelength for one in model.statistics.variables]
+    if is_many and all(wavelengths) and len(set(wavelengths)) == len(labels):
+        labels = [f"{wavelength:.0f} nm" for wavelength in wavelengths]
+    correlations = model.band_correlations[:count]
+    # MNF's loadings mostly cancel noise, and say little of what a component shows.
+    weights = correlations if model.is_mnf else model.eigenvectors
+    return [_meaning(*rows, labels) for rows in zip(correlations, weights, strict=False)]
+
+
+def _meaning(correlations: Array, weights: Array, labels: Sequence[str]) -> str:
+    if not correlations.any():
+        return "no variance"
+    strong = np.abs(weights) > STRONG * np.abs(weights).max()
+    if abs(np.sign(correlations).sum()) > 0.9 * len(labels) and strong.mean() > 0.6:
+        return "all bands together" if np.abs(correlations).max() > 0.5 else "a little of all bands"
+    up, down = (
+        _runs(np.flatnonzero(strong & (side > 0)), side, labels) for side in (weights, -weights)
+    )
+    return f"{up} against {down}" if up and down else f"mostly {up or down}"
+
+
+def _runs(bands: Array, weights: Array, labels: Sequence[str]) -> str:
+    runs = np.split(bands, np.flatnonzero(np.diff(bands) > 1) + 1) if bands.size else []
+    runs.sort(key=lambda run: -np.square(weights[run]).sum())
+    most = 3 if max(map(len, labels)) < 5 else 2
+    named = (
+        (" to " if len(run) > 2 else ", ").join(dict.fromkeys([labels[run[0]], labels[run[-1]]]))
+        for run in sorted(runs[:most], key=min)
+    )
+    return ", ".join(named) + " and others" * (len(runs) > most)

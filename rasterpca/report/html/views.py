@@ -1,0 +1,63 @@
+"""What a report shows of a scene, and the choice of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasterpca.core.denoise.noise import Noise
+from rasterpca.core.model import Model
+from rasterpca.core.strips import Array
+
+MOST_PANELS = 12
+NATURAL_COLOUR = {"red": 660, "green": 560, "blue": 480}  # nanometres
+
+
+@dataclass(frozen=True)
+class Views:
+    """Small images of some `bands` and the first `components`, and which pixels were `fitted`."""
+
+    bands: dict[int, Array]
+    components: Array
+    fitted: Array
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`scene` and `crop` are shaped (before or after, band, y, x). `corner` is the crop's.
+
+    The `bands` are a red, a green and a blue one, and the noisiest.
+    """
+
+    bands: list[int]
+    scene: Array
+    crop: Array
+    corner: tuple[int, ...]
+
+
+def shown_bands(count: int) -> list[int]:
+    return np.linspace(0, count - 1, min(count, MOST_PANELS)).round().astype(int).tolist()
+
+
+def telling_pair(model: Model) -> list[int]:
+    """The two bands in whose plane the first two components are most distinct."""
+    first, second = model.patterns[:2]
+    if model.is_mnf:  # whose bands may be in any units
+        first, second = model.band_correlations[:2]
+    one = int(np.abs(second).argmax())
+    area = np.abs(first[one] * second - second[one] * first)
+    area[one] = -1
+    return sorted([one, int(area.argmax())])
+
+
+def compared_bands(model: Model, noise: Noise | None) -> list[int]:
+    """Natural colour if the bands allow, and then the band with the most noise."""
+    variables = model.statistics.variables
+    known = [one.wavelength or NATURAL_COLOUR.get(one.role or "", np.inf) for one in variables]
+    distances = np.abs(np.subtract.outer(list(NATURAL_COLOUR.values()), known))
+    colours = distances.argmin(axis=1)
+    if distances.min(axis=1).max() > 40:
+        colours = (len(variables) * np.array([5, 3, 1])) // 6
+    snr = np.where(noise.std, noise.snr(model.moments.std), np.inf) if noise else [0]
+    return [*colours.tolist(), int(np.argmin(snr))]

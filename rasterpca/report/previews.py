@@ -1,0 +1,132 @@
+"""The pixels that a report shows, gathered during a job's last pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import ceil, sqrt
+
+import dask.array as da
+import numpy as np
+
+from rasterpca.core.affine import AffineMap
+from rasterpca.core.canvas import Box, Canvas, Pieces
+from rasterpca.core.denoise.noise import Noise
+from rasterpca.core.gaps.filler import Filler
+from rasterpca.core.model import Model
+from rasterpca.core.reduction import NO_MARGIN, Reduction, together
+from rasterpca.core.strips import Array
+from rasterpca.engine.chunks import ArrayReduction, tiles
+from rasterpca.io.geo.window import Window
+from rasterpca.io.read.source import Stack
+from rasterpca.io.write.mosaic import boxes_in_mosaic, can_mosaic
+from rasterpca.report.html.views import (
+    MOST_PANELS,
+    Comparison,
+    Views,
+    compared_bands,
+    shown_bands,
+    telling_pair,
+)
+
+Shown = tuple[list[int], Callable[[Array], Array]]  # some bands, and how to get some components
+
+CANVAS_BYTES = 24_000_000
+LONGEST_SIDE, OVERVIEW_SIDE, CROP_SIDE = 1024, 480, 200
+GUTTER = 1.04  # between scenes that are not drawn as a mosaic
+
+
+class Previews:
+    """Knowing the `model`, we keep only what is shown of many bands, and so can keep it larger."""
+
+    def __init__(self, stacks: Sequence[Stack], model: Model | None) -> None:
+        layers = len(stacks[0].bands)
+        self._model = model if layers > 2 * MOST_PANELS else None
+        layers = 2 * MOST_PANELS + 2 if self._model else layers
+        side = min(
+            LONGEST_SIDE, sqrt(CANVAS_BYTES / (layers + 1) / np.dtype(stacks[0].dtype).itemsize)
+        )
+        self._canvas = Canvas.of([stack.window for stack in stacks], _places(stacks), side)
+        self._pieces: Pieces = []
+
+    def reduction(self, scene: int) -> Reduction[Pieces]:
+        shown = _shown(self._model) if self._model else None
+        return self._canvas.spots[scene].reduction(partial(_layers, shown))
+
+    def add(self, pieces: Pieces) -> None:
+        self._pieces += pieces
+
+    def views(self, model: Model) -> Views:
+        layers, self._pieces = self._canvas.painted(self._pieces), []
+        (bands, scores), fitted = _shown(model), layers[-1] == 1
+        if self._model:
+            return Views(dict(zip(bands, layers, strict=False)), layers[len(bands) : -1], fitted)
+        images = {band: layers[band] for band in bands}
+        return Views(images, scores(layers[:-1]), fitted)
+
+
+class Comparer:
+    """A few bands before and after denoising: the whole scene, and a crop at full resolution."""
+
+    def __init__(self, stack: Stack, model: Model, noise: Noise | None) -> None:
+        self._bands, window = compared_bands(model, noise), stack.window
+        top, left = (
+            max(start, min(at - CROP_SIDE // 2, stop - CROP_SIDE))
+            for at, start, stop in zip(
+                noise.focus if noise else (0, 0), window[:2], window[2:], strict=True
+            )
+        )
+        self._crop = window.clipped(Window(top, left, top + CROP_SIDE, left + CROP_SIDE))
+        self._canvases = [
+            Canvas.of([window], [window], OVERVIEW_SIDE) for window in (stack.window, self._crop)
+        ]
+
+    def reductions(self, before: da.Array, after: da.Array) -> list[ArrayReduction[list[Pieces]]]:
+        """`before` is an array of tiles, and `after` of pixels."""
+        pick = partial(_some_bands, self._bands)
+        both = together([canvas.spots[0].reduction(pick) for canvas in self._canvases])
+        return [ArrayReduction.of(both, parts) for parts in (before, tiles(after, None, NO_MARGIN))]
+
+    def comparison(self, before: list[Pieces], after: list[Pieces]) -> Comparison:
+        scene, crop = (
+            np.stack([canvas.painted(pieces) for pieces in pair])
+            for canvas, *pair in zip(self._canvases, before, after, strict=True)
+        )
+        return Comparison(self._bands, scene, crop, self._crop[:2])
+
+
+def _shown(model: Model) -> Shown:
+    bands = sorted({*shown_bands(len(model.names)), *telling_pair(model)})
+    count = min(max(model.n_components, 3), len(model.names), MOST_PANELS)
+    filler = model.filler if model.analysis.fill_gaps else None
+    return bands, partial(_scores, model.projection(count), filler, model.score_dtype)
+
+
+def _scores(projection: AffineMap, filler: Filler | None, dtype: str, values: Array) -> Array:
+    return projection.apply(filler.fill(values) if filler else values, dtype)
+
+
+def _layers(shown: Shown | None, values: Array, use: Array) -> Array:
+    parts = [values[shown[0]], shown[1](values)] if shown else [values]
+    return np.concatenate([*parts, use[None]])
+
+
+def _some_bands(bands: list[int], values: Array, _: Array) -> Array:
+    return values[bands]
+
+
+def _places(stacks: Sequence[Stack]) -> Sequence[Box]:
+    """Tiles are drawn as their mosaic. Scenes that lie far apart or on one another are laid out."""
+    grids = [stack.grid.cut(stack.window) for stack in stacks]
+    if len(grids) > 1 and can_mosaic(grids):
+        whole, boxes = boxes_in_mosaic(grids)
+        covered = sum((bottom - top) * (right - left) for top, left, bottom, right in boxes)
+        if 0.25 < covered / whole.window.area < 1.6:
+            return boxes
+    height, width = np.max([grid.shape for grid in grids], axis=0) * GUTTER
+    cells = (divmod(number, ceil(sqrt(len(grids)))) for number in range(len(grids)))
+    corners = ((row * height, column * width) for row, column in cells)
+    return [
+        (top, left, top + grid.height, left + grid.width)
+        for (top, left), grid in zip(corners, grids, strict=True)
+    ]
