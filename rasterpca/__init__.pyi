@@ -1,14 +1,13 @@
 from .analysis.denoising import denoise as denoise
 from .analysis.estimator import PCA as PCA, load_model as load_model
-from .commands.orient import find_objects as find_objects, orient as orient
-from .commands.pipeline import (
-    denoise_files as denoise_files,
-    fit as fit,
-    info as info,
-    inverse as inverse,
-    run as run,
-    stretch as stretch,
-)
+from .analysis.objects.finding import find_objects as find_objects
+from .commands.denoise import denoise_files as denoise_files
+from .commands.fit import fit as fit
+from .commands.info import info as info
+from .commands.inverse import inverse as inverse
+from .commands.orient import orient as orient
+from .commands.run import run as run
+from .commands.stretch import stretch as stretch
 from .cube.open import open_bands as open_bands
 from .cube.write import write_raster as write_raster
 from .errors import (

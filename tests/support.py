@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from affine import Affine
-from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from rasterio.errors import NotGeoreferencedWarning
 from scipy.ndimage import gaussian_filter
+from typer.testing import CliRunner
 
-from rasterpca.cli.commands import app
+from rasterpca.cli.app import build_app
 
+APP = build_app()
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "data"
 UTM = "EPSG:32633"
@@ -106,7 +107,7 @@ class Expected:
 
 
 def cli(*arguments):
-    return CliRunner().invoke(app, [str(word) for word in arguments], catch_exceptions=False)
+    return CliRunner().invoke(APP, [str(word) for word in arguments], catch_exceptions=False)
 
 
 def report(*arguments, command="run"):

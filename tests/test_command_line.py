@@ -10,10 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import cli, correlated, refusal, report, write
+import typer
+from support import APP, cli, correlated, refusal, report, write
 
 import rasterpca
-from rasterpca.cli.commands import app
+
+COMMANDS = typer.main.get_command(APP).commands
 
 
 def program(*arguments, flags=(), **environment):
@@ -28,7 +30,7 @@ def imported_by(*arguments):
 
 def test_help_imports_nothing_heavy():
     imported = imported_by("run", "--help")
-    assert "click" in imported
+    assert "typer" in imported
     assert not imported & {"numpy", "xarray", "dask", "rasterio", "rich"}
 
 
@@ -42,12 +44,12 @@ def test_version():
     assert cli("--version").stdout == f"rasterpca {rasterpca.__version__}\n"
 
 
-@pytest.mark.parametrize("command", app.commands)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_is_in_the_manual(command):
     docs = Path(__file__).parent.parent / "docs"
     manual = "".join(path.read_text("utf-8") for path in docs.glob("*.md"))
     shown = cli(command, "-h").stdout
-    for option in app.commands[command].params[1:]:
+    for option in COMMANDS[command].params[1:]:
         assert option.opts[0] in shown
         assert re.search(rf"[` ]{option.opts[0]}[` ]", manual)
 

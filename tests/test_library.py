@@ -204,9 +204,8 @@ def test_tilde_is_the_home_folder(scene, monkeypatch, tmp_path):
     assert not Path("~").exists()
 
 
-@pytest.mark.parametrize("shape", [(100, 6), (80, 70, 6)])
-def test_array_with_its_bands_last_is_refused(shape):
-    array = np.random.default_rng(0).random(shape)
+def test_image_with_its_bands_last_is_refused():
+    array = np.random.default_rng(0).random((80, 70, 6))
     with pytest.raises(InputError, match="its 6 bands last"):
         PCA().fit(array)
     assert_allclose(PCA().fit(np.moveaxis(array, -1, 0)).mean_, array.reshape(-1, 6).mean(axis=0))
@@ -216,7 +215,7 @@ def test_arrays_where_names_belong(scene):
     cube = open_bands("scene.tif")
     with pytest.raises(InputError, match="names of files, not a DataArray"):
         rasterpca.run(cube)
-    with pytest.raises(rasterpca.OptionError, match="--mask is a DataArray"):
+    with pytest.raises(rasterpca.OptionError, match="^mask is a DataArray"):
         rasterpca.run("scene.tif", mask=cube[0] > 0)
     with pytest.raises(rasterpca.OptionError, match="would hold a GeoTIFF"):
         write_raster(cube, "picture.png")

@@ -135,3 +135,16 @@ def test_values_that_overflow_are_refused():
     pixels[1, 0, 0] = 1e300
     with pytest.raises(InputError, match="Band 2 holds values too large"):
         PCA().fit(pixels)
+
+
+@given(st.integers(0, 99), st.integers(1, 39))
+def test_weighted_moments_merge_to_numpys(seed, cut):
+    rng = np.random.default_rng(seed)
+    pixels, weights = rng.normal(1e6, 3, (3, 40)), rng.uniform(0.1, 9, 40)
+    pixels[1, 5], weights[9] = np.nan, 0
+    parts = (Moments.weighted(pixels[:, part], weights[part]) for part in np.s_[:cut, cut:])
+    found, used = Moments.merge(*parts), ~np.isin(np.arange(40), (5, 9))
+    assert (found.count, found.weight) == (38, pytest.approx(weights[used].sum()))
+    assert_allclose(found.mean, np.average(pixels[:, used], 1, weights[used]), rtol=1e-14)
+    biased = np.cov(pixels[:, used], aweights=weights[used], ddof=0)
+    assert_allclose(found.covariance, biased * 38 / 37, atol=1e-7)

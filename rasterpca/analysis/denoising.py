@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, Unpack, overload
 
 import dask.array as da
 import numpy as np
+import xarray as xr
 
-from rasterpca.analysis.fitting import check_enough, completed, measured, survey
+from rasterpca.analysis.fitting import measure
+from rasterpca.analysis.projection import Projection
 from rasterpca.core.denoise.denoiser import MARGIN, Denoiser, Removed
 from rasterpca.core.denoise.noise import (
     LEAST_NOISE,
@@ -21,16 +23,18 @@ from rasterpca.core.denoise.noise import (
 )
 from rasterpca.core.denoise.patches import Patches, PatchSample
 from rasterpca.core.denoise.shrinkage import SIDE
-from rasterpca.core.gaps.fitting import GapFit
+from rasterpca.core.model import Model
 from rasterpca.core.moments import Moments
 from rasterpca.core.reduction import Reduction, together
-from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.cube.bands import CLOUD, Bands
-from rasterpca.cube.foreign import Data, check_bands_come_first
-from rasterpca.engine.chunks import ArrayReduction, computed, each_chunk, tiles
+from rasterpca.cube.foreign import Cube, Data, check_bands_come_first
+from rasterpca.cube.pixels import Pixels, Scene
+from rasterpca.engine.chunks import as_chunks, each_chunk
+from rasterpca.engine.cluster import connected
+from rasterpca.engine.executor import Total, compute_in_memory
 from rasterpca.errors import InputError
-from rasterpca.options import Analysis, Resources
+from rasterpca.options import Analysis, ResourceKeywords, Resources
 
 SAMPLE_VALUES = 2_500_000  # in the patches of all bands and spacings together
 LEAST_PATCHES, MOST_PATCHES = 24, 2500  # to aim for
@@ -38,13 +42,50 @@ FEWEST_PATCHES, FEW_PATCHES = 12, 200  # to make do with
 PATCH_SIDES = (SIDE, 4, 2)
 
 
-def denoise(cube: Data, *, fill_gaps: bool = False, dim: Hashable | None = None) -> Any:
-    """The same bands with less noise: lazy if `cube` is, and labelled if it is.
+@overload
+def denoise(
+    cube: Cube,
+    *,
+    fill_gaps: bool = False,
+    dim: Hashable | None = None,
+    **resources: Unpack[ResourceKeywords],
+) -> Cube: ...
+@overload
+def denoise(
+    cube: xr.Dataset,
+    *,
+    fill_gaps: bool = False,
+    dim: Hashable | None = None,
+    **resources: Unpack[ResourceKeywords],
+) -> xr.DataArray: ...
+def denoise(
+    cube: Data,
+    *,
+    fill_gaps: bool = False,
+    dim: Hashable | None = None,
+    **resources: Unpack[ResourceKeywords],
+) -> Any:
+    """Remove noise from a cube, with no settings.
 
-    One pass measures the bands and their noise at once; nothing more is read until the result is
-    computed. Pixels under the cube's `cloud` mask are copied. Those that lack a band are NaN,
-    unless we `fill_gaps`.
+    One pass measures the bands and their noise. Nothing more is read until the result is computed.
 
+    Parameters
+    ----------
+    cube
+        A DataArray, a Dataset or a (band, y, x) array. Pixels under its `cloud` mask are copied.
+    fill_gaps
+        Predict the bands that a pixel lacks. Otherwise such a pixel is nodata (NaN).
+    dim
+        The dimension of the bands, as in `PCA`.
+    threads, memory, scheduler, progress
+        As in `rasterpca.run`.
+
+    Returns
+    -------
+    The same bands with less noise: lazy if `cube` is, and labelled if it is.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(0)
     >>> clean = np.multiply.outer([3, 4, 5], np.add.outer(np.arange(64), np.arange(64)))
     >>> noisy = clean + rng.normal(size=clean.shape)
@@ -52,65 +93,57 @@ def denoise(cube: Data, *, fill_gaps: bool = False, dim: Hashable | None = None)
     True
     """
     check_bands_come_first(cube)
-    bands, analysis = Bands.of(cube, dim).as_images(), unit_free(Analysis(fill_gaps=fill_gaps))
-    statistics, _, noise, _ = study_noise(bands, analysis, Resources())
-    clean, _ = denoised(Denoiser.fit(statistics, required(noise)), clear_tiles(bands), bands.dtype)
-    return bands.relabelled(clean if bands.is_lazy else computed(clean))
+    bands = Bands.of(cube, dim).as_images()
+    with connected(Resources.parse(**resources)) as connection:
+        denoiser, _ = fit_denoiser(Pixels([Scene(bands)], connection), fill_gaps)
+    clean, _ = apply_denoiser(denoiser, bands, bands.dtype)
+    return bands.with_values(clean if bands.is_lazy else compute_in_memory(clean, connection))
 
 
-def unit_free(analysis: Analysis) -> Analysis:
-    """For a survey of moments alone, which bands of any units allow."""
-    return Analysis(standardize=True, fill_gaps=analysis.fill_gaps)
-
-
-def study_noise(
-    bands: Bands, analysis: Analysis, resources: Resources, *also: Reduction[Any]
-) -> tuple[Statistics, GapFit | None, Noise | None, list[Any]]:
-    """One pass as a rule: the bands' statistics, how their gaps were fitted, and their noise."""
-    gauge = NoiseGauge(bands, resources, analysis.fill_gaps)
-    statistics, (patches, *others) = survey(bands, analysis, resources, gauge.reduction, *also)
-    check_enough(statistics, bands, resources)
-    statistics, estimate = completed(statistics, lambda: [bands], resources)
-    return statistics, estimate, gauge.noise(patches, statistics.moments), others
-
-
-def clear_tiles(bands: Bands) -> da.Array:
-    """What a denoiser takes: tiles with its margin, in which clouds are not to be used."""
-    return tiles(bands.pixels, bands.mask(CLOUD), MARGIN, inverted=True)
-
-
-def denoised(
-    denoiser: Denoiser, parts: da.Array, dtype: str
-) -> tuple[da.Array, ArrayReduction[Removed]]:
-    """The clean bands of some tiles, and the sum of what computing them removes."""
-    if denoiser.model.analysis.fill_gaps:
-        parts = each_chunk(denoiser.model.filler.fill_chunk, parts, object)
-    parts = each_chunk(partial(denoiser.apply, dtype=dtype), parts, object)
-    clean = each_chunk(attrgetter("values"), parts, dtype)
-    return clean, ArrayReduction(attrgetter("removed"), Removed.merge, [parts])
-
-
-def required(noise: Noise | None) -> Noise:
-    if noise is None:
+def fit_denoiser(pixels: Pixels, fill_gaps: bool) -> tuple[Denoiser, Noise]:
+    """The bands' units do not matter, as each is divided by its own noise."""
+    gauge = NoiseGauge(pixels, fill_gaps)
+    statistics = measure(pixels, Analysis(fill_gaps=fill_gaps))
+    if (noise := gauge.noise(statistics.moments)) is None:
         raise InputError(
             "No square of 2 x 2 stored pixels is valid in every band, so the noise cannot be "
             "measured. Give -k to rebuild the bands from their top components."
         )
-    return noise
+    return Denoiser.fit(statistics, noise), noise
+
+
+def apply_denoiser(denoiser: Denoiser, bands: Bands, dtype: str) -> tuple[da.Array, Total[Removed]]:
+    """The lazy clean bands, and a total of what computing them removes. Clouds are copied."""
+    parts = as_chunks(bands.pixels, bands.mask(CLOUD), MARGIN, inverted=True)
+    if denoiser.model.analysis.fill_gaps:
+        parts = each_chunk(denoiser.model.filler.fill_chunk, parts, object)
+    parts = each_chunk(partial(denoiser.apply, dtype=dtype), parts, object)
+    clean = each_chunk(attrgetter("values"), parts, dtype)
+    return clean, Total(Reduction(attrgetter("removed"), Removed.merge), parts)
+
+
+def top_components(model: Model, bands: Bands, dtype: str) -> da.Array:
+    """The lazy bands, rebuilt from the components that a model keeps. Clouds are copied."""
+    rebuilt, cloud = (
+        Projection(model, bands).rebuilt(model.n_components, dtype).data,
+        bands.mask(CLOUD),
+    )
+    return rebuilt if cloud is None else da.where(cloud, bands.pixels.astype(dtype), rebuilt)
 
 
 class NoiseGauge:
-    """Measures each band's noise in patches of its own pixels, which the first pass gathers."""
+    """Measures each band's noise in patches of one scene, which ride on the next pass over it."""
 
-    def __init__(self, bands: Bands, resources: Resources, allows_gaps: bool) -> None:
-        self._bands, self._resources, self._allows_gaps = bands, resources, allows_gaps
-        self._steps = sorted({1.0, *(spacing.step for spacing in bands.spacings)})
-        self._area = bands.pixels.size // len(bands.pixels)
-        self._plans = [self._plan(step, SIDE, self._area) for step in self._steps]
-        self.reduction = together([self._measure(plan) for plan in self._plans])
+    def __init__(self, pixels: Pixels, allows_gaps: bool) -> None:
+        self._pixels, self._bands, self._allows_gaps = pixels, pixels.first, allows_gaps
+        self._steps = sorted({1.0, *(spacing.step for spacing in self._bands.spacings)})
+        area = self._bands.pixels.size // len(self._bands.pixels)
+        self._plans = [self._plan(step, SIDE, area) for step in self._steps]
+        self._patches = pixels.scenes[0].ride(Total(together([*map(self._reduction, self._plans)])))
 
-    def noise(self, found: list[PatchSample], moments: Moments) -> Noise | None:
-        """`found` is the result of `measure`. None if there is no patch to measure."""
+    def noise(self, moments: Moments) -> Noise | None:
+        """Call after that pass. None if there is no patch to measure."""
+        found = self._patches.result()
         spacings = self._bands.spacings
         std, samples = np.zeros(len(spacings)), []
         # The finest step comes last, and its patches also tell what the cube is like.
@@ -132,6 +165,7 @@ class NoiseGauge:
         return Noise(std, spacings, min(samples), level, spread, detail, focus)
 
     def _focus(self, found: PatchSample) -> tuple[int, int]:
+        """The corner of the patch that lies nearest to the middle of the scene."""
         middle = np.array(self._bands.pixels.shape[-2:]) // 2
         places = np.hstack([corners[-2:] for corners, _ in found] + [np.empty((2, 0), int)])
         nearest = places[:, np.lexsort([*places, np.hypot(*(places - middle[:, None]))])[:1]]
@@ -151,8 +185,7 @@ class NoiseGauge:
             if is_better and _whole_counts(patches).min() < max(
                 enough / plan.side**2, FEWEST_PATCHES
             ):
-                measure = self._measure(other)
-                found = measured(self._bands, measure, self._resources, "Measuring noise")
+                found = self._pixels.reduce(self._reduction(other), "Measuring noise")
                 plan, patches = other, other.coefficients(found, bands)
         return plan, patches
 
@@ -162,7 +195,7 @@ class NoiseGauge:
         covered = min(max(fitting, LEAST_PATCHES), MOST_PATCHES) * (SIDE * step) ** 2
         return Patches(round(count * step), count, min(1, covered / area), self._allows_gaps)
 
-    def _measure(self, plan: Patches) -> Reduction[PatchSample]:
+    def _reduction(self, plan: Patches) -> Reduction[PatchSample]:
         return plan.reduction(self._bands.pixels.chunks[-2:])
 
 

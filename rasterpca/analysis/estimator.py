@@ -1,56 +1,46 @@
-"""The estimator, with scikit-learn's vocabulary."""
-
-from __future__ import annotations
+"""The estimator, with scikit-learn's vocabulary and contract."""
 
 import os
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass, field
 from html import escape
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack, overload
 
 import numpy as np
 import xarray as xr
 
-from rasterpca.analysis.fitting import check_enough, completed, survey
+from rasterpca.analysis.fitting import first_pass, fit_gaps, fit_model
+from rasterpca.analysis.projection import Projection, bands_from_scores
+from rasterpca.analysis.sklearn_contract import Transformer
+from rasterpca.analysis.tables import SAMPLE, is_table, table_as_cube
+from rasterpca.core.methods import method_named
 from rasterpca.core.model import Model, component_names
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
-from rasterpca.cube.bands import MODEL_ID, Bands, Labels, band_labels
-from rasterpca.cube.foreign import Data, check_bands_come_first
-from rasterpca.errors import ModelError
+from rasterpca.cube.bands import Bands, Labels, band_labels
+from rasterpca.cube.foreign import Cube, Data, check_bands_come_first
+from rasterpca.cube.pixels import Pixels, Scene
+from rasterpca.engine.cluster import connected
+from rasterpca.errors import ModelError, NotFittedError, TableError
 from rasterpca.io.locations import output_path
 from rasterpca.io.model_file import read_model, write_model
-from rasterpca.io.read.source import MODEL_TAG
 from rasterpca.io.write.staging import staged
-from rasterpca.options import Analysis, Method, PathLike, Resources, Scaling
+from rasterpca.options import COMPONENTS, Analysis, PathLike, ResourceKeywords, Resources
+from rasterpca.options.declaration import Option, with_parameters
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+Components = int | float | str | None
 
-class PCA:
-    """Principal components of the bands of a raster.
+
+@dataclass(eq=False, repr=False)
+class PCA(Analysis, Transformer):
+    """Principal components of the bands of a raster, or of the columns of a table.
 
     Statistics are float64, with divisor n - 1, over every pixel that is valid in all bands.
-    Lazy input gives lazy results, and NumPy arrays, shaped (band, y, x), give NumPy arrays.
-    Further dimensions, such as time, are pooled in the fit and kept in the results.
-
-    Parameters
-    ----------
-    n_components
-        A count, or a share of the variance to reach (0.99 or ``"99%"``). None keeps all.
-    standardize
-        Decompose the correlation matrix, not the covariance matrix.
-    scaling
-        ``"whiten"`` divides scores by the root of their eigenvalue; ``"sqrt"`` multiplies.
-    method
-        ``"mnf"`` orders the components by signal-to-noise ratio: the minimum noise fraction.
-    fill_gaps
-        Also fit and score pixels that lack some bands, by predicting those from the others.
-    flip
-        Components to negate, numbered from 1.
-    dim
-        The dimension of the variables: by default ``band``, else the only one that is not spatial.
+    It takes a DataArray or Dataset, a (band, y, x) array, or a table of (sample, band). Lazy input
+    gives lazy results. Further dimensions, such as time, are pooled in the fit and kept in results.
 
     Examples
     --------
@@ -60,96 +50,150 @@ class PCA:
     ([[0.6, 0.8]], [[[-5.0, 0.0, 5.0]]])
     """
 
-    def __init__(
-        self,
-        n_components: int | float | str | None = None,
-        *,
-        standardize: bool = False,
-        scaling: Scaling = "none",
-        method: Method = "pca",
-        fill_gaps: bool = False,
-        flip: Sequence[int] = (),
-        dim: Hashable | None = None,
-    ) -> None:
-        self.analysis = Analysis(
-            n_components=n_components,
-            standardize=standardize,
-            scaling=scaling,
-            method=method,
-            fill_gaps=fill_gaps,
-            flip=flip,
-        )
-        self.dim = dim
-        self._sample: Statistics | None = None
-        self._model: Model | None = None
-        self._labels: Labels | None = None  # of the bands as fitted: they can be numbers or dates
+    n_components: Annotated[Components, COMPONENTS] = None
+    _: KW_ONLY
+    dim: Annotated[
+        Hashable | None,
+        Option(
+            "The dimension of the bands. By default band, or the only one not in space.", flags=""
+        ),
+    ] = None
+
+    # What a fit leaves. The statistics outlive a `partial_fit` on too few pixels for a model.
+    _model: Model | None = field(default=None, init=False)
+    _statistics: Statistics | None = field(default=None, init=False)
+    _labels: Labels | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        """As in scikit-learn, parameters stay as they were given, and `fit` checks them."""
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        pca = cls()
-        pca.analysis, pca._model = model.analysis, model
-        pca._sample = replace(model.statistics, gaps=None)  # its moments already count them
+        pca = cls(**{name: getattr(model.analysis, name) for name in Analysis.declared()})
+        pca._model, pca._statistics = model, model.statistics
         return pca
 
-    def fit(self, cube: Data) -> Self:
-        """Measure the bands, in one pass, and find their principal axes."""
-        check_bands_come_first(cube)
-        bands = Bands.of(cube, self.dim)
-        statistics, _ = survey(bands, self.analysis, Resources())
-        check_enough(statistics, bands, Resources())
-        self._sample = None
-        return self._fitted(statistics, bands)
+    def fit(
+        self, X: "Data | DataFrame", y: object = None, **resources: Unpack[ResourceKeywords]
+    ) -> Self:
+        """Measure the bands, as a rule in one pass, and find their principal axes.
 
-    def partial_fit(self, cube: Data) -> Self:
-        """Add a scene, on any grid: the result is that of one fit on all pixels so far."""
-        bands = Bands.of(cube, self.dim)
-        if self._sample and self._sample.has_assumed_noise:
+        Parameters
+        ----------
+        X
+            A cube or a table.
+        y
+            Ignored, as by every transformer in a scikit-learn pipeline.
+        threads, memory, scheduler, progress
+            As in `rasterpca.run`.
+
+        Returns
+        -------
+        This estimator, fitted.
+        """
+        check_bands_come_first(X)
+        analysis, bands = Analysis.of(self), self._bands(X, least_samples=2)
+        with connected(Resources.parse(**resources)) as connection:
+            self._model = fit_model(Pixels([Scene(bands)], connection), analysis)
+        self._statistics, self._labels = self._model.statistics, bands.labels
+        self._remember_columns(X)
+        return self
+
+    def partial_fit(
+        self, X: "Data | DataFrame", y: object = None, **resources: Unpack[ResourceKeywords]
+    ) -> Self:
+        """Like `fit`, but add a scene, on any grid, to all the pixels so far."""
+        analysis, earlier, bands = (
+            Analysis.of(self),
+            self._statistics,
+            self._bands(X, self._statistics),
+        )
+        if earlier and earlier.noise_variance is not None:
             raise ModelError(
                 "This model was written by denoise, whose noise estimate cannot be continued. "
-                'Fit a new PCA(method="mnf") instead.'
+                "Fit a new PCA instead."
             )
-        if self._sample:
-            self._sample.order_of(bands.variables)  # refuse other bands before reading them
-        statistics, _ = survey(bands, self.analysis, Resources())
-        return self._fitted(self._sample.merge(statistics) if self._sample else statistics, bands)
+        if earlier and earlier.extra.keys() != method_named(analysis.method).extra.keys():
+            raise ModelError(
+                "The method has changed since the first scene. Call fit to start anew."
+            )
+        if earlier:
+            earlier.order_of(bands.variables)  # refuse other bands before reading them
+        with connected(Resources.parse(**resources)) as connection:
+            pixels = Pixels([Scene(bands)], connection)
+            statistics, model = first_pass(pixels, analysis), None
+            statistics = earlier.merge(statistics) if earlier else statistics
+            if statistics.is_enough:
+                model = Model.fit(fit_gaps(statistics, None if earlier else pixels), analysis)
+        self._model, self._statistics = model, statistics
+        if not earlier:
+            self._labels = bands.labels
+            self._remember_columns(X)
+        return self
 
-    def transform(self, cube: Data, *, dtype: str | None = None) -> Any:
-        """Scores, shaped (component, y, x): (x - mean) times each eigenvector."""
-        (bands, order), model, k = self._matched(cube), self.model, self.n_components_
-        affine = model.projection(k).taking(order)
-        labels: Labels = "component", {"component": np.arange(1, k + 1)}
-        return bands.wrapped(
-            bands.mapped(affine, dtype or model.score_dtype), labels, {MODEL_ID: model.id}
-        )
+    @overload
+    def transform(self, X: Cube, *, dtype: str | None = None) -> Cube: ...
+    @overload
+    def transform(self, X: xr.Dataset, *, dtype: str | None = None) -> xr.DataArray: ...
+    @overload
+    def transform(self, X: "DataFrame", *, dtype: str | None = None) -> Array: ...
+    def transform(self, X: Any, *, dtype: str | None = None) -> Any:
+        """Project bands onto the kept components: (x - mean) times each eigenvector.
 
-    def fit_transform(self, cube: Data) -> Any:
-        return self.fit(cube).transform(cube)
+        Parameters
+        ----------
+        X
+            A cube or a table with the bands of the fit, in any order if they have names.
+        dtype
+            The scores' type. By default float32 for a cube, and the float type of a table.
 
-    def inverse_transform(self, scores: Data, *, dtype: str | None = None) -> Any:
-        """Bands, in their own units, from scores. Components left out count as zero."""
+        Returns
+        -------
+        Scores in the form of `X`, with `component` in place of its bands.
+        """
+        return self._scores(X, dtype, None)
+
+    @overload
+    def fit_transform(
+        self, X: Cube, y: object = None, **resources: Unpack[ResourceKeywords]
+    ) -> Cube: ...
+    @overload
+    def fit_transform(
+        self, X: xr.Dataset, y: object = None, **resources: Unpack[ResourceKeywords]
+    ) -> xr.DataArray: ...
+    @overload
+    def fit_transform(
+        self, X: "DataFrame", y: object = None, **resources: Unpack[ResourceKeywords]
+    ) -> Array: ...
+    def fit_transform(self, X: Any, y: object = None, **resources: Unpack[ResourceKeywords]) -> Any:
+        """`fit`, and then `transform` the same pixels."""
+        return self.fit(X, **resources)._scores(X, None, Resources(**resources))
+
+    def inverse_transform(self, X: Cube, *, dtype: str | None = None) -> Cube:
+        """Turn scores back into bands, in their own units. Components left out count as zero."""
+        model, scores = self.model, table_as_cube(X) if is_table(X) else X
         if (
             isinstance(scores, xr.DataArray)
             and scores.coords.get("component", np.ones(1)).ndim == 0
         ):
             scores = scores.expand_dims("component")
-        is_labelled = "component" in getattr(scores, "dims", ())
-        given, model = Bands.of(scores, "component" if is_labelled else None), self.model
-        numbers = given.named_components or range(1, len(given.variables) + 1)
-        attributes = given.labelled.attrs
-        model.check_scores(
-            numbers, attributes.get(MODEL_ID, attributes.get(MODEL_TAG)), given.sources[0]
+        given = Bands.of(
+            scores, "component" if "component" in getattr(scores, "dims", ()) else None
         )
         labels = self._labels or band_labels(self.dim or "band", model.statistics.variables)
-        values = given.mapped(model.inverse(numbers), dtype or model.statistics.dtype)
-        return given.wrapped(values, labels, {})
+        return _like(X, bands_from_scores(model, given, dtype or model.statistics.dtype, labels))
 
+    @overload
+    def reconstruct(self, X: Cube, k: Components = None, *, dtype: str | None = None) -> Cube: ...
+    @overload
     def reconstruct(
-        self, cube: Data, k: int | float | str | None = None, *, dtype: str | None = None
-    ) -> Any:
-        """Bands rebuilt from their top `k` components: by default, those that the model keeps."""
-        (bands, order), model = self._matched(cube), self.model
-        affine = model.reconstruction(self.n_components_ if k is None else model.count(k), order)
-        return bands.relabelled(bands.mapped(affine, dtype or bands.dtype))
+        self, X: xr.Dataset, k: Components = None, *, dtype: str | None = None
+    ) -> xr.DataArray: ...
+    def reconstruct(self, X: Any, k: Components = None, *, dtype: str | None = None) -> Any:
+        """Rebuild bands from their top `k` components: by default, those that the model keeps."""
+        model, bands = self.model, self._bands(X, self._statistics)
+        kept = model.n_components if k is None else model.count(k)
+        return _like(X, Projection(model, bands).rebuilt(kept, dtype or bands.dtype))
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write the model as JSON, whole or not at all. `load_model` reads it back."""
@@ -191,7 +235,7 @@ class PCA:
         return self.model.moments.count
 
     @property
-    def variance_table_(self) -> DataFrame:
+    def variance_table_(self) -> "DataFrame":
         """Eigenvalue, share and cumulative share of every component, kept or not."""
         ratio = self.model.variance_ratio
         columns = {
@@ -209,15 +253,18 @@ class PCA:
         return xr.DataArray(self.components_, labels, ("component", "band"), "loadings")
 
     def __repr__(self) -> str:
-        given, defaults = vars(self.analysis) | {"dim": self.dim}, vars(Analysis())
-        changed = (f"{key}={value!r}" for key, value in given.items() if value != defaults.get(key))
+        changed = (
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if repr(value) != repr(getattr(PCA, name))
+        )
         call = f"PCA({', '.join(changed)})"
         if self._model is None:
             return call
         share = self.explained_variance_ratio_.sum()
         return (
             f"<{call} of {len(self.mean_)} bands and {self.n_samples_:,} pixels: "
-            f"{self.n_components_} components, {share:.2%} of the {self.model.shared}>"
+            f"{self.n_components_} components, {share:.2%} of the {self.model.method.ranked_by}>"
         )
 
     def _repr_html_(self) -> str | None:
@@ -227,27 +274,50 @@ class PCA:
         shown = (table.to_html(max_rows=12, max_cols=14) for table in tables)
         return f"<p>{escape(repr(self)[1:-1])}</p>{''.join(shown)}"
 
-    def _matched(self, cube: Data) -> tuple[Bands, list[int]]:
-        """The input, with any gaps filled, and where each of the model's bands is in it."""
-        bands, model = Bands.of(cube, self.dim), self.model
-        order = model.statistics.order_of(bands.variables)
-        return bands.filled(model.filler.taking(order)) if self.analysis.fill_gaps else bands, order
+    def _bands(self, data: Any, fitted: Statistics | None = None, least_samples: int = 1) -> Bands:
+        if not is_table(data):
+            return Bands.of(data, self.dim)
+        cube = table_as_cube(data, least_samples)
+        if fitted and len(cube) != len(fitted.variables):
+            raise TableError(
+                f"X has {len(cube)} features, but PCA is expecting {len(fitted.variables)} "
+                "features as input. A table has a row for each sample and a column for each band."
+            )
+        if len(cube) < 2:
+            raise TableError("X has 1 feature(s), and PCA needs two or more bands.")
+        return Bands.of(cube)
 
-    def _fitted(self, statistics: Statistics, bands: Bands) -> Self:
-        self._model = None
-        if statistics.is_enough:
-            whole, _ = completed(statistics, None if self._sample else lambda: [bands], Resources())
-            self._model = Model.fit(whole, self.analysis)
-        if self._sample is None:
-            self._labels = bands.labels
-        self._sample = statistics
-        return self
+    def _scores(self, data: Any, dtype: str | None, resources: Resources | None) -> Any:
+        model, bands = self.model, self._bands(data, self._statistics)
+        natural = bands.dtype if is_table(data) else model.score_dtype
+        scores = _like(data, Projection(model, bands, resources).scores(dtype or natural))
+        return self._as_output(scores, data) if is_table(data) else scores
 
 
-class NotFittedError(ModelError, AttributeError):
-    """Also an AttributeError, so that ``hasattr(pca, "mean_")`` tells whether it is fitted."""
+PCA.__doc__ = with_parameters(PCA, PCA)
 
 
 def load_model(path: PathLike) -> PCA:
-    """The fitted PCA that `PCA.save` or a command wrote to `path`."""
+    """Read a fitted PCA.
+
+    Parameters
+    ----------
+    path
+        A model.json that `PCA.save` or a command wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    The estimator, which can also go on with `partial_fit`.
+
+    Examples
+    --------
+    >>> PCA(2).fit(rasterpca.open_bands("data/b*.tif")).save("model.json")
+    >>> load_model("model.json").n_components_
+    2
+    """
     return PCA.from_model(read_model(os.fspath(path)))
+
+
+def _like(given: Any, result: Any) -> Any:
+    """A table, if one was given."""
+    return result.transpose(SAMPLE, ...).data if is_table(given) else result

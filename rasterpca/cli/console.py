@@ -2,58 +2,45 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import click
-from rich.console import Console, RenderableType
+import typer
 
+from rasterpca.core.wording import listed
 from rasterpca.errors import OptionError, RasterPCAError
 from rasterpca.io.json_text import json_pieces
 from rasterpca.io.locations import without_secrets
 from rasterpca.jobs.result import Result
 from rasterpca.options import Progress
-from rasterpca.report.terminal import inventory_tables, printable, result_tables
-from rasterpca.report.values import Report
+from rasterpca.report.terminal import printable, terminal_lines
 
 PIPE_WIDTH = 120
 
 
-def perform(
-    job: Callable[..., Result | Report],
-    *,
-    as_json: bool,
-    quiet: bool = False,
-    **options: Any,
-) -> None:
-    """Call `job` with the `options`, and print its result."""
-    with _errors_in_one_line(), _progress_bar(quiet) as progress:
-        result = job(progress=progress, **options)
-    console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
-    parts: Iterable[RenderableType]
-    if isinstance(result, Result):
-        report, parts = result.report, result_tables(result.report, result.folder)
-        for note in () if quiet else result.notes:
-            click.echo(f"Note: {printable(note)}", err=True)
-    else:
-        report, parts = result, inventory_tables(result)
+def perform(call: Any, keywords: dict[str, Any], *, as_json: bool, quiet: bool) -> None:
+    """Make a library call, and print its result or its error."""
+    try:
+        with _progress_bar(quiet or "progress" not in call.options.declared()) as progress:
+            result = call(**keywords, **({"progress": progress} if progress else {}))
+    except RasterPCAError as error:
+        typer.echo(f"Error: {printable(without_secrets(error.message, *sys.argv))}", err=True)
+        raise typer.Exit(2 if isinstance(error, OptionError) else 1) from None
+    report = result.report if isinstance(result, Result) else result
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else PIPE_WIDTH
+    lines = list(terminal_lines(report, width))
+    if isinstance(result, Result) and not quiet:
+        for note in result.notes:
+            typer.echo(f"Note: {printable(note)}", err=True)
+        lines.append(printable(f"Wrote {listed(report['files'], most=8)} in {result.folder}"))
     if as_json:
         sys.stdout.writelines(json_pieces(report))
-        sys.stdout.write("\n")
+        print()
     elif not quiet:
-        for part in parts:
-            console.print(part, soft_wrap=True)
-
-
-@contextmanager
-def _errors_in_one_line() -> Iterator[None]:
-    try:
-        yield
-    except RasterPCAError as error:
-        click.echo(f"Error: {printable(without_secrets(str(error), *sys.argv))}", err=True)
-        raise click.exceptions.Exit(2 if isinstance(error, OptionError) else 1) from None
+        print("\n".join(lines).rstrip())
 
 
 @contextmanager
@@ -62,6 +49,7 @@ def _progress_bar(quiet: bool) -> Iterator[Progress | None]:
         yield None
         return
     from rich import progress
+    from rich.console import Console
 
     with progress.Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Opening", total=None)

@@ -24,7 +24,7 @@ def principal_axes(matrix: Array) -> tuple[Array, Array]:
     return np.where(values > rounding, values, 0.0), with_fixed_signs(vectors)
 
 
-def noise_axes(bands: Moments, noise: Moments) -> tuple[Array, Array]:
+def noise_axes(bands: Moments, noise: Array) -> tuple[Array, Array]:
     """Falling solutions l of C v = l N v, and the vectors as rows, with v' N v = 1.
 
     C and N are the covariances of the `bands` and the `noise`. We whiten C, as N can be singular
@@ -38,7 +38,7 @@ def noise_axes(bands: Moments, noise: Moments) -> tuple[Array, Array]:
     whitening = axes[: np.count_nonzero(variances > SINGULAR)]
     whitening /= np.sqrt(variances[: len(whitening), None])
     with one_blas_thread:
-        noise_shares, columns = np.linalg.eigh(whitening @ noise.covariance @ whitening.T)
+        noise_shares, columns = np.linalg.eigh(whitening @ noise @ whitening.T)
         values = 1 / noise_shares.clip(1 / LARGEST_SNR)
         whitening[...] = columns.T @ whitening * np.sqrt(values)[:, None]
     return np.pad(values, (0, len(axes) - len(values))), with_fixed_signs(axes)

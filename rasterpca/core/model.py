@@ -1,4 +1,4 @@
-"""A fitted PCA as a value: what was measured, and the maps that follow from it."""
+"""A fitted model, the affine maps that follow from it, and the checks before a fit."""
 
 from __future__ import annotations
 
@@ -11,21 +11,22 @@ import numpy as np
 
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.blas import one_blas_thread
-from rasterpca.core.eigen import noise_axes, principal_axes
 from rasterpca.core.gaps.filler import Filler
+from rasterpca.core.methods import Method, method_named
 from rasterpca.core.moments import Moments
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable
 from rasterpca.errors import InputError, ModelError
-from rasterpca.options import Analysis, parse_components
+from rasterpca.options import Analysis
+from rasterpca.options.parsing import parse_components
 
 MAX_BANDS = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`eigenvectors` has a row for every component, kept or not."""
+    """The statistics of a fit, its settings, and its axes: a row for every component."""
 
     statistics: Statistics
     analysis: Analysis
@@ -35,18 +36,12 @@ class Model:
     @classmethod
     def fit(cls, statistics: Statistics, analysis: Analysis) -> Model:
         check_finite(statistics.variables, statistics.moments.scatter.diagonal())
-        if analysis.method == "mnf":
-            if statistics.noise is None or statistics.noise.count < 2:
-                raise InputError(
-                    "MNF measures noise between diagonal neighbours, and under two such pairs "
-                    "of pixels are valid. Use --method pca."
-                )
-            axes = noise_axes(statistics.moments, statistics.noise)
-        else:
-            matrix, divisor = statistics.moments.covariance, _divisor(analysis, statistics.moments)
-            matrix /= np.outer(divisor, divisor)
-            axes = principal_axes(matrix)
-        return cls(statistics, replace(analysis, flip=()), *axes).flipped(analysis.flip)
+        check_units(statistics.variables, analysis)
+        method = method_named(analysis.method)
+        standardize = analysis.standardize and not method.is_unit_free
+        settings = replace(analysis, standardize=standardize, flip=())
+        axes = method.solve(statistics, _divisor(settings, statistics.moments))
+        return cls(statistics, settings, *axes).flipped(analysis.flips)
 
     def flipped(self, components: Sequence[int]) -> Model:
         """The same model with these components, numbered from 1, negated."""
@@ -55,7 +50,7 @@ class Model:
         _check_flips(components, len(self.eigenvalues))
         vectors = self.eigenvectors.copy()
         vectors[np.subtract(components, 1)] *= -1
-        flips = tuple({*self.analysis.flip} ^ {*components})
+        flips = tuple({*self.analysis.flips} ^ {*components})
         return replace(
             self, analysis=replace(self.analysis, flip=flips), eigenvectors=vectors + 0.0
         )
@@ -94,22 +89,14 @@ class Model:
             )
 
     @property
-    def signal(self) -> Array:
-        """What components are ranked by: their variance or, in MNF, signal-to-noise ratio."""
-        return (self.eigenvalues - 1).clip(0) if self.is_mnf else self.eigenvalues
-
-    @property
-    def shared(self) -> str:
-        """What `variance_ratio` is a share of."""
-        return "signal" if self.is_mnf else "variance"
-
-    @property
-    def is_mnf(self) -> bool:
-        return self.analysis.method == "mnf"
+    def method(self) -> Method:
+        return method_named(self.analysis.method)
 
     @property
     def variance_ratio(self) -> Array:
-        return _ratio(self.signal, self.signal.sum())
+        """Each component's share of the variance, or of what else the method ranks by."""
+        ranks = self.method.rank(self.eigenvalues)
+        return _ratio(ranks, ranks.sum())
 
     @property
     def n_components(self) -> int:
@@ -120,7 +107,7 @@ class Model:
         wanted = checked_components(components, len(self.eigenvalues))
         if isinstance(wanted, int):
             return wanted
-        reached = np.cumsum(self.signal)
+        reached = np.cumsum(self.method.rank(self.eigenvalues))
         return int(np.searchsorted(reached, wanted * reached[-1] * (1 - 1e-15))) + 1
 
     @property
@@ -156,7 +143,7 @@ class Model:
         errors = residual.output_moments(moments)
         return np.sqrt([one.scatter[0, 0] / one.count + one.mean[0] ** 2 for one in errors])
 
-    @property
+    @cached_property
     def band_correlations(self) -> Array:
         """Correlation of each component (row) with each band (column); 0 if either is constant."""
         loadings = self.patterns * np.sqrt(self.eigenvalues)[:, None]
@@ -166,7 +153,7 @@ class Model:
     @cached_property
     def patterns(self) -> Array:
         """A row for each component: what one unit of it adds to the bands."""
-        if self.analysis.method == "pca":  # whose axes are orthonormal
+        if self.method.is_orthonormal:
             return self.eigenvectors
         with one_blas_thread:
             return np.linalg.inv(self.eigenvectors).T
@@ -188,7 +175,7 @@ def check_analysis(bands: Sequence[object], analysis: Analysis) -> None:
         raise InputError(f"PCA needs two or more bands, and there is only {bands[0]}. Add more.")
     check_band_count(len(bands))
     checked_components(analysis.n_components, len(bands))
-    _check_flips(analysis.flip, len(bands))
+    _check_flips(analysis.flips, len(bands))
 
 
 def _check_flips(components: Sequence[int], bands: int) -> None:
@@ -199,7 +186,8 @@ def _check_flips(components: Sequence[int], bands: int) -> None:
 def check_units(variables: Sequence[Variable], analysis: Analysis) -> None:
     """A covariance of kelvin and reflectance would only say which has the larger numbers."""
     first_in = {one.unit: one.name for one in reversed(variables) if one.unit}
-    if len(first_in) > 1 and not analysis.standardize and analysis.method != "mnf":
+    is_unit_free = analysis.standardize or method_named(analysis.method).is_unit_free
+    if len(first_in) > 1 and not is_unit_free:
         listed = ", ".join(f"{name} is in {unit}" for unit, name in first_in.items())
         raise InputError(f"The bands' units differ: {listed}. Add --standardize, or use --bands.")
 

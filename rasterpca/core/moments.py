@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,11 +18,18 @@ OUTER_ROWS = 32
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """`scatter` is the sum of (x - mean)(x - mean)' over `count` pixels."""
+    """The mean of `count` pixels, and their scatter: the sum of w (x - mean)(x - mean)'.
+
+    `weight` is the sum of the weights w. It equals `count` unless the pixels were weighted.
+    """
 
     count: int
     mean: Array
     scatter: Array
+    weight: float = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "weight", self.weight or self.count)
 
     @classmethod
     def empty(cls, bands: int) -> Moments:
@@ -50,28 +57,60 @@ class Moments:
             _add_outer(scatter, sums, -1 / count)
         return cls(count, origin[:, 0] + sums / count, scatter)
 
+    @classmethod
+    def weighted(cls, block: Array, weights: Array) -> Moments:
+        """The same with `weights`, shaped like one band. Pixels of weight 0 are left out.
+
+        >>> Moments.weighted(np.array([[0.0, 4.0, 9.0]]), np.array([3, 1, 0])).mean.tolist()
+        [1.0]
+        """
+        values, weights = as_pixels(block), weights.reshape(-1)
+        valid = (weights > 0) & np.logical_and.reduce(np.isfinite(values))
+        if not valid.all():
+            values, weights = values[:, valid], weights[valid]
+        if not weights.size:
+            return cls.empty(len(values))
+        centred, total = np.subtract(values, values[:, :1], dtype=float), weights.sum(dtype=float)
+        with one_blas_thread:
+            shift = centred @ weights / total
+            centred -= shift[:, None]
+            return cls(len(weights), values[:, 0] + shift, centred * weights @ centred.T, total)
+
+    def as_repeats(self) -> Moments:
+        """With each weight taken as the number of times that its pixel occurs."""
+        return Moments(round(self.weight), self.mean, self.scatter)
+
     def merge(self, other: Moments) -> Moments:
         """Moments of both sets of pixels together (Chan, Golub and LeVeque's update)."""
         if not (self.count and other.count):
             return self if self.count else other
-        count = self.count + other.count
+        weight = self.weight + other.weight
         with np.errstate(over="ignore", invalid="ignore"):
             step = other.mean - self.mean
             scatter = self.scatter + other.scatter
-            _add_outer(scatter, step, self.count * other.count / count)
-            return Moments(count, self.mean + step * (other.count / count), scatter)
+            _add_outer(scatter, step, self.weight * other.weight / weight)
+            mean = self.mean + step * (other.weight / weight)
+        return Moments(self.count + other.count, mean, scatter, weight)
 
     def taking(self, bands: Sequence[int]) -> Moments:
-        return Moments(self.count, self.mean[list(bands)], self.scatter[np.ix_(bands, bands)])
+        """The moments of these bands alone, in this order."""
+        return replace(
+            self, mean=self.mean[list(bands)], scatter=self.scatter[np.ix_(bands, bands)]
+        )
 
     @property
     def covariance(self) -> Array:
-        return self.scatter / (self.count - 1)
+        return self.scatter / self._divisor
 
     @property
     def std(self) -> Array:
-        """Each band's standard deviation, with divisor n - 1."""
-        return np.sqrt(self.scatter.diagonal().clip(0) / (self.count - 1))
+        """Each band's standard deviation."""
+        return np.sqrt(self.scatter.diagonal().clip(0) / self._divisor)
+
+    @property
+    def _divisor(self) -> float:
+        """n - 1, times the mean weight."""
+        return (self.count - 1) * (self.weight / self.count if self.count else 1)
 
 
 def _strip_products(pixels: Array, use: Array | None) -> Iterator[tuple[int, Array, Array]]:

@@ -1,23 +1,25 @@
-"""A chunk that knows where it lies, and what can be measured of one."""
+"""Chunks of a raster, and reductions: statistics that are found chunk by chunk."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 from rasterpca.core.strips import Array
 
 T = TypeVar("T")
+U = TypeVar("U")
 Margin = tuple[int, int]  # pixels before and after a chunk, along rows and columns alike
 NO_MARGIN = (0, 0)
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """`values` are shaped (band, ..., y, x), and have a margin wherever the raster goes on.
+    """All bands of one part of a raster, and where that part lies.
 
+    `values` are shaped (band, ..., y, x), and have a margin wherever the raster goes on.
     `use`, shaped like one band, is false at pixels to leave out. `corner` is the position of
     their first pixel in the raster, and `own` the part of them that is not margin.
     """
@@ -49,26 +51,42 @@ class Chunk:
         return [range(corner + own.start, corner + own.stop) for corner, own in sides]
 
 
+def _unchanged(total: T) -> T:
+    return total
+
+
 @dataclass(frozen=True)
 class Reduction(Generic[T]):
-    """Something that is found in each chunk, given this margin, and merged across chunks."""
+    """A statistic of a whole raster: find it in each chunk, merge the parts, and finish the total.
 
-    of: Callable[[Chunk], T]
+    Each chunk is given at least `margin` pixels of its neighbours.
+    """
+
+    of: Callable[[Any], T]
     merge: Callable[[T, T], T]
     margin: Margin = NO_MARGIN
+    finish: Callable[[T], T] = _unchanged
+
+    def then(self, step: Callable[[T], U]) -> Reduction[U]:
+        """The same reduction, with `step` applied to its result."""
+        parts: Reduction[Any] = self  # which are still of the old type
+        return replace(parts, finish=lambda total: step(self.finish(total)))
 
 
-def together(measures: Sequence[Reduction[Any]]) -> Reduction[list[Any]]:
-    before, after = zip(*(reduction.margin for reduction in measures), strict=True)
-    margin = max(before), max(after)
-    return Reduction(partial(_of_each, measures), partial(_merge_each, measures), margin)
+def together(reductions: Sequence[Reduction[Any]]) -> Reduction[list[Any]]:
+    """One reduction that gives the list of these reductions' results."""
+    return Reduction(
+        partial(_of_each, [one.of for one in reductions]),
+        lambda *parts: [one.merge(*pair) for one, *pair in zip(reductions, *parts, strict=True)],
+        widest_margin(reductions),
+        lambda totals: [one.finish(total) for one, total in zip(reductions, totals, strict=True)],
+    )
 
 
-def _of_each(measures: Sequence[Reduction[Any]], chunk: Chunk) -> list[Any]:
-    return [reduction.of(chunk) for reduction in measures]
+def widest_margin(reductions: Sequence[Reduction[Any]]) -> Margin:
+    before, after = zip(*(reduction.margin for reduction in reductions), strict=True)
+    return max(before), max(after)
 
 
-def _merge_each(
-    measures: Sequence[Reduction[Any]], first: list[Any], second: list[Any]
-) -> list[Any]:
-    return [one.merge(*pair) for one, *pair in zip(measures, first, second, strict=True)]
+def _of_each(functions: Sequence[Callable[[Chunk], Any]], chunk: Chunk) -> list[Any]:
+    return [function(chunk) for function in functions]

@@ -1,12 +1,14 @@
-"""All that a fit needs to know of some pixels. Samples of several scenes add up exactly."""
+"""All that a fit needs to know of some pixels. Those of several scenes merge exactly."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from rasterpca.core.encoding import Encoding
+from rasterpca.core.gaps.fitting import GapFit
 from rasterpca.core.gaps.statistics import GapStatistics
 from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array
@@ -15,34 +17,38 @@ from rasterpca.core.variables import Dropped, Variable, best_known, matching_ord
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
-    """`dtype` is the float type that holds the bands. The covariance of `noise` is MNF's.
+    """The statistics of the pixels of one scene or several.
+
+    `complete` are the moments of the pixels that have every band, and `dtype` is the float type
+    that holds the bands. `extra` are the further moments that a method asked for, by name.
+    `noise_variance` is each band's, where the denoiser estimated it.
 
     `encoding` and `dropped` tell how to write bands that stand in for those that were read.
-
-    `coverage` counts the pixels with some valid band, and then those with each band. `gaps` is
-    what is known of those that lack some, if they are to be used.
+    `coverage` counts the pixels with some valid band, and then those with each band. `gaps`
+    describe the pixels that lack some, if those are to be used, and `gap_fit` includes them.
     """
 
     variables: tuple[Variable, ...]
     dtype: str
-    moments: Moments
-    noise: Moments | None = None
+    complete: Moments
+    extra: Mapping[str, Moments] = field(default_factory=dict)
+    noise_variance: Array | None = None
     encoding: Encoding | None = None
     dropped: Dropped = ()
     coverage: Array | None = None
     gaps: GapStatistics | None = None
+    gap_fit: GapFit | None = None
+
+    @property
+    def moments(self) -> Moments:
+        return self.gap_fit.moments if self.gap_fit else self.complete
 
     @property
     def is_enough(self) -> bool:
         """Whether each band has a variance."""
-        return self.moments.count >= 2 or bool(
+        return self.complete.count >= 2 or bool(
             self.gaps and self.gaps.together.diagonal().min() >= 2
         )
-
-    @property
-    def has_assumed_noise(self) -> bool:
-        """Whether `noise` is the denoiser's: each band's variance, recorded as two pairs."""
-        return self.noise is not None and self.noise.count == 2 and not self.noise.mean.any()
 
     def order_of(self, variables: tuple[Variable, ...], label: str = "The input") -> list[int]:
         """Where each of our bands is among `variables`. Raises ModelError if they differ."""
@@ -57,6 +63,7 @@ class Statistics:
         return matching_order(ours, variables, "the model", label)
 
     def merge(self, other: Statistics) -> Statistics:
+        """The statistics of both together. Any gaps must then be fitted again."""
         order = self.order_of(other.variables)
         gaps, coverage = other.gaps and other.gaps.taking(order), None
         if self.coverage is not None and other.coverage is not None:
@@ -67,6 +74,10 @@ class Statistics:
             gaps=self.gaps.merge(gaps) if self.gaps and gaps else gaps,
             variables=best_known(self.variables, [other.variables[n] for n in order]),
             dtype=np.promote_types(self.dtype, other.dtype).name,
-            moments=self.moments.merge(other.moments.taking(order)),
-            noise=self.noise and other.noise and self.noise.merge(other.noise.taking(order)),
+            complete=self.complete.merge(other.complete.taking(order)),
+            extra={
+                name: moments.merge(other.extra[name].taking(order))
+                for name, moments in self.extra.items()
+            },
+            gap_fit=None,
         )

@@ -15,12 +15,19 @@ import xarray as xr
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.encoding import Encoding
 from rasterpca.core.gaps.filler import Filler
+from rasterpca.core.reduction import Margin
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable, in_nanometres
 from rasterpca.cube.foreign import Data, Packing, labelled_bands, unpacked
-from rasterpca.engine.chunks import Region, each_chunk, lazy_array, mapped, mapped_now
-from rasterpca.engine.executor import READ_PREFIX
+from rasterpca.engine.chunks import (
+    Region,
+    as_chunks,
+    each_chunk,
+    is_as_read,
+    lazy_array,
+)
+from rasterpca.engine.executor import map_in_memory
 from rasterpca.errors import InputError
 from rasterpca.io.geo.coordinates import spatial_dims
 from rasterpca.io.locations import is_local
@@ -45,8 +52,9 @@ Labels = tuple[Hashable, dict[Hashable, Any]]  # a dimension, and the coordinate
 
 @dataclass(frozen=True)
 class Bands:
-    """`pixels` has the variables first and in one chunk, with NaN for invalid pixels.
+    """Any supported array in the one form that our code works on.
 
+    `pixels` has the bands first and in one chunk, as physical values with NaN for nodata.
     `labelled` has the same shape and carries the coordinates. `given` is what the user passed.
     """
 
@@ -82,8 +90,8 @@ class Bands:
     def is_lazy(self) -> bool:
         return self.labelled.chunks is not None
 
-    def where_it_is(self, resources: Resources) -> Resources:
-        """Pixels that are in this process are not sent to a cluster."""
+    def usable(self, resources: Resources) -> Resources:
+        """The resources for a pass: pixels that are in memory are not sent to a cluster."""
         return resources if self.is_lazy else replace(resources, scheduler=LOCAL)
 
     @cached_property
@@ -92,7 +100,7 @@ class Bands:
         keys = (*FACTS, MADE_UP_NAME, "common_name", COUNTS)
         columns = {key: self._along_bands(key) or [None] * len(names) for key in keys}
         # Coordinates outlive arithmetic: only a cube straight from its files holds what they say.
-        is_as_read = self.is_lazy and self.labelled.data.name.startswith(READ_PREFIX)
+        is_unchanged = self.is_lazy and is_as_read(self.labelled.data)
 
         def variable(position: int) -> Variable:
             role, wavelength, unit, given_at, made_up_name, common_name, counts = (
@@ -104,7 +112,9 @@ class Bands:
                 _nanometres(wavelength),
                 unit or None,
                 are_words and names[position] != made_up_name,
-                bool(counts) if is_as_read and counts in (0, 1) else self.packings[position].counts,
+                bool(counts)
+                if is_unchanged and counts in (0, 1)
+                else self.packings[position].counts,
                 given_at if made_up_name is not None else None,
             )
 
@@ -123,7 +133,11 @@ class Bands:
         mask = self.labelled[name].variable.set_dims(sizes).data
         return da.asarray(mask).rechunk(self.pixels.chunks[1:])
 
-    def filled(self, filler: Filler) -> Bands:
+    def fitted_chunks(self, margin: Margin) -> da.Array:
+        """`Chunk` objects that use the pixels that a fit may use."""
+        return as_chunks(self.pixels, self.mask(FIT), margin)
+
+    def fill_gaps(self, filler: Filler) -> Bands:
         return replace(self, pixels=each_chunk(filler.fill, self.pixels, self.pixels.dtype))
 
     def as_images(self) -> Bands:
@@ -189,11 +203,17 @@ class Bands:
         opened = self.labelled.encoding.get("source")
         return [*self.labelled.attrs.get("files", []), *filter(is_local, filter(None, [opened]))]
 
-    def mapped(self, affine: AffineMap, dtype: str) -> da.Array | Array:
-        """The mapped pixels: lazy if the input was."""
-        return (mapped if self.is_lazy else mapped_now)(affine, self.pixels, dtype)
+    def apply(
+        self, affine: AffineMap, dtype: str, resources: Resources | None = None
+    ) -> da.Array | Array:
+        """The pixels under an affine map: lazy if the input was."""
+        if not self.is_lazy:
+            return map_in_memory(affine, self.pixels, dtype, resources or Resources())
+        return each_chunk(
+            partial(affine.apply, dtype=dtype), self.pixels, dtype, len(affine.matrix)
+        )
 
-    def wrapped(self, values: da.Array | Array, labels: Labels, attributes: dict[str, Any]) -> Any:
+    def wrap(self, values: da.Array | Array, labels: Labels, attributes: dict[str, Any]) -> Any:
         """New bands on the same pixels: under `labels`, if the input was labelled."""
         dim, coordinates = labels
         if not isinstance(self.given, xr.DataArray | xr.Dataset):
@@ -216,10 +236,10 @@ class Bands:
             result.encoding["grid_mapping"] = given.encoding["grid_mapping"]
         return result
 
-    def relabelled(self, values: da.Array | Array) -> Any:
+    def with_values(self, values: da.Array | Array) -> Any:
         """New values for the same bands, with the same labels and order of dimensions."""
         names = {key: value for key, value in self.labelled.attrs.items() if key == "long_name"}
-        result = self.wrapped(values, self.labels, names)
+        result = self.wrap(values, self.labels, names)
         return (
             result.transpose(*self.given.dims) if isinstance(self.given, xr.DataArray) else result
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import dask.array as da
 import numpy as np
@@ -17,6 +17,7 @@ from rasterpca.io.geo.coordinates import spatial_dims
 from rasterpca.io.read.matching import occurrences
 
 Data = xr.DataArray | xr.Dataset | Array | da.Array
+Cube = TypeVar("Cube", xr.DataArray, Array, da.Array)  # a result is of the same kind
 
 FILL_ATTRIBUTES = ("_FillValue", "nodata", "missing_value", "nodatavals")
 PER_BAND_ATTRIBUTES = ("scales", "offsets", "nodatavals")
@@ -25,7 +26,7 @@ FEW_BANDS = 16
 
 @dataclass(frozen=True)
 class Packing:
-    """How one band's numbers stand for its values, where nobody has decoded them yet."""
+    """The fill values, scale and offset of a band that its library has not decoded."""
 
     fills: tuple[float, ...]
     scale: float
@@ -98,14 +99,12 @@ def labelled_bands(data: Data, dim: Hashable | None) -> tuple[xr.DataArray, list
     return array, [Packing.of(array, band, len(array)) for band in range(len(array))]
 
 
-def check_bands_come_first(data: Data) -> None:
-    """scikit-learn's tables and most image libraries' arrays have them last."""
-    if not isinstance(data, np.ndarray | da.Array) or data.ndim < 2:
+def check_bands_come_first(data: object) -> None:
+    """Most image libraries' arrays have them last."""
+    if not isinstance(data, np.ndarray | da.Array) or data.ndim < 3:
         return
     *others, last = data.shape
-    is_table = data.ndim == 2 and others[0] > last
-    is_image = last <= FEW_BANDS and min(others) > 4 * last
-    if last > 1 and (is_table or is_image):
+    if 1 < last <= FEW_BANDS and min(others) > 4 * last:
         raise InputError(
             f"An array of shape {data.shape} seems to have its {last} bands last. Give "
             f"np.moveaxis(array, -1, 0) or, if there are {others[0]}, a DataArray with a band "

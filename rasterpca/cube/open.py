@@ -1,10 +1,9 @@
 """The cube: bands as a lazy (band, y, x) DataArray. Nothing after it knows about formats."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import xarray as xr
@@ -24,7 +23,6 @@ from rasterpca.cube.bands import (
 from rasterpca.engine.budget import Budget
 from rasterpca.engine.chunks import Region, lazy_array
 from rasterpca.inputs.empty import without_empty_bands
-from rasterpca.inputs.expand import Inputs
 from rasterpca.inputs.plan import plan
 from rasterpca.io.geo.coordinates import coordinates_of
 from rasterpca.io.geo.window import Window
@@ -32,26 +30,42 @@ from rasterpca.io.locations import is_url
 from rasterpca.io.read.reader import Reader, chunk_for
 from rasterpca.io.read.scratch import Scratch
 from rasterpca.io.read.source import Stack
-from rasterpca.options import Reading, Resources, grouped
+from rasterpca.options import INPUTS, MEMORY, Inputs, Reading, Resources
+from rasterpca.options.declaration import takes
 
 # A chunk in flight, with its stored pixels and two results, takes this many times its own size.
 CHUNK_FOOTPRINT = 3
 
 
-def open_bands(inputs: Inputs, **options: Any) -> xr.DataArray:
-    """Stack rasters or products, in the order given, into a lazy (band, y, x) cube.
+@dataclass(eq=False)
+class OpenOptions(Reading):
+    inputs: Annotated[Inputs, INPUTS]
+    _: KW_ONLY
+    memory: Annotated[int | str | None, MEMORY] = None
 
-    Values are physical, and invalid pixels are NaN. `options` are those of
-    `rasterpca.options.Reading`, and `memory`, which bounds the cache of decoded blocks.
-    Each decision about the input is a line in ``attrs["notes"]``. `close()` frees the files.
+
+@takes(OpenOptions)
+def open_bands(options: OpenOptions) -> xr.DataArray:
+    """Stack rasters or products into a lazy cube.
+
+    Returns
+    -------
+    A (band, y, x) DataArray of physical values, with NaN for nodata. Each decision about the
+    input is a line in ``attrs["notes"]``. `close()` lets go of the files.
+
+    Examples
+    --------
+    >>> open_bands("data/b*.tif", bands="1-3").shape
+    (3, 352, 349)
     """
-    reading, resources = grouped(options, Reading, Resources)
-    return cube_of(reader_for(without_empty_bands(plan(inputs, reading).stack), resources))
+    stack = without_empty_bands(plan(options.inputs, Reading.of(options)).stack)
+    return cube_of(reader_for(stack, Resources(memory=options.memory)))
 
 
 def reader_for(
     stack: Stack, resources: Resources, scratch: Scratch | None = None, weight: int = 1
 ) -> Reader:
+    """Its chunks are smaller for work that takes `weight` times the usual memory."""
     chunk = chunk_for(stack, weight)
     rows, columns = map(min, chunk, stack.grid.shape)
     size = len(stack.bands) * rows * columns * np.dtype(stack.dtype).itemsize

@@ -1,27 +1,30 @@
 """Lazy arrays to GeoTIFFs: several files from one pass over the chunks."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Self
 
 import dask.array as da
 import xarray as xr
 
-from rasterpca.core.encoding import Encoding
+from rasterpca.core.encoding import Encoded, Encoding
 from rasterpca.core.moments import Moments
-from rasterpca.core.strips import Array
+from rasterpca.core.reduction import NO_MARGIN, Chunk, Margin, Reduction
 from rasterpca.core.summary import Summary
 from rasterpca.core.variables import Dropped
 from rasterpca.cube.bands import FIT, MODEL_ID, ORIGIN, Bands
+from rasterpca.cube.pixels import Scene
 from rasterpca.engine.budget import Budget
-from rasterpca.engine.chunks import ArrayReduction, Call, InOrder, all_of, regions
+from rasterpca.engine.chunks import (
+    as_chunks,
+    chunk_bytes,
+    regions,
+)
 from rasterpca.engine.cluster import connected
-from rasterpca.engine.executor import Pass, chunk_bytes
+from rasterpca.engine.executor import Pass, Sink, Total
 from rasterpca.errors import InputError, OptionError
 from rasterpca.io.fingerprints import Snapshot
 from rasterpca.io.geo.coordinates import grid_of, spatial_dims
@@ -30,38 +33,40 @@ from rasterpca.io.locations import output_path
 from rasterpca.io.read.source import MODEL_TAG, ORIGIN_TAG
 from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
 from rasterpca.io.write.cog import GROWTH, make_cloud_optimised, plain_layout
-from rasterpca.io.write.geotiff import File, Layout, creating
-from rasterpca.io.write.staging import Earlier, staged
-from rasterpca.options import PathLike, Resources, Writing, grouped
+from rasterpca.io.write.geotiff import File, GeoTiff, Layout, creating
+from rasterpca.io.write.staging import staged
+from rasterpca.options import MIB, OVERWRITE, PathLike, Resources, Writing
+from rasterpca.options.declaration import Option, takes
 
-Summaries = list[list[Summary]]  # by raster and band
-
+FILTER_BYTES = 4 * MIB  # the working room of a spatial filter
+MODEL_MATRICES = 4  # held while writing. They count where there are thousands of bands
 TAGS = {MODEL_ID: MODEL_TAG, ORIGIN: ORIGIN_TAG}
 OTHER_FORMATS = (".png", ".jpg", ".jpeg", ".jp2", ".nc", ".zarr", ".img", ".vrt")
 
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """A raster that is ready to write: each chunk fills whole tiles.
+    """A lazy raster that is ready to write: each of its chunks fills whole tiles.
 
-    `moments` are those of each band where they are known, which saves measuring them.
-    Statistics come from the `fitted` pixels, if only some are.
+    `names` are those of one file, or of a file for each band. `moments` are each band's, where
+    they are known without measuring. Its statistics are those of the `fitted` pixels.
     """
 
+    names: Sequence[str]
     pixels: da.Array
     fitted: da.Array | None
     layout: Layout
-    inputs: list[str]
     moments: list[Moments] | None
 
     @classmethod
     def of(
         cls,
+        names: Sequence[str],
         array: xr.DataArray,
         moments: list[Moments] | None = None,
         encoding: Encoding | None = None,
         dropped: Dropped = (),
-    ) -> Output:
+    ) -> Self:
         """With no `encoding`, the values are written as the floats that they are."""
         bands = three_dimensional(array)
         pixels, fitted = _fitted_to_tiles(bands.pixels), bands.mask(FIT)
@@ -76,61 +81,66 @@ class Output:
         )
         fitted = None if fitted is None else fitted.rechunk(pixels.chunks[1:])
         dtype = encoding.dtype if encoding.is_plain else bands.dtype
-        return cls(pixels.astype(dtype), fitted, layout, bands.files, moments)
+        return cls(names, pixels.astype(dtype), fitted, layout, moments)
 
-    @property
-    def summaries(self) -> ArrayReduction[list[Summary]]:
-        summarise = partial(_summaries, self.moments is not None)
-        return ArrayReduction(summarise, _merge_bands, [self.pixels, self.fitted])
+    def files(self, folder: Path, writing: Writing) -> list[File]:
+        layout = plain_layout(self.layout, *self.pixels.chunks[1:]) if writing.cog else self.layout
+        return File.at([folder / name for name in self.names], layout)
 
-    def files(self, paths: Sequence[Path], writing: Writing) -> list[File]:
-        """One file, or a file for each band."""
-        chunks = self.pixels.chunks[1:]
-        return File.at(paths, plain_layout(self.layout, *chunks) if writing.cog else self.layout)
-
-    def completed(self, summaries: list[Summary]) -> list[Summary]:
+    def with_moments(self, summaries: list[Summary]) -> list[Summary]:
+        """Summaries of its bands, with the moments that were known beforehand."""
         if self.moments is None:
             return summaries
         pairs = zip(summaries, self.moments, strict=True)
         return [replace(summary, moments=known) for summary, known in pairs]
 
 
-def write_raster(array: xr.DataArray, path: PathLike, **options: Any) -> Path:
-    """Compute a (band, y, x) or (y, x) array into a GeoTIFF, in bounded memory.
+@dataclass(eq=False)
+class WriteOptions(Writing, Resources):
+    array: Annotated[xr.DataArray, Option("A (band, y, x) or (y, x) array, lazy or not.", flags="")]
+    path: Annotated[PathLike, Option("The GeoTIFF to write.", flags="")]
+    _: KW_ONLY
+    overwrite: Annotated[bool, OVERWRITE] = False
 
-    The file appears whole or not at all. `options` are those of `Writing` and `Resources` in
-    `rasterpca.options`.
+
+@takes(WriteOptions)
+def write_raster(options: WriteOptions) -> Path:
+    """Compute an array into a GeoTIFF, in bounded memory. It appears whole or not at all.
+
+    Returns
+    -------
+    The file's path.
+
+    Examples
+    --------
+    >>> cube = rasterpca.open_bands("data/b*.tif")
+    >>> write_raster(cube.isel(x=slice(100)), "part.tif", compress="deflate").name
+    'part.tif'
     """
-    writing, resources = grouped(options, Writing, Resources)
-    bands, target = three_dimensional(array), output_path(path)
-    if MODEL_ID not in array.attrs:  # an index such as NDVI is a fair band to set beside its inputs
-        array = array.copy(deep=False).assign_attrs({ORIGIN: ""})
+    array, target = options.array, output_path(options.path)
+    bands = three_dimensional(array)
     if target.suffix.lower() in OTHER_FORMATS:
         raise OptionError(f"{target.name} would hold a GeoTIFF. End its name in .tif")
-    as_floats = Encoding.plain(writing.float_type(bands.dtype), len(bands.pixels))
-    output = Output.of(array, encoding=bands.encoding if writing.dtype == "input" else as_floats)
-    write_staged(output, target, writing, bands.where_it_is(resources))
-    return target
-
-
-def write_staged(
-    output: Output, target: Path, writing: Writing, resources: Resources, earlier: Earlier = tuple
-) -> None:
+    if MODEL_ID not in array.attrs:  # an index such as NDVI is a fair band to set beside its inputs
+        array = array.copy(deep=False).assign_attrs({ORIGIN: ""})
+    as_floats = Encoding.plain(options.float_type(bands.dtype), len(bands.pixels))
+    encoding = bands.encoding if options.dtype == "input" else as_floats
+    output, inputs = Output.of([target.name], array, encoding=encoding), Snapshot.of(bands.files)
     with (
-        connected(resources) as resources,
+        connected(bands.usable(Resources.of(options))) as resources,
         staged(
             target.parent,
-            [target.name],
-            overwrite=writing.overwrite,
-            inputs=output.inputs,
-            earlier=earlier,
-            bytes_needed=disk_needed(output.layout.bytes, writing)[0],
-        ) as folder,
+            output.names,
+            overwrite=options.overwrite,
+            inputs=bands.files,
+            bytes_needed=disk_needed(output.layout.bytes, options)[0],
+        ) as stage,
     ):
-        files, inputs = output.files([folder / target.name], writing), Snapshot.of(output.inputs)
-        write_outputs({output: files}, writing, resources)
-        finish(files, writing, resources)
+        files = output.files(stage, options)
+        write_outputs({output: files}, options, resources)
+        add_overviews(files, options, resources)
         inputs.check()
+    return target
 
 
 def disk_needed(size: int, writing: Writing) -> tuple[int, int]:
@@ -145,62 +155,73 @@ def write_outputs(
     outputs: Mapping[Output, Sequence[File]],
     writing: Writing,
     resources: Resources,
-    input_bytes: int = 0,
-    held_bytes: int = 0,
-    also: Sequence[ArrayReduction[Any]] = (),
-) -> tuple[Summaries, list[Any]]:
-    """Write rasters made from one cube, and make some reductions of it, in one pass."""
+    scene: Scene | None = None,
+    margin: Margin = NO_MARGIN,
+) -> list[list[Summary]]:
+    """Write rasters in one pass, and return the summaries of each one's bands.
+
+    If they were made from a `scene`, with this `margin`, its riders share the pass.
+    """
     places = regions(next(iter(outputs)).pixels)
     compress, threads = None if writing.cog else writing.compress, Budget.of(resources).threads
-    reductions = [*(output.summaries for output in outputs), *also]
-    totals = [InOrder(reduction.merge) for reduction in reductions]
-    calls: list[Call] = [(output.layout.encoding.encode, [output.pixels]) for output in outputs]
-    calls += [(reduction.function, reduction.arrays) for reduction in reductions]
+
+    def store(files: list[GeoTiff], number: int, block: Encoded) -> None:
+        for file in files:
+            file.write(block, *places[number][1:])
+
     with ExitStack() as stack:
-        opened = [
-            (number, output, stack.enter_context(creating(file, compress, threads)))
-            for number, (output, files) in enumerate(outputs.items())
-            for file in files
-        ]
-
-        def store(chunk: int, results: list[Any]) -> None:
-            for number, _, file in opened:
-                file.write(results[number], *places[chunk][1:])
-            for total, part in zip(totals, results[len(outputs) :], strict=True):
-                total.add(chunk, part)
-
-        sizes = [chunk_bytes(output.pixels) for output in outputs]
-        # Reading a chunk takes its size again, in stored pixels and resampling.
-        work = Pass("Writing", resources, 2 * max(input_bytes, *sizes) + sum(sizes), held_bytes)
-        work.run(*all_of(calls), store)
-        found = [total.total for total in totals]
-        for number, output, file in opened:
-            file.tag_statistics(output.completed(found[number]))
-    return found[: len(outputs)], found[len(outputs) :]
+        sinks, results = [], []
+        for output, files in outputs.items():
+            opened = [stack.enter_context(creating(file, compress, threads)) for file in files]
+            total = Total(Reduction(partial(_summaries, output.moments is not None), merge_bands))
+            sinks += [
+                Sink(output.layout.encoding.encode, output.pixels, partial(store, opened)),
+                total.sink(as_chunks(output.pixels, output.fitted)),
+            ]
+            results.append((output, opened, total))
+        work = _writing_pass(list(outputs), resources, scene, margin)
+        if scene:
+            scene.run(work, margin, sinks)
+        else:
+            work.run(sinks)
+        for output, opened, total in results:
+            for file in opened:
+                file.tag_statistics(output.with_moments(total.result()))
+    return [total.result() for *_, total in results]
 
 
-def finish(files: Sequence[File], writing: Writing, resources: Resources) -> None:
-    """The last step, after which no tag may change."""
-    for done, file in enumerate(files if writing.cog else (), 1):
+def _writing_pass(
+    outputs: list[Output], resources: Resources, scene: Scene | None, margin: Margin
+) -> Pass:
+    sizes, read, held = [chunk_bytes(output.pixels) for output in outputs], 0, 0
+    if scene:
+        read = chunk_bytes(scene.bands.pixels, margin) + (FILTER_BYTES if any(margin) else 0)
+        held = MODEL_MATRICES * 8 * len(scene.bands.pixels) ** 2
+    # Reading a chunk takes its size again, in stored pixels and resampling.
+    return Pass("Writing", resources, 2 * max(read, *sizes) + sum(sizes), held)
+
+
+def add_overviews(files: Sequence[File], writing: Writing, resources: Resources) -> None:
+    """Make the files cloud-optimised, if that was asked for. No tag may change after this."""
+    if not writing.cog:
+        return
+    for done, file in enumerate(files, 1):
         if resources.progress:
             resources.progress("Adding overviews", done, len(files) + 1)
         make_cloud_optimised(file, writing.compress, Budget.of(resources).threads)
 
 
-def _summaries(range_only: bool, block: Array, fitted: Array | None) -> list[Summary]:
-    chosen = ... if fitted is None else fitted
-    return [Summary.of(band[chosen], range_only=range_only) for band in block]
+def _summaries(range_only: bool, chunk: Chunk) -> list[Summary]:
+    chosen = ... if chunk.use is None else chunk.use
+    return [Summary.of(band[chosen], range_only=range_only) for band in chunk.values]
 
 
-def _merge_bands(first: list[Summary], second: list[Summary]) -> list[Summary]:
+def merge_bands(first: list[Summary], second: list[Summary]) -> list[Summary]:
     return list(map(Summary.merge, first, second))
 
 
-def merge_summaries(first: Summaries, second: Summaries) -> Summaries:
-    return list(map(_merge_bands, first, second))
-
-
 def three_dimensional(array: xr.DataArray) -> Bands:
+    """An array as (band, y, x), as a raster file holds it."""
     if not isinstance(array, xr.DataArray):
         raise InputError(f"Expected a DataArray, not a {type(array).__name__}.")
     spatial = spatial_dims(array)

@@ -10,7 +10,8 @@ from pathlib import Path, PurePosixPath
 import dask
 from dask.system import CPU_COUNT
 
-from rasterpca.options import MIB, Resources, parse_size
+from rasterpca.options import MIB, Resources
+from rasterpca.options.parsing import parse_size
 
 PROGRAM_BYTES = 200 * MIB  # Python, its libraries, GDAL's own cache and the allocator's slack
 DEFAULT_BUDGET = 420 * MIB

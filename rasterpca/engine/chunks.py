@@ -1,26 +1,24 @@
-"""Runs the core over dask arrays whose first axis, the bands, is in one chunk."""
+"""Lazy arrays whose first axis, the bands, is in one chunk."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from itertools import accumulate, pairwise, product
-from typing import Any, Generic
+from typing import Any
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
 import dask.array as da
 import numpy as np
+from dask.base import tokenize
 from numpy.typing import DTypeLike
 
-from rasterpca.core.affine import AffineMap
-from rasterpca.core.reduction import Chunk, Margin, Reduction, T
+from rasterpca.core.reduction import NO_MARGIN, Chunk, Margin
 from rasterpca.core.strips import Array
-from rasterpca.engine.executor import FETCH_PREFIX, READ_PREFIX, Pass, chunk_bytes
-from rasterpca.options import LOCAL, Resources
+from rasterpca.engine.graph import ancestors
 
-Call = tuple[Callable[..., Any], Sequence[da.Array | None]]  # a function of matching chunks
 Region = tuple[slice, ...]
 
 
@@ -43,20 +41,42 @@ def lazy_array(
 ) -> da.Array:
     """An array whose chunks are `read(slices)`."""
     slices = _slices(da.core.normalize_chunks(chunk, shape))
-    return _from_source(_Source(read, is_remote), slices, dtype)
+    return _from_source(_Source(read, is_remote), slices, dtype, f"read-{uuid4().hex}")
 
 
-def tiles(
-    bands: da.Array, mask: da.Array | None, margin: Margin, inverted: bool = False
+def is_as_read(array: da.Array) -> bool:
+    """Whether this is a `lazy_array` itself, with nothing done to it."""
+    return array.name in _sources
+
+
+def is_remote(array: da.Array) -> bool:
+    """Whether computing it reads over a network."""
+    return any(source.is_remote for source in map(_sources.get, ancestors(array)) if source)
+
+
+def as_chunks(
+    bands: da.Array,
+    mask: da.Array | None = None,
+    margin: Margin = NO_MARGIN,
+    inverted: bool = False,
 ) -> da.Array:
-    """An array chunked as `bands` is, of `Chunk`s that use the `mask`, or all but it."""
+    """An array of `Chunk` objects, one for each chunk of `bands`, that use the pixels where
+    `mask` is true or, if it is `inverted`, false.
+    """
     own = _slices(bands.chunks)[1:]
     return da.map_blocks(
-        partial(_tile, own, _grown(own, margin), inverted),
+        partial(_as_chunk, own, _grown(own, margin), inverted),
         *(None if array is None else _overlapping(array, margin) for array in (bands, mask)),
         chunks=bands.chunks,
         meta=np.empty((0,) * bands.ndim, object),
+        name=f"chunks-{uuid4().hex}",
     )
+
+
+def chunk_bytes(array: da.Array, margin: Margin = NO_MARGIN) -> int:
+    sides = np.array(array.chunksize)
+    sides[-2:] += sum(margin)
+    return int(np.minimum(sides, array.shape).prod()) * array.itemsize
 
 
 def regions(array: da.Array) -> list[Region]:
@@ -70,86 +90,6 @@ def each_chunk(
     """The lazy results of `function`, which may change the number of `bands`."""
     chunks = ((bands or len(array),), *array.chunks[1:])
     return da.map_blocks(function, array, chunks=chunks, meta=np.empty((0,) * array.ndim, dtype))
-
-
-def mapped(affine: AffineMap, bands: da.Array, dtype: DTypeLike) -> da.Array:
-    return each_chunk(partial(affine.apply, dtype=dtype), bands, dtype, len(affine.matrix))
-
-
-def mapped_now(affine: AffineMap, bands: da.Array, dtype: DTypeLike) -> Array:
-    """Map pixels that are in memory straight into the result. Each chunk must be a run of them."""
-    result = np.empty((len(affine.matrix), bands.size // len(bands)), dtype)
-    sizes = reduce(np.multiply.outer, bands.chunks[1:], np.ones(1, int))
-    starts = da.from_array(sizes.cumsum().reshape(sizes.shape) - sizes, 1, name=False)
-
-    def apply(block: Array, start: Array) -> None:
-        affine.apply_into(result[:, start.item() :], block)
-
-    work = Pass("Computing", Resources(scheduler=LOCAL), chunk_bytes(bands))
-    work.run(apply, [bands, starts], lambda *_: None)
-    return result.reshape(-1, *bands.shape[1:])
-
-
-def computed(array: da.Array) -> Array:
-    """A result that was made from pixels in memory, with no second copy of it."""
-    result, places = np.empty(array.shape, array.dtype), regions(array)
-    work = Pass("Computing", Resources(scheduler=LOCAL), chunk_bytes(array))
-    work.run(np.asarray, [array], lambda number, block: result.__setitem__(places[number], block))
-    return result
-
-
-@dataclass(frozen=True)
-class ArrayReduction(Generic[T]):
-    """The results of `function` on matching chunks of `arrays`, merged."""
-
-    function: Callable[..., T]
-    merge: Callable[[T, T], T]
-    arrays: Sequence[da.Array | None]
-
-    @classmethod
-    def of(cls, measure: Reduction[T], parts: da.Array) -> ArrayReduction[T]:
-        """`parts` is an array of tiles."""
-        return cls(measure.of, measure.merge, [parts])
-
-
-def all_of(calls: Sequence[Call]) -> tuple[Callable[..., list[Any]], list[da.Array | None]]:
-    """One function of some arrays that gives the results of several, each on its own arrays."""
-    # dask does not fuse an array into a task that names it twice.
-    distinct = {getattr(one, "name", None): one for _, arrays in calls for one in arrays}
-    names = list(distinct)
-    placed = [
-        (function, [names.index(getattr(one, "name", None)) for one in arrays])
-        for function, arrays in calls
-    ]
-    return partial(_each, placed), list(distinct.values())
-
-
-def _each(calls: list[tuple[Callable[..., Any], list[int]]], *blocks: Any) -> list[Any]:
-    return [function(*(blocks[place] for place in places)) for function, places in calls]
-
-
-class InOrder(Generic[T]):
-    """Merges numbered parts in their order, however they arrive: the same bits every time."""
-
-    total: T
-
-    def __init__(self, merge: Callable[[T, T], T]) -> None:
-        self._merge = merge
-        self._early: dict[int, T] = {}
-        self._merged = 0
-
-    def add(self, number: int, part: T) -> None:
-        self._early[number] = part
-        while self._merged in self._early:
-            part = self._early.pop(self._merged)
-            self.total = self._merge(self.total, part) if self._merged else part
-            self._merged += 1
-
-
-def reduced(work: Pass, reduction: ArrayReduction[T]) -> T:
-    parts = InOrder(reduction.merge)
-    work.run(reduction.function, reduction.arrays, parts.add)
-    return parts.total
 
 
 def _slices(chunks: tuple[tuple[int, ...], ...]) -> list[list[slice]]:
@@ -172,19 +112,21 @@ def _overlapping(array: da.Array, margin: Margin) -> da.Array:
         return array
     # Reading margins anew takes no memory. Sharing chunks holds a row of them, however long.
     if source := _sources.get(array.name):
-        return _from_source(source, grown, array.dtype)
+        return _from_source(source, grown, array.dtype, f"read-{tokenize(array.name, margin)}")
     for axis in (array.ndim - 2, array.ndim - 1):
         parts = (array[(slice(None),) * axis + (one,)].rechunk({axis: -1}) for one in grown[axis])
         array = da.concatenate(list(parts), axis)
     return array
 
 
-def _from_source(source: _Source, slices: list[list[slice]], dtype: DTypeLike) -> da.Array:
+def _from_source(
+    source: _Source, slices: list[list[slice]], dtype: DTypeLike, name: str
+) -> da.Array:
     array = da.map_blocks(
         partial(_read_chunk, source, slices),
         chunks=tuple(tuple(one.stop - one.start for one in axis) for axis in slices),
         meta=np.empty((0,) * len(slices), dtype),
-        name=(FETCH_PREFIX if source.is_remote else READ_PREFIX) + uuid4().hex,
+        name=name,
     )
     _sources[array.name] = source
     return array
@@ -194,7 +136,7 @@ def _read_chunk(source: _Source, slices: list[list[slice]], block_id: Any = None
     return source.read(_region(slices, block_id))
 
 
-def _tile(
+def _as_chunk(
     own: list[list[slice]],
     grown: list[list[slice]],
     inverted: bool,

@@ -12,8 +12,7 @@ from itertools import islice
 from threading import Thread
 from typing import Any
 
-from dask.optimization import cull
-
+from rasterpca.engine.graph import ChunkGraph
 from rasterpca.errors import ClusterError
 from rasterpca.options import LOCAL, Resources
 
@@ -79,25 +78,23 @@ def client_of(resources: Resources) -> Any:
         return None
 
 
-def stream(
-    client: Any, graph: dict[Any, Any], keys: list[str], finished: Callable[[str, Any], None]
-) -> None:
+def stream(client: Any, graph: ChunkGraph, finished: Callable[[int, Any], None]) -> None:
     """The scheduler sees only the chunks in flight, and we fetch one result at a time."""
     from distributed import KilledWorker, as_completed
     from distributed.comm import CommClosedError
 
-    waiting, running = iter(keys), as_completed(loop=client.loop)
+    waiting, running = iter(graph.keys), as_completed(loop=client.loop)
 
     def top_up() -> None:
         window = max(LEAST_WINDOW, CHUNKS_PER_THREAD * sum(client.nthreads().values()))
         if batch := list(islice(waiting, max(0, window - running.count()))):
-            running.update(client.get(cull(graph, batch)[0], batch, sync=False))
+            running.update(client.get(graph.part(batch), batch, sync=False))
 
     try:
         top_up()
         refill_at = running.count() // 2
         for future in running:
-            finished(future.key, future.result())
+            graph.deliver(finished, future.key, future.result())
             future.release()
             if running.count() <= refill_at:
                 top_up()

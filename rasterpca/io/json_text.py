@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import UNSET, Struct, structs
 from msgspec.json import encode
 
 from rasterpca.core.strips import Array
 
 
-def write_json(path: Path, document: Mapping[str, Any]) -> None:
+def write_json(path: Path, document: Mapping[str, Any] | Struct) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json_pieces(document))
         file.write("\n")
@@ -22,6 +23,7 @@ def write_json(path: Path, document: Mapping[str, Any]) -> None:
 def json_pieces(value: Any, indent: str = "\n") -> Iterator[str]:
     """The text in pieces, as a matrix of 2,048 bands is too large to convert at once."""
     inner = indent + "  "
+    value = _plain(value) if isinstance(value, Struct) else value
     if isinstance(value, Mapping) and value:
         for number, (key, item) in enumerate(value.items()):
             yield f"{',' if number else '{'}{inner}{_compact(key)}: "
@@ -37,13 +39,20 @@ def json_pieces(value: Any, indent: str = "\n") -> Iterator[str]:
 
 def _has_rows(value: Any) -> bool:
     is_list = isinstance(value, list | np.ndarray) and len(value) > 0
-    return is_list and isinstance(value[0], dict | np.ndarray | str)
+    return is_list and isinstance(value[0], dict | Struct | np.ndarray | str)
 
 
 def _compact(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"[{numbers_text(value).replace(',', ', ')}]"
-    return json.dumps(value, allow_nan=False, default=lambda number: number.item())
+    return json.dumps(value, allow_nan=False, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    """A record as a dict of the fields that are set, and a NumPy number as Python's."""
+    if isinstance(value, Struct):
+        return {key: item for key, item in structs.asdict(value).items() if item is not UNSET}
+    return value.item()
 
 
 def numbers_text(numbers: Array) -> str:

@@ -1,173 +1,197 @@
-"""model.json: a fitted model with exact floats. docs/models.md describes the format."""
+"""Writes a model as model.json, with exact floats, and reads it back if it is intact."""
 
 from __future__ import annotations
 
+import json
 import os
-from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec import UNSET
 
 from rasterpca.core.encoding import Encoding
 from rasterpca.core.model import Model, check_analysis
 from rasterpca.core.moments import Moments
 from rasterpca.core.statistics import Statistics
-from rasterpca.core.strips import Array
-from rasterpca.core.variables import Dropped, Variable
+from rasterpca.core.variables import Variable
 from rasterpca.errors import ModelError, RasterPCAError
-from rasterpca.io.documents import parse_json
+from rasterpca.io import model_schema as schema
 from rasterpca.io.json_text import write_json
 from rasterpca.io.locations import is_url, local_path, shown
 from rasterpca.options import MIB, Analysis
 
-FORMAT = "rasterpca model"
-VERSION = 1
 LARGEST_MODEL_BYTES = 512 * MIB  # an MNF of 2,048 bands takes about 300 MB
+# The format keeps the denoiser's noise variances as the scatter of two pairs with a mean of 0.
+PAIRS_OF_GIVEN_NOISE = 2
 
 
 def write_model(path: Path, model: Model) -> None:
-    document = {
-        "format": FORMAT,
-        "version": VERSION,
-        "id": model.id,
-        "checksum": _checksum(model),
-        "bands": [asdict(variable) for variable in model.statistics.variables],
-        "dtype": model.statistics.dtype,
-        "settings": asdict(model.analysis),
-        "n_pixels": model.moments.count,
-        "mean": model.moments.mean,
-        "scatter": model.moments.scatter,
-        "eigenvalues": model.eigenvalues,
-        "eigenvectors": model.eigenvectors,
+    statistics, analysis, encoding = model.statistics, model.analysis, model.statistics.encoding
+    extra = {
+        name: schema.PairMoments(one.count, one.mean, one.scatter)
+        for name, one in statistics.extra.items()
     }
-    statistics = model.statistics
-    if statistics.noise:
-        document["noise"] = {
-            "n_pairs": statistics.noise.count,
-            "mean": statistics.noise.mean,
-            "scatter": statistics.noise.scatter,
-        }
-    if statistics.encoding:
-        document["storage"] = asdict(statistics.encoding)
-    if statistics.dropped:
-        document["dropped"] = [{"index": n, "band": asdict(band)} for n, band in statistics.dropped]
-    write_json(path, document)
+    if (variance := statistics.noise_variance) is not None:
+        extra["noise"] = schema.PairMoments(PAIRS_OF_GIVEN_NOISE, 0 * variance, np.diag(variance))
+    file = schema.ModelFile(
+        id=model.id,
+        bands=list(map(_band_record, statistics.variables)),
+        dtype="float32" if statistics.dtype == "float32" else "float64",
+        settings=schema.Settings(
+            analysis.n_components,
+            analysis.standardize,
+            analysis.scaling,
+            analysis.method,
+            analysis.fill_gaps,
+            analysis.flips,
+        ),
+        n_pixels=model.moments.count,
+        mean=model.moments.mean,
+        scatter=model.moments.scatter,
+        eigenvalues=model.eigenvalues,
+        eigenvectors=model.eigenvectors,
+        noise=extra.pop("noise", UNSET),
+        other_moments=extra or UNSET,
+        dropped=[schema.DroppedBand(n, _band_record(one)) for n, one in statistics.dropped]
+        or UNSET,
+    )
+    if encoding:
+        file.storage = schema.Storage(
+            encoding.dtype, encoding.fill, encoding.scales, encoding.offsets
+        )
+    file.checksum = _checksum(file)
+    write_json(path, file)
 
 
 def read_model(path: str) -> Model:
     if is_url(path):
         raise ModelError(f"{shown(path)} is a URL, and a model must be a file. Download it first.")
-    file = local_path(path)
+    local = local_path(path)
     try:
-        document = _document(file)
-        _check_format(document, path)
-        model = _model(document)
-        is_intact = (
-            document["checksum"] == _checksum(model)
-            if "checksum" in document
-            else _is_consistent(model)
-        )
-        if model.id != document["id"] or not is_intact:
+        file = _decoded(_text(local), path)
+        model = _model(file)
+        is_intact = file.checksum == _checksum(file) if file.checksum else _is_consistent(model)
+        if model.id != file.id or not is_intact:
             raise ValueError("its numbers or settings are not those that were saved")
         return model
     except OSError as error:
         raise ModelError(f"{shown(path)} cannot be read ({error.strerror}).") from None
     except ModelError:
         raise
-    except (KeyError, TypeError, ValueError, RasterPCAError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+    except (RecursionError, TypeError, ValueError, RasterPCAError) as error:
+        cause = str(error).rstrip(".")
         raise ModelError(f"{shown(path)} is damaged ({cause}). Fit the model again.") from None
 
 
-def _document(file: Path) -> Any:
-    """None for a file that is not worth reading, such as a raster."""
-    with file.open("rb") as stream:
-        if (
-            os.fstat(stream.fileno()).st_size > LARGEST_MODEL_BYTES
-            or b"{" not in stream.peek()[:64]
-        ):
-            return None
-        return parse_json(stream.read(LARGEST_MODEL_BYTES))
+def _text(path: Path) -> str:
+    """An empty document, for a file that is not worth reading, such as a raster."""
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size > LARGEST_MODEL_BYTES or b"{" not in file.peek()[:64]:
+            return "{}"
+        data = file.read(LARGEST_MODEL_BYTES)
+    return data.decode(json.detect_encoding(data))
 
 
-def _checksum(model: Model) -> str:
+def _decoded(text: str, path: str) -> schema.ModelFile:
+    header = msgspec.json.decode(text, type=schema.Header)
+    if header.format != schema.FORMAT:
+        raise ModelError(f"{shown(path)} is not a rasterpca model. Give a result's model.json.")
+    if header.version > schema.VERSION:
+        raise ModelError(
+            f"{shown(path)} has format version {header.version}, and this rasterpca reads "
+            f"up to {schema.VERSION}. Upgrade rasterpca."
+        )
+    return msgspec.json.decode(
+        text, type=schema.ModelFile, dec_hook=lambda _, numbers: np.array(numbers, float)
+    )
+
+
+def _model(file: schema.ModelFile) -> Model:
+    size, storage, dropped = len(file.bands), file.storage, file.dropped or []
+    settings: Any = file.settings  # whose words `Analysis` checks
+    analysis = Analysis(
+        n_components=settings.n_components,
+        standardize=settings.standardize,
+        scaling=settings.scaling,
+        method=settings.method,
+        fill_gaps=settings.fill_gaps,
+        flip=settings.flip,
+    )
+    check_analysis([band.name for band in file.bands] or ["none"], analysis)
+    _check_numbers(file, size)
+    indexes = [record.index for record in dropped]
+    if indexes != sorted(set(indexes) & set(range(size + len(dropped)))):
+        raise ValueError(f"the dropped bands are at {indexes}")
+    extra = {
+        name: Moments(one.n_pairs, one.mean, one.scatter) for name, one in _pairs(file).items()
+    }
+    names, variance, encoding = set(extra), None, None
+    if file.noise and file.noise.n_pairs == PAIRS_OF_GIVEN_NOISE and not file.noise.mean.any():
+        variance = extra.pop("noise").scatter.diagonal()
+    if storage:
+        fills = [] if storage.fill is None else [storage.fill]
+        encoding = Encoding.common([storage.dtype], [fills], storage.scales, storage.offsets)
+    statistics = Statistics(
+        tuple(map(_variable, file.bands)),
+        file.dtype,
+        Moments(file.n_pixels, file.mean, file.scatter),
+        extra,
+        variance,
+        encoding,
+        tuple((record.index, _variable(record.band)) for record in dropped),
+    )
+    model = Model(statistics, analysis, file.eigenvalues, file.eigenvectors)
+    if missing := model.method.extra.keys() - names:
+        raise ValueError(f"{min(missing)!r} is missing")
+    has_unit_axes = np.allclose(np.linalg.norm(file.eigenvectors, axis=1), 1)
+    if file.eigenvalues.min() < 0 or (model.method.is_orthonormal and not has_unit_axes):
+        raise ValueError("it has a negative eigenvalue, or an eigenvector that is not of length 1")
+    return model
+
+
+def _check_numbers(file: schema.ModelFile, size: int) -> None:
+    """Each list must have a finite number for each band, and each matrix for each pair."""
+    records: list[Any] = [file, *_pairs(file).values(), file.storage]
+    for record in filter(None, records):
+        for key, value in msgspec.structs.asdict(record).items():
+            shape = (size, size) if key in ("scatter", "eigenvectors") else (size,)
+            is_numbers = isinstance(value, np.ndarray | tuple)
+            if is_numbers and (np.shape(value) != shape or not np.isfinite(value).all()):
+                raise ValueError(f"{key!r} is not {' x '.join(map(str, shape))} numbers")
+
+
+def _pairs(file: schema.ModelFile) -> dict[str, schema.PairMoments]:
+    return ({"noise": file.noise} if file.noise else {}) | (file.other_moments or {})
+
+
+def _checksum(file: schema.ModelFile) -> str:
     """Covers the moments, which `id` leaves out."""
-    digest = sha256(model.id.encode())
-    for moments in filter(None, (model.moments, model.statistics.noise)):
-        for numbers in ([moments.count], moments.mean, moments.scatter):
-            digest.update(np.ascontiguousarray(numbers, "<f8").data)
+    digest, pairs = sha256(file.id.encode()), sorted(_pairs(file).items())
+    others = (part for _, one in pairs for part in (one.n_pairs, one.mean, one.scatter))
+    for numbers in (file.n_pixels, file.mean, file.scatter, *others):
+        digest.update(np.ascontiguousarray(numbers, "<f8").data)
     return digest.hexdigest()[:16]
 
 
 def _is_consistent(model: Model) -> bool:
     """Files of release 0.1.0 have no checksum, but their axes must give their covariance back."""
-    if model.analysis.method != "pca":
+    if not model.method.is_orthonormal:
         return True
     rebuilt = model.eigenvectors.T * model.eigenvalues @ model.eigenvectors
     stored = model.moments.covariance / np.outer(model.band_divisor, model.band_divisor)
     return bool(abs(rebuilt - stored).max() <= 1e-9 * model.eigenvalues[0])
 
 
-def _check_format(document: Any, path: str) -> None:
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise ModelError(f"{shown(path)} is not a rasterpca model. Give a result's model.json.")
-    if document["version"] > VERSION:
-        raise ModelError(
-            f"{shown(path)} has format version {document['version']}, and this rasterpca reads "
-            f"up to {VERSION}. Upgrade rasterpca."
-        )
-
-
-def _model(document: dict[str, Any]) -> Model:
-    variables = tuple(Variable(**band) for band in document["bands"])
-    if not all(isinstance(variable.name, str) for variable in variables):
-        raise ValueError("a band has no name")
-    analysis = Analysis(**document["settings"])
-    check_analysis([variable.name for variable in variables] or ["none"], analysis)
-    if document["dtype"] not in ("float32", "float64"):
-        raise ValueError(f"'dtype' is {document['dtype']}")
-    if document["n_pixels"] < 2:
-        raise ValueError(f"'n_pixels' is {document['n_pixels']}")
-    size = len(variables)
-    eigenvalues = _numbers(document, "eigenvalues", size)
-    eigenvectors = _numbers(document, "eigenvectors", size, size)
-    is_mnf = analysis.method == "mnf"
-    has_unit_axes = np.allclose(np.linalg.norm(eigenvectors, axis=1), 1)
-    if eigenvalues.min() < 0 or (analysis.method == "pca" and not has_unit_axes):
-        raise ValueError("it has a negative eigenvalue, or an eigenvector that is not of length 1")
-    statistics = Statistics(
-        variables,
-        document["dtype"],
-        _moments(document, "n_pixels", size),
-        _moments(document["noise"], "n_pairs", size) if is_mnf or "noise" in document else None,
-        _storage(document["storage"], size) if "storage" in document else None,
-        _dropped(document.get("dropped", []), size),
+def _band_record(one: Variable) -> schema.Band:
+    return schema.Band(
+        one.name, one.role, one.wavelength, one.unit, one.identified, one.counts, one.position
     )
-    return Model(statistics, analysis, eigenvalues, eigenvectors)
 
 
-def _moments(section: dict[str, Any], count: str, size: int) -> Moments:
-    mean, scatter = _numbers(section, "mean", size), _numbers(section, "scatter", size, size)
-    return Moments(section[count], mean, scatter)
-
-
-def _storage(section: dict[str, Any], size: int) -> Encoding:
-    scales, offsets = (_numbers(section, key, size).tolist() for key in ("scales", "offsets"))
-    fills = [] if section["fill"] is None else [section["fill"]]
-    return Encoding.common([section["dtype"]], [fills], scales, offsets)
-
-
-def _dropped(records: list[dict[str, Any]], size: int) -> Dropped:
-    indexes = [record["index"] for record in records]
-    if indexes != sorted(set(indexes) & set(range(size + len(records)))):
-        raise ValueError(f"the dropped bands are at {indexes}")
-    return tuple((record["index"], Variable(**record["band"])) for record in records)
-
-
-def _numbers(section: dict[str, Any], key: str, *shape: int) -> Array:
-    array = np.array(section[key], float)
-    if array.shape != shape or not np.isfinite(array).all():
-        raise ValueError(f"{key!r} is not {' x '.join(map(str, shape))} numbers")
-    return array
+def _variable(one: schema.Band) -> Variable:
+    return Variable(
+        one.name, one.role, one.wavelength, one.unit, one.identified, one.counts, one.position
+    )

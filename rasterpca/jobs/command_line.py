@@ -4,52 +4,49 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import fields
+from collections.abc import Iterator
 from typing import Any
 
+from rasterpca.analysis.estimator import PCA
+from rasterpca.inputs.expand import names_in
 from rasterpca.inputs.notes import quoted
 from rasterpca.io.locations import shown
-from rasterpca.options import NUMBER, Options
-
-FLAGS = {"n_components": "-k", "scenes": "--scene", "plots": "--no-plots"}
-PATHS = ("model", "mask", "fit_mask")
-
-
-def command_line(command: str, inputs: Any, options: Options, **own: Any) -> str:
-    """Resources change no result, so they are left out. So are a URL's credentials."""
-    given: dict[str, Any] = {}
-    for group in (options.reading, options.analysis, options.writing):
-        values = {field: getattr(group, field.name) for field in fields(group)}
-        given |= {field.name: value for field, value in values.items() if value != field.default}
-    given.pop("overwrite", None)
-    return " ".join(["rasterpca", command, *_paths(inputs), *_options(given | own)])
+from rasterpca.jobs.result import MODEL
+from rasterpca.options import JobOptions
+from rasterpca.options.declaration import Option
+from rasterpca.options.parsing import NUMBER
 
 
-def _options(given: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in given.items():
-        flag = FLAGS.get(name, f"--{name.replace('_', '-')}")
-        if value is False and name == "fill_gaps":
-            flag = "--no-fill-gaps"
-        elif value is None or (value is False and name != "plots"):
-            continue
-        if isinstance(value, bool):
-            yield flag
-        elif name == "scenes":
-            scenes = [value] if _is_path(value) else value
-            yield from (f"{flag} {' '.join(_paths(scene))}" for scene in scenes)
-        elif name == "bounds":
-            yield " ".join([flag, *(f"{edge:.15g}" for edge in value)])
-        elif name in PATHS:
-            yield " ".join([flag, *_paths(value)])
-        else:
-            text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-            yield f"{flag} {text if re.fullmatch(NUMBER, text) else quoted(text)}"
+def command_line(command: str, options: JobOptions) -> str:
+    """Options that change no result are left out. So are a URL's credentials."""
+    (inputs, _), *others = options.declared().items()
+    words = ["rasterpca", command, *_paths(getattr(options, inputs) or ())]
+    for name, option in others:
+        if (
+            name in options.given
+            and option.is_recorded
+            and getattr(options, name) not in (None, ())
+        ):
+            words += _words(option, getattr(options, name))
+    return " ".join(words)
+
+
+def _words(option: Option, value: Any) -> Iterator[str]:
+    if option.kind is bool:
+        flags = (option.flags or "").split("/")
+        yield from (flag for flag in flags if flag.startswith("--no-") != bool(value))
+    elif option.is_path:
+        is_list = option.repeats == "list" and not isinstance(value, str | os.PathLike)
+        for paths in value if is_list else [value]:
+            yield from (option.flag, *_paths(paths))
+    elif " " in option.metavar:  # a number for each word
+        yield from (option.flag, *(f"{number:.15g}" for number in value))
+    else:
+        text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        yield from (option.flag, text if re.fullmatch(NUMBER, text) else quoted(text))
 
 
 def _paths(inputs: Any) -> list[str]:
-    return [quoted(shown(path)) for path in ([inputs] if _is_path(inputs) else inputs or ())]
-
-
-def _is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
+    if isinstance(inputs, PCA):  # which has no file but the result's own
+        return [MODEL]
+    return [quoted(shown(path)) for path in names_in(inputs)]

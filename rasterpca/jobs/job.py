@@ -1,247 +1,189 @@
-"""What run, fit, denoise and stretch share: measure the scenes, write their rasters, report."""
+"""The life cycle of a command: refuse early, open the scenes, write, report, swap into place."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
-from rasterpca.analysis.estimator import PCA
-from rasterpca.core.model import Model, check_analysis
+import numpy as np
+
+from rasterpca import __version__
+from rasterpca.analysis.fitting import too_few_pixels
+from rasterpca.core.model import Model
+from rasterpca.core.reduction import NO_MARGIN, Margin
+from rasterpca.core.summary import Summary
 from rasterpca.cube.open import reader_for
-from rasterpca.cube.write import disk_needed
+from rasterpca.cube.pixels import FileScene, Pixels
+from rasterpca.cube.write import Output, add_overviews, disk_needed, merge_bands, write_outputs
 from rasterpca.engine.budget import Budget
-from rasterpca.engine.cluster import client_of
-from rasterpca.errors import InputError
-from rasterpca.inputs.empty import without_empty_bands
+from rasterpca.engine.cluster import client_of, connected
+from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.fill import presumed_fill_notes
-from rasterpca.inputs.notes import files_of
 from rasterpca.io.fingerprints import fingerprint
 from rasterpca.io.json_text import write_json
-from rasterpca.io.model_file import write_model
-from rasterpca.io.read.reader import Reader
+from rasterpca.io.locations import output_path, shown
 from rasterpca.io.read.scratch import Scratch
-from rasterpca.io.read.source import Band
 from rasterpca.io.tiling import LARGEST_CHUNK_BYTES
-from rasterpca.io.write.mosaic import can_mosaic
-from rasterpca.io.write.staging import staged
-from rasterpca.jobs.findings import Findings, find_model, find_noise
-from rasterpca.jobs.rasters import output_bytes
-from rasterpca.jobs.result import (
-    COMPOSITE,
-    DENOISED,
-    EIGENVECTORS,
-    MODEL,
-    MOSAIC,
-    PAGE,
-    RECONSTRUCTED,
-    REPORT,
-    SCORES,
-    STRETCH,
-    Result,
-    replaced_files,
-    split_names,
-)
-from rasterpca.jobs.scenes import Scene, in_one_order
-from rasterpca.jobs.second_pass import SecondPass
-from rasterpca.options import Analysis, Options, parse_components
-from rasterpca.report.gaps import dropped_notes, gap_notes, gap_report
-from rasterpca.report.noise import noise_notes, noise_report, singular_notes, stretch_notes
-from rasterpca.report.previews import Previews
-from rasterpca.report.spreadsheet import write_eigenvectors
-from rasterpca.report.values import Report, report_of
+from rasterpca.io.write.geotiff import File, retag_statistics
+from rasterpca.io.write.staging import Earlier, staged
+from rasterpca.jobs.command_line import command_line
+from rasterpca.jobs.replacing import replaced_files
+from rasterpca.jobs.result import PAGE, REPORT, Result
+from rasterpca.jobs.scenes import Stacks
+from rasterpca.options import JobOptions, PathLike, Resources, Writing
+from rasterpca.report.html.layout import Panel
+from rasterpca.report.section import Report, Section
 
 
-@dataclass(frozen=True)
+class PlannedRaster(NamedTuple):
+    """The files of a raster that each scene may get, and the least and most bytes a pixel takes."""
+
+    names: Sequence[str]
+    least_bytes: int
+    most_bytes: int
+
+
+@dataclass
 class Job:
-    """`rasters` names those to write for each scene. A `model` is applied, not fitted.
+    """What a command will read and write. Inside `with job.running()`, it does so.
 
-    `line` is the command that would repeat it.
+    `stacks` are its scenes by name, and `other_inputs` further files that must not be replaced.
+    `documents` are its files other than the `rasters`. `leftovers` finds the files of an earlier
+    result of a command that saves no report.json to list them.
     """
 
     command: str
-    rasters: list[str]
-    options: Options
-    split: bool = False
-    model: Model | None = None
-    model_files: tuple[str, ...] = ()
-    scenes: list[Scene] = field(default_factory=list)
-    line: str = ""
+    options: JobOptions
+    output: PathLike
+    stacks: Stacks
+    rasters: Sequence[PlannedRaster] = ()
+    documents: Sequence[str] = ()
+    other_inputs: Sequence[str] = ()
+    leftovers: Earlier = tuple
 
-    def perform(self, folder: Path) -> Result:
-        self._check_bands(self.scenes[0].stack.bands)
-        analysis, writing = self.analysis, self.options.writing
-        sizes = [output_bytes(one.stack, self.rasters, analysis, writing) for one in self.scenes]
-        least, most = map(sum, zip(*sizes, strict=True))
-        wanted = self.model.n_components if self.model else parse_components(analysis.n_components)
-        names = self._files(wanted if isinstance(wanted, int) else len(self.scenes[0].stack.bands))
-        with staged(
-            folder,
-            names,
-            overwrite=writing.overwrite,
-            inputs=[*self.model_files, *(file for one in self.scenes for file in one.stack.files)],
-            earlier=partial(replaced_files, folder, self.command, names),
-            bytes_needed=disk_needed(least, writing)[0],
-        ) as stage:
-            readers = self._readers(stage, disk_needed(most, writing)[1])
-            model, report = self._write(stage, readers)
-            for reader in readers:
-                reader.stack.check_unchanged()
-        return Result(PCA.from_model(model), report, folder)
-
-    def _write(self, stage: Path, readers: list[Reader]) -> tuple[Model, Report]:
-        stacks, draws = [reader.stack for reader in readers], PAGE in self._reports
-        self._check_bands(stacks[0].bands)
-        # Previews ride on the last pass.
-        previews = Previews(stacks, None) if draws and not self.rasters else None
-        findings = self._findings(readers, previews)
-        model = findings.model
-        previews = previews or (Previews(stacks, model) if draws else None)
-        second = SecondPass(findings, self.options, previews)
-        if self.rasters:
-            paths = [self._paths(stage, scene, model.n_components) for scene in self.scenes]
-            second.write(readers, paths, stage / MOSAIC if self._has_mosaic else None)
-        for reader in readers:
-            reader.blocks.close()
-        report = self._report(readers, findings, second)
-        if self._reports:
-            write_model(stage / MODEL, model)
-            write_eigenvectors(stage / EIGENVECTORS, report)
-        if previews:
-            from rasterpca.report.html.document import write_pictures
-
-            views = previews.views(model)
-            write_pictures(stage / PAGE, stage / COMPOSITE, report, model, views, second.comparison)
-        if self._reports:
-            others = (name for name in report["files"] if name != REPORT)
-            report["fingerprints"] = {name: fingerprint(stage / name) for name in others}
-            write_json(stage / REPORT, report)
-        return model, report
-
-    def _check_bands(self, bands: Sequence[Band]) -> None:
-        if STRETCH in self.rasters and len(bands) < 3:
-            raise InputError(
-                f"A stretch needs three or more bands, not the {len(bands)} of {files_of(bands)}."
+    def __post_init__(self) -> None:
+        self.folder = output_path(self.output)
+        if self.folder.suffix.lower() in (".tif", ".tiff") and not self.folder.exists():
+            raise OptionError(
+                f"-o {shown(self.folder)} names a file, and a result is a folder of files. "
+                f"Give -o {shown(self.folder.with_suffix(''))}"
             )
-        if self.model is None:
-            check_analysis(bands, self.options.analysis)
+        self._writing = self.options if isinstance(self.options, Writing) else Writing()
+        rasters = [name for raster in self.rasters for name in raster.names]
+        self._names = [Path(scene, name).as_posix() for scene in self.stacks for name in rasters]
+        self._names += self.documents
+        area = sum(stack.grid.window.area for stack in self.stacks.values())
+        least = area * sum(raster.least_bytes for raster in self.rasters)
+        most = area * sum(raster.most_bytes for raster in self.rasters)
+        self._disk_bytes = disk_needed(least, self._writing)[0], disk_needed(most, self._writing)[1]
 
-    @property
-    def analysis(self) -> Analysis:
-        return (self.model or self.options).analysis
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Files are written in `stage`. They replace an earlier result only if all goes well."""
+        inputs = [file for stack in self.stacks.values() for file in stack.files]
 
-    @property
-    def _rebuilds(self) -> bool:
-        return RECONSTRUCTED in self.rasters or DENOISED in self.rasters
+        def earlier() -> list[str]:
+            return [*replaced_files(self.folder, self.command, self._names), *self.leftovers()]
 
-    @property
-    def _measures(self) -> bool:
-        """A saved model needs no first pass, but to report how well it rebuilds or fills."""
-        return self.model is None or self._rebuilds or self.model.analysis.fill_gaps
+        with (
+            connected(Resources.of(self.options)) as self.resources,
+            staged(
+                self.folder,
+                self._names,
+                overwrite=self.options.overwrite,
+                inputs=[*inputs, *self.other_inputs],
+                earlier=earlier,
+                bytes_needed=self._disk_bytes[0],
+            ) as self.stage,
+        ):
+            yield
+            for stack in self.stacks.values():
+                stack.check_unchanged()
 
-    @property
-    def _wants_mosaic(self) -> bool:
-        return SCORES in self.rasters and bool(self.scenes[0].name)
-
-    @cached_property
-    def _has_mosaic(self) -> bool:
-        return self._wants_mosaic and can_mosaic([scene.stack.grid for scene in self.scenes])
-
-    @property
-    def _reports(self) -> list[str]:
-        pictures = [PAGE, COMPOSITE] * self.options.writing.plots
-        return [] if STRETCH in self.rasters else [MODEL, REPORT, EIGENVECTORS, *pictures]
-
-    def _paths(self, folder: Path, scene: Scene, components: int) -> dict[str, list[Path]]:
-        """The files of each of a scene's rasters."""
-        split = {SCORES: split_names(components)} if self.split else {}
-        return {
-            name: [folder / scene.name / file for file in split.get(name, [name])]
-            for name in self.rasters
-        }
-
-    def _files(self, components: int) -> list[str]:
-        rasters = [
-            path.as_posix()
-            for scene in self.scenes
-            for paths in self._paths(Path(), scene, components).values()
-            for path in paths
-        ]
-        return [*rasters, *[MOSAIC] * self._has_mosaic, *self._reports]
-
-    def _readers(self, stage: Path, output_bytes: int) -> list[Reader]:
-        resources, count = self.options.resources, len(self.scenes)
-        least = 1 if self.analysis.fill_gaps and (self.model or count > 1) else 2
-        scenes = [
-            replace(scene, stack=without_empty_bands(scene.stack, count > 1, least))
-            for scene in self.scenes
-        ]
-        if self.analysis.fill_gaps and not self._agree(scenes):
-            scenes = self.scenes  # a band that is empty in only some is one more gap
+    def open(self, stacks: Stacks, *, reads_twice: bool, weight: int = 1) -> Pixels:
+        """Open the scenes, for work that takes `weight` times the usual memory."""
         scratch = None
-        if self._measures and self.rasters and client_of(resources) is None:
-            scratch = Scratch.beside_output(stage, output_bytes, count)
-        ordered = in_one_order(scenes, self.model.statistics if self.model else None)
-        return [reader_for(scene.stack, resources, scratch) for scene in ordered]
-
-    def _agree(self, scenes: list[Scene]) -> bool:
-        """Whether the model and all the scenes are left with the same bands."""
-        if self.model:
-            return all(len(scene.stack.bands) == len(self.model.names) for scene in scenes)
-        return len({tuple(place for place, _ in scene.stack.dropped) for scene in scenes}) == 1
-
-    def _findings(self, readers: list[Reader], previews: Previews | None) -> Findings:
-        if self.model and not self._measures:
-            return Findings(self.model)
-        if DENOISED in self.rasters:
-            return find_noise(readers[0], self.options)
-        return find_model(readers, self.options, self.model, previews)
-
-    def _report(self, readers: list[Reader], findings: Findings, second: SecondPass) -> Report:
-        model, statistics, removed = findings.model, findings.statistics, second.removed
-        job = {
-            "command": self.command,
-            "command_line": self.line,
-            "files": self._files(model.n_components),
-            "notes": self._notes(readers, findings),
-            "grids": [
-                f"{one.name}: " * bool(one.name) + str(one.stack.grid) for one in self.scenes
-            ],
-        }
-        report = report_of(model, job)
-        if statistics and self._rebuilds and not findings.denoiser:
-            removed = model.reconstruction_error(model.n_components, statistics.moments)
-            report["reconstruction_rmse"] = removed
-        if DENOISED in self.rasters:
-            report |= noise_report(model, findings.noise, removed)
-        if statistics and statistics.gaps:
-            report |= gap_report(model, statistics.gaps, findings.estimate)
-        return report
-
-    def _notes(self, readers: list[Reader], findings: Findings) -> list[str]:
-        notes = [
-            f"{scene.name}: {note}" if scene.name else note
-            for scene, reader in zip(self.scenes, readers, strict=True)
-            for note in (*reader.stack.notes, *presumed_fill_notes(reader))
+        if reads_twice and client_of(self.resources) is None:
+            scratch = Scratch.beside_output(self.stage, self._disk_bytes[1], len(stacks))
+        self.scenes = [
+            FileScene(reader_for(stack, self.resources, scratch, weight), name)
+            for name, stack in stacks.items()
         ]
-        statistics = findings.statistics
-        if statistics and statistics.gaps:
-            notes += gap_notes(findings.model, statistics.gaps, findings.estimate)
-        elif statistics and statistics.coverage is not None and STRETCH not in self.rasters:
-            notes += dropped_notes(findings.model, statistics.moments.count, statistics.coverage)
-        if DENOISED in self.rasters:
-            notes += noise_notes(findings.model, findings.noise)
-        if STRETCH in self.rasters:
-            notes += stretch_notes(findings.model)
-        if not findings.denoiser:
-            notes += singular_notes(findings.model)
-        if self.model:
-            notes.append(
-                "The model was applied, not fitted: the statistics are those of its own fit."
-            )
-        if Budget.of(self.options.resources).pixel_bytes < LARGEST_CHUNK_BYTES * 2:
+        return Pixels(self.scenes, self.resources)
+
+    def write(
+        self, outputs_of: Callable[[FileScene], Sequence[Output]], margin: Margin = NO_MARGIN
+    ) -> tuple[list[list[File]], list[Summary]]:
+        """The last pass: write each scene's rasters, which read it with this `margin`.
+
+        Returns the files of each scene's first raster, and that raster's pooled statistics.
+        """
+        scenes, found = [], []
+        for scene in self.scenes:
+            scene.reader.blocks.is_last_pass = True
+            folder = self.stage / scene.name
+            outputs = {output: output.files(folder, self._writing) for output in outputs_of(scene)}
+            found.append(write_outputs(outputs, self._writing, self.resources, scene, margin))
+            scenes.append(list(outputs.values()))
+            scene.close()
+        # One stretch for all scenes, so that their mosaic shows no seams.
+        pooled = [
+            output.with_moments(reduce(merge_bands, parts))
+            for output, *parts in zip(outputs, *found, strict=True)
+        ]
+        self._check_values(pooled[0])
+        for rasters in scenes:
+            for files, summaries in zip(rasters, pooled, strict=True):
+                if len(scenes) > 1:
+                    for file in files:
+                        retag_statistics(file, summaries)
+                add_overviews(files, self._writing, self.resources)
+        return [rasters[0] for rasters in scenes], pooled[0]
+
+    def finish(
+        self, sections: Sequence[Section], model: Model | None = None, cover: Panel | None = None
+    ) -> Result:
+        """Make the report, and write it if it is among the `documents`. A page needs a `cover`."""
+        for scene in self.scenes:
+            scene.close()
+        names = [n for n in self._names if n in (REPORT, PAGE) or (self.stage / n).exists()]
+        sections = [self._own_section(names), *sections]
+        report = Report.of(sections)
+        if cover:
+            from rasterpca.report.html.document import write_page
+
+            write_page(self.stage / PAGE, report, sections, cover)
+        if REPORT in names:
+            report["fingerprints"] = {n: fingerprint(self.stage / n) for n in names if n != REPORT}
+            write_json(self.stage / REPORT, report)
+        return Result(report, self.folder, model)
+
+    def _own_section(self, names: list[str]) -> Section:
+        grids, notes = [], []
+        for scene in self.scenes:
+            label = f"{scene.name}: " if scene.name else ""
+            grids.append(f"{label}{scene.stack.grid}")
+            notes += [
+                label + note for note in (*scene.stack.notes, *presumed_fill_notes(scene.reader))
+            ]
+        if Budget.of(self.resources).pixel_bytes < LARGEST_CHUNK_BYTES * 2:
             notes.append("--memory is about what the program itself takes, and may be exceeded.")
-        if self._wants_mosaic and not self._has_mosaic:
-            notes.append(f"There is no {MOSAIC}: the scenes are not all north-up in one CRS.")
-        return notes
+        values = {
+            "rasterpca": __version__,
+            "command": self.command,
+            "command_line": command_line(self.command, self.options),
+            "files": names,
+            "notes": notes,
+            "grids": grids,
+        }
+        return Section(values=values, notes=notes)
+
+    def _check_values(self, summaries: list[Summary]) -> None:
+        if summaries[0].minimum > summaries[0].maximum:
+            raise too_few_pixels(Pixels(self.scenes, self.resources))
+        if any(one.maximum == np.inf or one.minimum == -np.inf for one in summaries):
+            raise InputError("Some results are too large for float32. Add --dtype float64.")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePath
 
-from rasterpca.core.statistics import Statistics
+from rasterpca.core.model import Model
 from rasterpca.core.variables import best_known, guessed_pairs, matching_order
 from rasterpca.core.wording import listed
 from rasterpca.errors import OptionError
+from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs, named_paths, names_in
 from rasterpca.inputs.grids import OutsideBoundsError
 from rasterpca.inputs.names import numbered
@@ -20,69 +21,80 @@ from rasterpca.io.locations import anchored, shown
 from rasterpca.io.read.source import Stack
 from rasterpca.options import Reading
 
-
-@dataclass(frozen=True)
-class Scene:
-    """`name` is that of its folder in the result."""
-
-    name: str
-    stack: Stack
+Stacks = dict[str, Stack]  # by the name of each scene's folder in the result
 
 
-def planned_scenes(
-    inputs: list[str], scenes: Sequence[Inputs] | None, reading: Reading, purpose: Purpose
-) -> list[Scene]:
+def plan_scenes(
+    inputs: Inputs | None, scenes: Sequence[Inputs] | None, reading: Reading, purpose: Purpose
+) -> Stacks:
+    """Describe what to read, from the files' headers."""
+    reading, inputs = Reading.of(reading), () if inputs is None else inputs
     if not scenes:
-        return [Scene("", plan(inputs, reading, purpose).stack)]
-    if inputs:
+        return {"": plan(inputs, reading, purpose).stack}
+    if names_in(inputs):
         raise OptionError("Give either inputs or --scene, not both. Is a --scene pattern unquoted?")
-    if isinstance(scenes, str | os.PathLike):
-        scenes = [scenes]
-    paths = list(map(names_in, scenes))
-    names = _folder_names([shown(anchored(some[0])) for some in paths])
-    planned, outside, purpose = [], [], replace(purpose, among_others=len(paths) > 1)
-    unread: list[str] = []
-    for name, some in zip(names, paths, strict=True):
+    paths = list(map(names_in, [scenes] if isinstance(scenes, str | os.PathLike) else scenes))
+    named = dict(
+        zip(_folder_names([shown(anchored(some[0])) for some in paths]), paths, strict=True)
+    )
+    stacks, purpose = {}, replace(purpose, among_others=len(paths) > 1)
+    for number, (name, some) in enumerate(named.items(), 1):
         try:
-            planned.append(Scene(name, plan(some, reading, purpose).stack))
+            stacks[name] = plan(some, reading, purpose).stack
         except OutsideBoundsError:
-            outside.append(name)
-            unread += named_paths(some)
-            if len(outside) == len(paths):
+            if number == len(named) and not stacks:
                 raise
-    if outside:
-        first, note = planned[0], f"The scenes outside --bounds are left out: {listed(outside)}."
-        planned[0] = Scene(
-            first.name,
-            replace(
-                first.stack,
-                notes=(*first.stack.notes, note),
-                other_files=(*first.stack.other_files, *unread),
-            ),
+    if outside := [name for name in named if name not in stacks]:
+        name, first = next(iter(stacks.items()))
+        unread = (path for one in outside for path in named_paths(named[one]))
+        first = replace(first, other_files=(*first.other_files, *unread))
+        stacks[name] = _noting(
+            first, f"The scenes outside --bounds are left out: {listed(outside)}."
         )
-    return planned
+    return stacks
 
 
-def in_one_order(scenes: list[Scene], model: Statistics | None) -> list[Scene]:
-    """Each scene with its bands in the order of the model, or else of the first scene."""
-    known, result = scenes[0].stack.variables, []
-    for scene in scenes:
-        stack, label = scene.stack, f"Scene {scene.name}" if scene.name else "The input"
+def matched_scenes(stacks: Stacks, fill_gaps: bool, model: Model | None = None) -> Stacks:
+    """The scenes without empty bands, and with the rest in the order of the model or first scene.
+
+    This reads pixels until each band shows a valid one.
+    """
+    least = 1 if fill_gaps and (model or len(stacks) > 1) else 2
+    kept = {name: without_empty_bands(one, len(stacks) > 1, least) for name, one in stacks.items()}
+    if model:
+        agree = all(len(stack.bands) == len(model.names) for stack in kept.values())
+    else:
+        agree = len({tuple(dict(stack.dropped)) for stack in kept.values()}) == 1
+    # With --fill-gaps, a band that is empty in only some scenes is one more gap.
+    return _in_one_order(stacks if fill_gaps and not agree else kept, model)
+
+
+def first_of(stacks: Stacks) -> Stack:
+    return next(iter(stacks.values()))
+
+
+def _in_one_order(stacks: Stacks, model: Model | None) -> Stacks:
+    known, first, result = first_of(stacks).variables, f"scene {next(iter(stacks))}", {}
+    for name, stack in stacks.items():
+        label, variables = f"Scene {name}" if name else "The input", stack.variables
         if model:
-            order = model.order_of(stack.variables, label)
+            order = model.statistics.order_of(variables, label)
         else:
-            variables = stack.variables
-            order = matching_order(known, variables, f"scene {scenes[0].name}", label)
+            order = matching_order(known, variables, first, label)
             known = best_known(known, [variables[position] for position in order])
         if order != sorted(order):
-            bands = tuple(stack.bands[position] for position in order)
-            note = f"Reordered the bands to match: {listed((one.name for one in bands), most=13)}."
-            stack = replace(stack, bands=bands, notes=(*stack.notes, note))
-        if model and (pairs := guessed_pairs(model.variables, stack.variables)):
+            stack = replace(stack, bands=tuple(stack.bands[position] for position in order))
+            names = listed((band.name for band in stack.bands), most=13)
+            stack = _noting(stack, f"Reordered the bands to match: {names}.")
+        if model and (pairs := guessed_pairs(model.statistics.variables, stack.variables)):
             taken = listed((f"{other.name} as {one.name}" for one, other in pairs), most=4)
-            stack = replace(stack, notes=(*stack.notes, f"Matched the model by position: {taken}."))
-        result.append(Scene(scene.name, stack))
+            stack = _noting(stack, f"Matched the model by position: {taken}.")
+        result[name] = stack
     return result
+
+
+def _noting(stack: Stack, note: str) -> Stack:
+    return replace(stack, notes=(*stack.notes, note))
 
 
 def _folder_names(paths: list[str]) -> list[str]:

@@ -1,1 +1,1 @@
-"""What a result says: its values first, then as a table, as JSON and as CSV."""
+"""What a result says, as sections, and their rendering to a terminal, JSON and HTML."""

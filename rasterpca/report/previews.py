@@ -10,13 +10,15 @@ import dask.array as da
 import numpy as np
 
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.canvas import Box, Canvas, Pieces
+from rasterpca.core.canvas import Box, Canvas
 from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.model import Model
-from rasterpca.core.reduction import NO_MARGIN, Reduction, together
+from rasterpca.core.reduction import together
 from rasterpca.core.strips import Array
-from rasterpca.engine.chunks import ArrayReduction, tiles
+from rasterpca.cube.pixels import FileScene
+from rasterpca.engine.chunks import as_chunks
+from rasterpca.engine.executor import Total
 from rasterpca.io.geo.window import Window
 from rasterpca.io.read.source import Stack
 from rasterpca.io.write.mosaic import boxes_in_mosaic, can_mosaic
@@ -37,27 +39,28 @@ GUTTER = 1.04  # between scenes that are not drawn as a mosaic
 
 
 class Previews:
-    """Knowing the `model`, we keep only what is shown of many bands, and so can keep it larger."""
+    """Small images of the scenes, which ride on the next pass over them.
 
-    def __init__(self, stacks: Sequence[Stack], model: Model | None) -> None:
+    Knowing the `model`, we keep only what is shown of many bands, and so can keep it larger.
+    """
+
+    def __init__(self, scenes: Sequence[FileScene], model: Model | None) -> None:
+        stacks = [scene.stack for scene in scenes]
         layers = len(stacks[0].bands)
         self._model = model if layers > 2 * MOST_PANELS else None
         layers = 2 * MOST_PANELS + 2 if self._model else layers
-        side = min(
-            LONGEST_SIDE, sqrt(CANVAS_BYTES / (layers + 1) / np.dtype(stacks[0].dtype).itemsize)
-        )
+        pixels = CANVAS_BYTES / (layers + 1) / np.dtype(stacks[0].dtype).itemsize
+        side = min(LONGEST_SIDE, sqrt(pixels))
         self._canvas = Canvas.of([stack.window for stack in stacks], _places(stacks), side)
-        self._pieces: Pieces = []
-
-    def reduction(self, scene: int) -> Reduction[Pieces]:
-        shown = _shown(self._model) if self._model else None
-        return self._canvas.spots[scene].reduction(partial(_layers, shown))
-
-    def add(self, pieces: Pieces) -> None:
-        self._pieces += pieces
+        pick = partial(_layers, _shown(self._model) if self._model else None)
+        self._totals = [
+            scene.ride(Total(spots.reduction(pick)))
+            for scene, spots in zip(scenes, self._canvas.spots, strict=True)
+        ]
 
     def views(self, model: Model) -> Views:
-        layers, self._pieces = self._canvas.painted(self._pieces), []
+        pieces = [piece for total in self._totals for piece in total.result()]
+        layers, self._totals = self._canvas.painted(pieces), []
         (bands, scores), fitted = _shown(model), layers[-1] == 1
         if self._model:
             return Views(dict(zip(bands, layers, strict=False)), layers[len(bands) : -1], fitted)
@@ -66,10 +69,15 @@ class Previews:
 
 
 class Comparer:
-    """A few bands before and after denoising: the whole scene, and a crop at full resolution."""
+    """A few bands before and after denoising: the whole scene, and a crop at full resolution.
 
-    def __init__(self, stack: Stack, model: Model, noise: Noise | None) -> None:
-        self._bands, window = compared_bands(model, noise), stack.window
+    They ride on the next pass over the scene, which must compute the lazy bands `after`.
+    """
+
+    def __init__(
+        self, scene: FileScene, after: da.Array, model: Model, noise: Noise | None
+    ) -> None:
+        self._bands, window = compared_bands(model, noise), scene.stack.window
         top, left = (
             max(start, min(at - CROP_SIDE // 2, stop - CROP_SIDE))
             for at, start, stop in zip(
@@ -77,17 +85,13 @@ class Comparer:
             )
         )
         self._crop = window.clipped(Window(top, left, top + CROP_SIDE, left + CROP_SIDE))
-        self._canvases = [
-            Canvas.of([window], [window], OVERVIEW_SIDE) for window in (stack.window, self._crop)
-        ]
-
-    def reductions(self, before: da.Array, after: da.Array) -> list[ArrayReduction[list[Pieces]]]:
-        """`before` is an array of tiles, and `after` of pixels."""
+        self._canvases = [Canvas.of([one], [one], OVERVIEW_SIDE) for one in (window, self._crop)]
         pick = partial(_some_bands, self._bands)
         both = together([canvas.spots[0].reduction(pick) for canvas in self._canvases])
-        return [ArrayReduction.of(both, parts) for parts in (before, tiles(after, None, NO_MARGIN))]
+        self._totals = scene.ride(Total(both)), scene.ride(Total(both, as_chunks(after)))
 
-    def comparison(self, before: list[Pieces], after: list[Pieces]) -> Comparison:
+    def comparison(self) -> Comparison:
+        before, after = (total.result() for total in self._totals)
         scene, crop = (
             np.stack([canvas.painted(pieces) for pieces in pair])
             for canvas, *pair in zip(self._canvases, before, after, strict=True)
@@ -116,7 +120,7 @@ def _some_bands(bands: list[int], values: Array, _: Array) -> Array:
 
 
 def _places(stacks: Sequence[Stack]) -> Sequence[Box]:
-    """Tiles are drawn as their mosaic. Scenes that lie far apart or on one another are laid out."""
+    """Neighbouring scenes are drawn as their mosaic. Others are laid out side by side."""
     grids = [stack.grid.cut(stack.window) for stack in stacks]
     if len(grids) > 1 and can_mosaic(grids):
         whole, boxes = boxes_in_mosaic(grids)

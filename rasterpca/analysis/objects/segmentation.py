@@ -9,7 +9,7 @@ import numpy as np
 from rasterpca.core.reduction import Chunk, Reduction
 from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
-from rasterpca.options import Segmentation
+from rasterpca.options.objects import Segmentation
 
 PAIRS_PER_CHUNK = 100_000
 GOLDEN = 0.6180339887498949

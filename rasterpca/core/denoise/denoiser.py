@@ -15,9 +15,8 @@ from rasterpca.core.blanking import blank, keep_only
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.denoise.noise import Noise, noise_floor
 from rasterpca.core.denoise.shrinkage import SIDE, Shrinkage
-from rasterpca.core.eigen import principal_axes
-from rasterpca.core.model import Model
-from rasterpca.core.moments import Moments
+from rasterpca.core.eigen import noise_axes, principal_axes
+from rasterpca.core.model import Model, check_finite
 from rasterpca.core.reduction import Chunk
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.statistics import Statistics
@@ -52,9 +51,9 @@ class Denoised:
 
 @dataclass(frozen=True, eq=False)
 class Denoiser:
-    """`forward` gives the images that are filtered, and `back` the bands from them.
+    """A fitted filter: `forward` gives the images to shrink, and `back` the bands from them.
 
-    `model` is the PCA in noise units, and `pixel_noise` those units.
+    `model` is the PCA of the bands divided by `pixel_noise`, their noise's standard deviation.
     """
 
     model: Model
@@ -67,9 +66,12 @@ class Denoiser:
     def fit(cls, statistics: Statistics, noise: Noise) -> Denoiser:
         moments, bands = statistics.moments, len(statistics.variables)
         pixel_noise = noise.pixel_unit
-        as_moments = Moments(2, np.zeros(bands), np.diag(pixel_noise**2))
-        analysis = Analysis(method="mnf", fill_gaps=statistics.gaps is not None)
-        model = Model.fit(replace(statistics, noise=as_moments), analysis)
+        check_finite(statistics.variables, moments.scatter.diagonal())
+        model = Model(
+            replace(statistics, noise_variance=pixel_noise**2),
+            Analysis(method="mnf", fill_gaps=statistics.gaps is not None),
+            *noise_axes(moments, np.diag(pixel_noise**2)),
+        )
         pixel_noise[pixel_noise == 0] = 1  # any unit will do for a constant band
         is_wild = (moments.std > WILD * noise.spread).any()
         if set(noise.spacings) == {Spacing()} and not is_wild:

@@ -1,11 +1,8 @@
-"""Two measures of noise: MNF's covariance, and the denoiser's variance of each band."""
+"""Estimates each band's noise variance from the highest frequencies of small, flat patches."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
 from math import ceil, sqrt
 
 import numpy as np
@@ -14,7 +11,6 @@ from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.denoise.cosines import frequencies
 from rasterpca.core.gaps.fitting import moments_despite_gaps
 from rasterpca.core.moments import Moments
-from rasterpca.core.reduction import Chunk, Reduction, T
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
 
@@ -30,54 +26,11 @@ LEAST_BANDS_FOR_FACTORS, FACTOR_ROUNDS = 5, 3
 USUAL_FALL, TRUST_IN_FALL = 0.3, 0.1
 
 
-def between_neighbours(spacings: Sequence[Spacing], reduction: Reduction[T]) -> Reduction[T]:
-    """A measure of the differences to the lower-right neighbour, which MNF takes for noise.
-
-    An upsampled band's neighbour is a stored pixel away.
-    """
-    lags = [round(spacing.step) for spacing in spacings]
-    return Reduction(partial(_of_differences, lags, reduction.of), reduction.merge, (0, max(lags)))
-
-
-def halved(differences: Moments) -> Moments:
-    """A difference holds the noise of two pixels."""
-    return Moments(differences.count, differences.mean / sqrt(2), differences.scatter / 2)
-
-
-def _of_differences(lags: list[int], reduction: Callable[[Chunk], T], chunk: Chunk) -> T:
-    *others, rows, columns = chunk.own
-    bottom, right = (
-        min(own.stop, size - max(lags))
-        for own, size in zip((rows, columns), chunk.values.shape[-2:], strict=True)
-    )
-    if bottom <= rows.start or right <= columns.start:
-        return reduction(Chunk.alone(np.full((len(lags), 1, 1), np.nan), None))
-
-    def moved(lag: int) -> tuple[slice, ...]:
-        return (
-            *others,
-            slice(rows.start + lag, bottom + lag),
-            slice(columns.start + lag, right + lag),
-        )
-
-    here = chunk.values[:, *moved(0)]
-    differences = np.empty_like(here, np.promote_types(here.dtype, np.float32))
-    for lag, group in groupby(range(len(lags)), lags.__getitem__):
-        members = list(group)
-        some = slice(members[0], members[-1] + 1)
-        there = chunk.values[some, *moved(lag)]
-        with np.errstate(over="ignore", invalid="ignore"):
-            np.subtract(here[some], there, out=differences[some], dtype=differences.dtype)
-    use = None
-    if chunk.use is not None:
-        use = np.logical_and.reduce([chunk.use[moved(lag)] for lag in {0, *lags}])
-    return reduction(Chunk.alone(differences, use))
-
-
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """`std` is that of each band's stored pixels, from at least `samples` values each.
+    """What the denoiser knows of a cube's noise.
 
+    `std` is the noise's standard deviation in each band's stored pixels, from `samples` values.
     `level` and `spread` are the bands' usual values. `detail` is their covariance within small
     patches, with their noise made white. `focus` is a valid pixel near the raster's middle.
     """
@@ -92,7 +45,7 @@ class Noise:
 
     @property
     def unit(self) -> Array:
-        """The deviation as a divisor: 0 only for a constant band."""
+        """The standard deviation as a divisor: 0 only for a constant band."""
         return np.maximum(self.std, LEAST_NOISE * self.spread)
 
     @property
@@ -142,7 +95,7 @@ def band_noise(patches: Array, count: int) -> tuple[Array, int]:
 
 
 def _unpainted(patches: Array) -> Array:
-    """Saturated, zeroed and filled-in areas show no noise, unless that is all there is."""
+    """The patches outside saturated and other constant areas, which show no noise."""
     is_whole = ~np.isnan(patches[..., 1])
     is_painted = np.isnan(patches[..., 0]) & is_whole
     is_painted = is_painted[is_painted.sum(axis=1) < MOSTLY * is_whole.sum(axis=1)].any(axis=0)

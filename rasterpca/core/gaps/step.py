@@ -32,18 +32,20 @@ class Weighted:
         return Weighted(self._complete, values, self._weights[chosen])
 
     def expected(self, filler: Filler) -> Moments:
-        """Fill the gaps, and add what is unknown of them to the scatter."""
+        """Fill the gaps, and add their conditional covariance to the scatter."""
         gap_covariance = filler.fill_batches(self._values, self._batches, self._weights)
-        found = _weighted_moments(self._values, self._weights)
+        found = Moments.weighted(self._values, self._weights).as_repeats()
         return self._complete.merge(replace(found, scatter=found.scatter + gap_covariance))
 
     def own_moments(self, band: int) -> Moments:
         seen = ~self._missing[band]
-        found = _weighted_moments(self._values[band, seen][None], self._weights[seen])
+        found = Moments.weighted(self._values[band, seen][None], self._weights[seen]).as_repeats()
         return self._complete.taking([band]).merge(found)
 
 
 class Step:
+    """The map from one estimate of the moments to the next. A call takes an accelerated step."""
+
     def __init__(self, complete: Moments, gaps: GapStatistics, read: Read | None = None) -> None:
         self._pixels, self._count = Weighted(complete, *gaps.as_pixels(read)), gaps.pixels
         seen = gaps.together.diagonal()
@@ -74,8 +76,8 @@ class Step:
     def accelerated(self, new: Moments, old: Moments) -> Moments:
         """A plain step moves a band only by the share of the pixels that have it.
 
-        So a band that is seldom seen is regressed on the commoner ones, where it or a rarer one is
-        seen. That has the same fixed point, and gets there in a few steps.
+        So a band that is valid in under 20 % of the pixels is fitted by regression on the more
+        common ones. That has the same fixed point, and needs a few iterations, not thousands.
         """
         if not self._seldom:
             return new
@@ -101,13 +103,3 @@ def _regression(moments: Moments) -> tuple[Array, float]:
     with one_blas_thread:
         slopes = np.linalg.lstsq(among * np.outer(scale, scale), with_last * scale, 1e-9)[0] * scale
     return slopes, max(moments.scatter[-1, -1] - slopes @ with_last, 0) / moments.count
-
-
-def _weighted_moments(values: Array, weights: Array) -> Moments:
-    if not weights.size:
-        return Moments.empty(len(values))
-    centred = values - values[:, :1]
-    with one_blas_thread:
-        shift = centred @ weights / weights.sum()
-        centred -= shift[:, None]
-        return Moments(round(weights.sum()), values[:, 0] + shift, centred * weights @ centred.T)

@@ -94,6 +94,7 @@ class Chart:
     width: int = 370
     height: int = 210
     image: str = ""
+    caption: str = ""
 
     def across(self, values: Array | float) -> Array:
         return np.round(self.x.share(values) * self.width, 1)

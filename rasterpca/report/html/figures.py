@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 import numpy as np
-from PIL import Image
 
 from rasterpca.core.model import Model, component_names
 from rasterpca.core.strips import Array
 from rasterpca.report.html import pictures
 from rasterpca.report.html.charts import Axis, Chart, Series
-from rasterpca.report.html.labels import short_names
+from rasterpca.report.html.labels import MANY_BANDS, short_names
+from rasterpca.report.html.layout import HeatMap
 from rasterpca.report.html.views import Views, telling_pair
+from rasterpca.report.section import percent
 
 MOST_SCREE_POINTS, MOST_CURVES, MOST_MATRIX_PIXELS = 40, 6, 400
 DENSITY_SIDE, DENSITY_BINS, ARM_DEVIATIONS = 340, 110, 2
@@ -26,13 +27,6 @@ DATES = {
     r"(?<!\d)(?:19|20)\d{5}(?!\d)": "%Y%j",
     r"(?<!\d)(?:19|20)\d\d[-_.]?\d\d(?!\d)": "%Y%m",
 }
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    colour: str
-    is_dark: bool
 
 
 @dataclass(frozen=True)
@@ -73,11 +67,12 @@ def scree(model: Model) -> list[Chart]:
 
     values = model.eigenvalues[: max(1, np.count_nonzero(model.eigenvalues))]
     running = 100 * model.variance_ratio.cumsum()[: max(MOST_SCREE_POINTS, min(kept + 5, 60))]
-    label = "1 + signal / noise" if model.is_mnf else "Variance"
     return [
-        chart("Eigenvalues", Axis.logarithmic(label, values), values),
+        chart("Eigenvalues", Axis.logarithmic(model.method.eigenvalue, values), values),
         chart(
-            f"Cumulative share of the {model.shared}", Axis.linear("%", [*running, 100]), running
+            f"Cumulative share of the {model.method.ranked_by}",
+            Axis.linear("%", [*running, 100]),
+            running,
         ),
     ]
 
@@ -95,7 +90,7 @@ def loading_curves(model: Model, spectrum: Spectrum) -> list[Chart]:
 
 
 def noise_curves(spectrum: Spectrum, noise: Array, decibels: Array) -> list[Chart]:
-    axes = Axis.linear("Deviation", [0, *noise]), Axis.linear("dB", decibels)
+    axes = Axis.linear("Standard deviation", [0, *noise]), Axis.linear("dB", decibels)
     return [
         Chart("Noise", spectrum.axis, axes[0], [spectrum.series(noise, "c1")]),
         Chart("Signal over noise", spectrum.axis, axes[1], [spectrum.series(decibels)]),
@@ -103,8 +98,11 @@ def noise_curves(spectrum: Spectrum, noise: Array, decibels: Array) -> list[Char
 
 
 def gap_curves(spectrum: Spectrum, missing: Array, errors: Array) -> list[Chart]:
-    """`errors` are shares of each band's deviation."""
-    curves = {"Missing": 100 * missing, "Fill error, of the band's deviation": 100 * errors}
+    """`errors` are shares of each band's standard deviation."""
+    curves = {
+        "Missing": 100 * missing,
+        "Fill error, as a share of the standard deviation": 100 * errors,
+    }
     return [
         Chart(
             title,
@@ -116,39 +114,37 @@ def gap_curves(spectrum: Spectrum, missing: Array, errors: Array) -> list[Chart]
     ]
 
 
-def heat_cells(values: Array, limit: Array | float = 1, spec: str = "z.2f") -> list[list[Cell]]:
-    shares = values / limit
-    return [
-        [
-            Cell(format(value, spec), f"#{colour.tobytes().hex()}", abs(share) > 0.72)
-            for value, share, colour in zip(*row, strict=True)
-        ]
-        for row in zip(values, shares, _diverging(shares), strict=True)
-    ]
+def loading_map(model: Model) -> HeatMap:
+    loadings = model.eigenvectors
+    # Only orthonormal loadings lie between -1 and 1.
+    limit = 1 if model.method.is_orthonormal else np.abs(loadings).max(axis=1, keepdims=True)
+    cells = _heat_cells(loadings, limit, "z.2f" if model.method.is_orthonormal else "z.2g")
+    return HeatMap(cells, component_names(len(loadings)), short_names(model.names), 110)
 
 
-def correlations(model: Model) -> Array:
-    """Of evenly spaced bands, if there are too many to draw."""
-    count = len(model.names)
+def correlation_map(model: Model) -> HeatMap | Chart:
+    """With numbers if the bands are few, and else as an image of evenly spaced bands."""
+    count, title = len(model.names), "Correlation between bands"
     moments = model.moments.taking(range(0, count, -(-count // MOST_MATRIX_PIXELS)))
     std = np.where(moments.std > 0, moments.std, 1)
-    return moments.covariance / np.outer(std, std)
-
-
-def correlation_image(model: Model) -> Chart:
-    count = len(model.names)
+    matrix = moments.covariance / np.outer(std, std)
+    if count <= MANY_BANDS:
+        names = short_names(model.names)
+        return HeatMap(
+            _heat_cells(matrix, 1, "z.2f"), names, names, 38 if count <= 7 else 90, title
+        )
     ticks = Axis.linear("", [1, count], least_step=1).ticks
     ticks = {value: text for value, text in ticks.items() if 1 <= value <= count}
     axes = Axis("Band", 0.5, count + 0.5, ticks), Axis("Band", count + 0.5, 0.5, ticks)
-    image = pictures.embedded(Image.fromarray(_diverging(correlations(model))))
-    return Chart("Correlation between bands", *axes, [], DENSITY_SIDE, DENSITY_SIDE, image)
+    image = pictures.embedded(pictures.as_image(_diverging(matrix)))
+    return Chart(title, *axes, [], DENSITY_SIDE, DENSITY_SIDE, image)
 
 
 def density(model: Model, views: Views) -> Chart:
     """Two bands on one scale, so that the axes of a two-band PCA meet at a right angle."""
     pair = telling_pair(model)
     mean, std = model.moments.mean[pair], model.moments.std[pair]
-    unit = std if model.analysis.standardize or model.is_mnf else np.full(2, std.max())
+    unit = std if model.analysis.standardize or model.method.is_unit_free else np.full(2, std.max())
     unit = np.where(unit > 0, unit, 1)
     step = int(views.fitted.sum()) // DENSITY_POINTS | 1
     points = np.array([views.bands[band][views.fitted][::step] for band in pair], float)
@@ -181,11 +177,24 @@ def density(model: Model, views: Views) -> Chart:
         if np.abs(arm / reach).max() > (0.01 if number < 3 else 0.15)
     ]
     image = pictures.embedded(pictures.density(counts.reshape(DENSITY_BINS, -1)))
-    return Chart("Where the pixels lie", x, y, series, DENSITY_SIDE, DENSITY_SIDE, image)
+    caption = (
+        "Darker is denser. The lines are the eigenvectors as seen in this plane: two standard "
+        "deviations either way from the mean."
+    )
+    return Chart("Where the pixels lie", x, y, series, DENSITY_SIDE, DENSITY_SIDE, image, caption)
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.{1 if 0.01 <= share < 0.99 else 2}f} %" if share > 5e-5 else "< 0.01 %"
+def _heat_cells(
+    values: Array, limit: Array | float, spec: str
+) -> list[list[tuple[str, str, bool]]]:
+    shares = values / limit
+    return [
+        [
+            (format(value, spec), f"#{colour.tobytes().hex()}", abs(share) > 0.72)
+            for value, share, colour in zip(*row, strict=True)
+        ]
+        for row in zip(values, shares, _diverging(shares), strict=True)
+    ]
 
 
 def _diverging(values: Array) -> Array:

@@ -37,8 +37,8 @@ def meanings(model: Model, count: int) -> list[str]:
     if is_many and all(wavelengths) and len(set(wavelengths)) == len(labels):
         labels = [f"{wavelength:.0f} nm" for wavelength in wavelengths]
     correlations = model.band_correlations[:count]
-    # MNF's loadings mostly cancel noise, and say little of what a component shows.
-    weights = correlations if model.is_mnf else model.eigenvectors
+    # Loadings that are not orthonormal mostly cancel noise, and say little of what is shown.
+    weights = model.eigenvectors if model.method.is_orthonormal else correlations
     return [_meaning(*rows, labels) for rows in zip(correlations, weights, strict=False)]
 
 

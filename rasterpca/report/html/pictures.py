@@ -5,11 +5,14 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Sequence
 from io import BytesIO
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
 from rasterpca.core.strips import Array
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 Range = tuple[float, float]
 
@@ -34,9 +37,7 @@ def stretch_of(layer: Array, fitted: Array | None = None) -> Range:
     return float(low - 1 - abs(low)), float(low + 1 + abs(low))
 
 
-def picture(
-    layers: Sequence[Array] | Array, ranges: Sequence[Range], lift: bool = False
-) -> Image.Image:
+def picture(layers: Sequence[Array] | Array, ranges: Sequence[Range], lift: bool = False) -> Image:
     """One layer in grey, or three in colour. `lift` brightens what a few clouds leave dark."""
     valid = np.logical_and.reduce([np.isfinite(layer) for layer in layers])
     pixels = np.empty((*valid.shape, len(layers) + 1), np.uint8)
@@ -47,8 +48,14 @@ def picture(
         pixels[..., number] = np.where(valid, levels.clip(0, 255, out=levels), 128)
     if lift and (seen := pixels[::5, ::5, 0][valid[::5, ::5]]).size:
         gamma = np.log(0.35) / np.log(np.clip(np.median(seen) / 255, 0.1, 0.35))
-        return Image.fromarray(pixels).point(lambda level: round(255 * (level / 255) ** gamma))
-    return Image.fromarray(pixels)
+        return as_image(pixels).point(lambda level: round(255 * (level / 255) ** gamma))
+    return as_image(pixels)
+
+
+def as_image(pixels: Array) -> Image:
+    from PIL.Image import fromarray  # which a job with no pictures does not need
+
+    return fromarray(pixels)
 
 
 def colours(shares: Array, palette: Sequence[tuple[int, int, int]]) -> Array:
@@ -58,19 +65,21 @@ def colours(shares: Array, palette: Sequence[tuple[int, int, int]]) -> Array:
     return np.stack(channels, axis=-1).round().astype(np.uint8)
 
 
-def density(counts: Array) -> Image.Image:
+def density(counts: Array) -> Image:
     shades = colours(np.log1p(counts) / np.log1p(max(counts.max(), 1)), DENSITY)
-    return Image.fromarray(np.dstack([shades, (counts > 0) * 255]).astype(np.uint8))
+    return as_image(np.dstack([shades, (counts > 0) * 255]).astype(np.uint8))
 
 
-def embedded(image: Image.Image, side: int | None = None) -> str:
+def embedded(image: Image, side: int | None = None) -> str:
     """A data URL: of a photograph about `side` pixels long or, with no `side`, of every pixel."""
+    from PIL.Image import Resampling
+
     if side and max(image.size) > side:
         image = image.copy()
-        image.thumbnail((side, side), Image.Resampling.BOX)
+        image.thumbnail((side, side), Resampling.BOX)
     elif side:  # whole pixels stay sharp
         zoom = side // max(image.size)
-        image = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST)
+        image = image.resize((image.width * zoom, image.height * zoom), Resampling.NEAREST)
     file = BytesIO()
     image.save(file, "WEBP", lossless=not side, quality=82 if side else 20, method=1)
     return f"data:image/webp;base64,{b64encode(file.getvalue()).decode()}"

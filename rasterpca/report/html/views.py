@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
+from rasterpca.report.html.layout import Panel
+from rasterpca.report.html.pictures import picture, stretch_of
 
-MOST_PANELS = 12
+MOST_PANELS, COVER_SIDE = 12, 760
 NATURAL_COLOUR = {"red": 660, "green": 560, "blue": 480}  # nanometres
 
 
@@ -21,6 +24,16 @@ class Views:
     bands: dict[int, Array]
     components: Array
     fitted: Array
+
+    def cover(self, path: Path) -> Panel:
+        """Save the first three components as red, green and blue. Of two, the second is cyan."""
+        count = len(self.components)
+        layers = [self.components[min(number, count - 1)] for number in range(3)]
+        image = picture(layers, [stretch_of(layer, self.fitted) for layer in layers])
+        image.save(path, compress_level=1)
+        title = "PC1, PC2 and PC3 as red, green and blue" if count > 2 else "PC1 red, PC2 cyan"
+        caption = "" if np.isfinite(layers[0]).all() else "Hatching is nodata."
+        return Panel.of(image, COVER_SIDE, title, caption)
 
 
 @dataclass(frozen=True)
@@ -43,7 +56,7 @@ def shown_bands(count: int) -> list[int]:
 def telling_pair(model: Model) -> list[int]:
     """The two bands in whose plane the first two components are most distinct."""
     first, second = model.patterns[:2]
-    if model.is_mnf:  # whose bands may be in any units
+    if model.method.is_unit_free:
         first, second = model.band_correlations[:2]
     one = int(np.abs(second).argmax())
     area = np.abs(first[one] * second - second[one] * first)

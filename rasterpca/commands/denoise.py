@@ -1,0 +1,123 @@
+"""rasterpca denoise"""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from rasterpca.errors import OptionError
+from rasterpca.options import (
+    DEFAULT_FOLDER,
+    INPUTS,
+    OUTPUT,
+    Analysis,
+    Inputs,
+    JobOptions,
+    PathLike,
+    Reading,
+    Writing,
+)
+from rasterpca.options.declaration import Option, takes
+
+if TYPE_CHECKING:
+    from rasterpca.jobs.result import Result
+
+DENOISED, RESIDUAL = "denoised.tif", "residual.tif"
+
+
+@dataclass(eq=False)
+class DenoiseOptions(JobOptions, Writing, Analysis, Reading):
+    inputs: Annotated[Inputs, INPUTS]
+    output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
+    _: KW_ONLY
+    residual: Annotated[bool, Option("Also write what was removed, as residual.tif.")] = False
+
+
+@takes(DenoiseOptions)
+def denoise_files(options: DenoiseOptions) -> "Result":
+    """Remove noise from some bands.
+
+    Makes denoised.tif, in the bands' own units, with the model and the reports. It needs no
+    settings. With -k it is exactly the bands rebuilt from their top components.
+
+    Returns
+    -------
+    The `Result`, whose `report` has each band's noise.
+
+    Examples
+    --------
+    >>> len(denoise_files("data/b*.tif", "out", plots=False).report["noise_std"])
+    6
+    """
+    from rasterpca.analysis.denoising import (
+        NoiseGauge,
+        apply_denoiser,
+        fit_denoiser,
+        top_components,
+    )
+    from rasterpca.analysis.fitting import fit_model
+    from rasterpca.core.denoise.denoiser import MARGIN
+    from rasterpca.core.denoise.noise import Noise
+    from rasterpca.core.model import check_analysis
+    from rasterpca.core.reduction import NO_MARGIN
+    from rasterpca.cube.write import Output
+    from rasterpca.inputs.plan import Purpose
+    from rasterpca.jobs import rasters
+    from rasterpca.jobs.job import Job
+    from rasterpca.jobs.models import finish_with_model, model_documents
+    from rasterpca.jobs.scenes import matched_scenes, plan_scenes
+    from rasterpca.report.previews import Comparer, Previews
+    from rasterpca.report.sections.gaps import gap_section
+    from rasterpca.report.sections.noise import noise_section
+
+    filters = options.n_components is None
+    if filters and (unused := options.given & {"method", "scaling", "flip"}):
+        raise OptionError(f"--{min(unused)} needs -k. With neither, denoise uses its own method.")
+    purpose = Purpose(fills_gaps=options.fill_gaps, copies_clouds=True)
+    stacks = plan_scenes(options.inputs, None, options, purpose)
+    check_analysis(stacks[""].bands, options)
+    names = [DENOISED, RESIDUAL] if options.residual else [DENOISED]
+    planned = [rasters.planned_bands(name, stacks[""], options) for name in names]
+    if options.fill_gaps:
+        planned.append(rasters.PLANNED_OBSERVED)
+    job = Job("denoise", options, options.output, stacks, planned, model_documents(options))
+    with job.running():
+        pixels = job.open(matched_scenes(stacks, options.fill_gaps), reads_twice=True)
+        (scene,), bands = job.scenes, pixels.first
+        dtype, error, moments = options.float_type(bands.dtype), None, None
+        noise: Noise | None
+        if filters:
+            scene.reader.blocks.expect_overlap()  # so that the first pass keeps what the last needs
+            denoiser, noise = fit_denoiser(pixels, options.fill_gaps)
+            model = denoiser.model
+            clean, total = apply_denoiser(denoiser, bands, dtype)
+            scene.ride(total)
+        else:
+            gauge = NoiseGauge(pixels, options.fill_gaps)
+            model = fit_model(pixels, Analysis.of(options))
+            noise, clean = gauge.noise(model.moments), top_components(model, bands, dtype)
+            error = model.reconstruction_error(model.n_components, model.moments)
+            moments = rasters.known_moments(
+                model.reconstruction(model.n_components), model.statistics
+            )
+
+        stored_as = scene.stored_as
+        outputs = [
+            rasters.bands_output(
+                DENOISED, bands.with_values(clean), model, stored_as, options, moments
+            )
+        ]
+        if options.residual:
+            residual = bands.with_values((bands.pixels - clean).astype(dtype))
+            outputs.append(Output.of([RESIDUAL], residual, dropped=scene.stack.dropped))
+        if options.fill_gaps:
+            outputs.append(rasters.observed_output(bands))
+        previews = Previews(job.scenes, model) if options.plots else None
+        comparer = Comparer(scene, clean, model, noise) if options.plots else None
+        job.write(lambda _: outputs, MARGIN if filters else NO_MARGIN)
+
+        removed = total.result().root_mean_square if error is None else error
+        comparison = comparer.comparison() if comparer else None
+        own = [
+            gap_section(model, model.statistics),
+            noise_section(model, noise, removed, comparison),
+        ]
+        return finish_with_model(job, model, previews, own, title="Denoising", rebuilt_error=error)

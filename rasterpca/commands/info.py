@@ -1,0 +1,55 @@
+"""rasterpca info"""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Annotated
+
+from rasterpca.errors import InputError
+from rasterpca.options import COMPONENTS, INPUTS, STANDARDIZE, Analysis, Inputs, Reading, Writing
+from rasterpca.options.declaration import takes
+
+if TYPE_CHECKING:
+    from rasterpca.report.section import Report
+
+MOST_CHUNKS = 32  # that are read in search of a valid pixel
+
+
+@dataclass(eq=False)
+class InfoOptions(Reading):
+    inputs: Annotated[Inputs, INPUTS]
+    _: KW_ONLY
+    n_components: Annotated[int | float | str | None, COMPONENTS] = None
+    standardize: Annotated[bool, STANDARDIZE] = False
+
+
+@takes(InfoOptions)
+def info(options: InfoOptions) -> "Report":
+    """Show what would be read: bands, grid, fill, units and the output's size.
+
+    It writes nothing, and makes no pass over the scene.
+
+    Returns
+    -------
+    A dict with the `bands`, their `details`, the grid, the `output_bytes` and the `notes`.
+
+    Examples
+    --------
+    >>> info("data/b*.tif")["bands"]
+    ['b1', 'b2', 'b3', 'b4', 'b5', 'b7']
+    """
+    from rasterpca.core.model import check_units, checked_components
+    from rasterpca.inputs.empty import without_empty_bands
+    from rasterpca.inputs.plan import plan
+    from rasterpca.jobs.rasters import planned_scores
+    from rasterpca.report.section import Report
+    from rasterpca.report.sections.inventory import inventory_section
+
+    analysis = Analysis(n_components=options.n_components, standardize=options.standardize)
+    planned = plan(options.inputs, Reading.of(options))
+    stack = without_empty_bands(planned.stack, most_chunks=MOST_CHUNKS)
+    checked_components(analysis.n_components, len(stack.bands))
+    try:
+        check_units(stack.variables, analysis)
+    except InputError as error:
+        stack = replace(stack, notes=(*stack.notes, error.message))
+    size = stack.grid.window.area * planned_scores(stack, analysis, Writing()).most_bytes
+    return Report.of([inventory_section(stack, planned.choices, size)])

@@ -1,0 +1,82 @@
+"""rasterpca inverse"""
+
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated
+
+from rasterpca.errors import ModelError
+from rasterpca.options import (
+    DEFAULT_FOLDER,
+    OUTPUT,
+    Inputs,
+    JobOptions,
+    PathLike,
+    Reading,
+    Writing,
+)
+from rasterpca.options.declaration import Option, takes
+
+if TYPE_CHECKING:
+    from rasterpca.analysis.estimator import PCA
+    from rasterpca.jobs.result import Result
+
+
+@dataclass(eq=False)
+class InverseOptions(JobOptions, Writing, Reading):
+    scores: Annotated[
+        Inputs, Option("pcs.tif, or a file for each component.", "PCS...", is_path=True)
+    ]
+    output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
+    _: KW_ONLY
+    model: Annotated[
+        "PathLike | PCA", Option("The model.json that made them.", "FILE", is_path=True)
+    ]
+    fit_mask: None = field(default=None, init=False)  # there is no fit
+
+
+@takes(InverseOptions)
+def inverse(options: InverseOptions) -> "Result":
+    """Turn components, perhaps edited, back into bands.
+
+    Makes reconstructed.tif. Components that are left out count as zero.
+
+    Returns
+    -------
+    The `Result`, whose `report` has only its files and notes.
+
+    Examples
+    --------
+    >>> result = rasterpca.run("data/b*.tif", "out", n_components=3, plots=False)
+    >>> inverse("out/pcs.tif", "back", model=result.pca)
+    <Result in back: reconstructed.tif>
+    """
+    import numpy as np
+
+    from rasterpca.analysis.projection import bands_from_scores
+    from rasterpca.inputs.plan import Purpose
+    from rasterpca.jobs.job import Job, PlannedRaster
+    from rasterpca.jobs.models import given_model
+    from rasterpca.jobs.rasters import RECONSTRUCTED, bands_output
+    from rasterpca.jobs.scenes import plan_scenes
+    from rasterpca.report.section import Section
+
+    model, model_files = given_model(options.model)
+    encoding, dtype = model.statistics.encoding, options.float_type(model.statistics.dtype)
+    if options.dtype == "input" and encoding is None:
+        raise ModelError("--dtype input needs a model that records the bands' type. Fit it again.")
+    stack = plan_scenes(options.scores, None, options, Purpose())[""]
+    # Zero is a score like any other, even all along a border.
+    bands = (one if one.declares_fill else replace(one, fills=(), masks=()) for one in stack.bands)
+    stacks = {"": replace(stack, bands=tuple(bands))}
+    written = encoding.dtype if encoding and options.dtype == "input" else dtype
+    size = len(model.names) * np.dtype(written).itemsize
+    planned = [PlannedRaster([RECONSTRUCTED], size, size)]
+    job = Job("inverse", options, options.output, stacks, planned, other_inputs=model_files)
+    with job.running():
+        scores = job.open(stacks, reads_twice=False).first
+        rebuilt, stored_as = (
+            bands_from_scores(model, scores, dtype),
+            (encoding, model.statistics.dropped),
+        )
+        job.write(lambda _: [bands_output(RECONSTRUCTED, rebuilt, model, stored_as, options)])
+        note = f"No band is named as a component, so they count from PC1 to PC{len(stack.bands)}."
+        return job.finish([] if scores.named_components else [Section(notes=[note])], model)

@@ -1,0 +1,92 @@
+"""rasterpca stretch"""
+
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated
+
+from rasterpca.errors import InputError
+from rasterpca.options import (
+    DEFAULT_FOLDER,
+    INPUTS,
+    OUTPUT,
+    STANDARDIZE,
+    Analysis,
+    Inputs,
+    JobOptions,
+    PathLike,
+    Reading,
+    Writing,
+)
+from rasterpca.options.declaration import takes
+
+if TYPE_CHECKING:
+    from rasterpca.jobs.result import Result
+
+STRETCH = "stretch.tif"
+
+
+@dataclass(eq=False)
+class StretchOptions(JobOptions, Writing, Reading):
+    inputs: Annotated[Inputs, INPUTS]
+    output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
+    _: KW_ONLY
+    standardize: Annotated[bool, STANDARDIZE] = False
+    dtype: None = field(default=None, init=False)  # it is always 8 bits
+
+
+@takes(StretchOptions)
+def stretch(options: StretchOptions) -> "Result":
+    """Bring out faint colours with a decorrelation stretch.
+
+    Makes stretch.tif: three or more bands as 8 bits, of which the first three show as red, green
+    and blue.
+
+    Returns
+    -------
+    The `Result`, with the `pca` behind the stretch.
+
+    Examples
+    --------
+    >>> stretch("data/b*.tif", "out", bands="6,4,1")
+    <Result in out: stretch.tif>
+    """
+    from itertools import zip_longest
+
+    from rasterpca.analysis.fitting import fit_model
+    from rasterpca.core.encoding import Encoding
+    from rasterpca.core.stretch import decorrelation, stretchable
+    from rasterpca.core.variables import Variable
+    from rasterpca.cube.write import Output
+    from rasterpca.inputs.notes import files_of
+    from rasterpca.inputs.plan import Purpose
+    from rasterpca.io.write.geotiff import COLOURS
+    from rasterpca.jobs.job import Job, PlannedRaster
+    from rasterpca.jobs.scenes import matched_scenes, plan_scenes
+    from rasterpca.report.section import Section
+    from rasterpca.report.sections.model import model_sections
+
+    stacks = plan_scenes(options.inputs, None, options, Purpose())
+    planned = PlannedRaster([STRETCH], len(stacks[""].bands), len(stacks[""].bands))
+    job = Job("stretch", options, options.output, stacks, [planned])
+    with job.running():
+        stacks = matched_scenes(stacks, fill_gaps=False)
+        if (count := len(stacks[""].bands)) < 3:
+            files = files_of(stacks[""].bands)
+            raise InputError(f"A stretch needs three or more bands, not the {count} of {files}.")
+        pixels = job.open(stacks, reads_twice=True)
+        model, bands = fit_model(pixels, Analysis(standardize=options.standardize)), pixels.first
+        affine = decorrelation(model)
+        array, moments = (
+            bands.with_values(bands.apply(affine, "float32")),
+            affine.output_moments(model.moments),
+        )
+        output = Output.of([STRETCH], array, moments, Encoding.plain("uint8", count))
+        coloured = [Variable(name, colour) for name, colour in zip_longest(model.names, COLOURS)]
+        job.write(lambda _: [replace(output, layout=replace(output.layout, variables=coloured))])
+        sections = [Section(values=one.values) for one in model_sections(model)]
+        if flat := int((~stretchable(model)).sum()):
+            note = (
+                f"{flat} of the {count} components hold nothing but rounding, and are left out: "
+                "some bands are constant, copies or blends, and stay correlated."
+            )
+            sections.append(Section(notes=[note]))
+        return job.finish(sections, model)

@@ -1,0 +1,110 @@
+"""Passes over the pixels of one scene or many, as often as a fit needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any
+
+from rasterpca.core.encoding import Encoding
+from rasterpca.core.reduction import NO_MARGIN, Margin, Reduction, T, widest_margin
+from rasterpca.core.variables import Dropped
+from rasterpca.cube.bands import Bands
+from rasterpca.cube.open import cube_of
+from rasterpca.engine.chunks import chunk_bytes
+from rasterpca.engine.executor import Pass, Sink, Total
+from rasterpca.io.read.reader import Reader
+from rasterpca.options import Resources
+
+
+class Scene:
+    """Bands on one grid. `riders` are reductions that wait to share the next pass over them."""
+
+    def __init__(self, bands: Bands) -> None:
+        self._bands = bands
+        self.riders: list[Total[Any]] = []
+
+    @property
+    def bands(self) -> Bands:
+        return self._bands
+
+    @property
+    def stored_as(self) -> tuple[Encoding, Dropped]:
+        """How to write bands that stand in for these."""
+        return self.bands.encoding, ()
+
+    def ride(self, total: Total[T]) -> Total[T]:
+        """Gather a total during the next pass, which saves it a pass of its own."""
+        self.riders.append(total)
+        return total
+
+    def run(self, work: Pass, margin: Margin, sinks: Sequence[Sink] = ()) -> None:
+        """Make a pass for the riders and these sinks."""
+        riders, self.riders = self.riders, []
+        chunks = (self.bands if margin == NO_MARGIN else self.bands.as_images()).fitted_chunks(
+            margin
+        )
+        work.run([*sinks, *(total.sink(chunks) for total in riders)])
+
+    def close(self) -> None:
+        """Let go of files and memory. A later pass takes them up again."""
+
+
+class FileScene(Scene):
+    """A scene that a command reads from files. `name` is that of its folder in the result."""
+
+    def __init__(self, reader: Reader, name: str = "") -> None:
+        self.reader, self.stack, self.name = reader, reader.stack, name
+        self.riders = []
+
+    @cached_property
+    def bands(self) -> Bands:
+        return Bands.of(cube_of(self.reader))
+
+    @property
+    def stored_as(self) -> tuple[Encoding, Dropped]:
+        return self.reader.encoding, self.stack.dropped
+
+    def run(self, work: Pass, margin: Margin, sinks: Sequence[Sink] = ()) -> None:
+        fills = self.ride(Total(self.reader.presumed_fills_met))
+        super().run(work, margin, sinks)
+        self.reader.presumed_found |= fills.result()
+
+    def close(self) -> None:
+        self.reader.blocks.close()
+        vars(self).pop("bands", None)
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """The pixels that a fit may use, in scenes whose bands are in one order."""
+
+    scenes: Sequence[Scene]
+    resources: Resources
+
+    @property
+    def first(self) -> Bands:
+        return self.scenes[0].bands
+
+    def reduce(self, reduction: Reduction[T], name: str, copies: int = 1) -> T:
+        """One pass over all scenes. Its work holds about `copies` of each chunk."""
+        unfinished = replace(reduction, finish=lambda total: total)
+        parts = self.reduce_each(lambda _: unfinished, name, copies)
+        return reduction.finish(reduce(reduction.merge, parts))
+
+    def reduce_each(
+        self, reduction_for: Callable[[Scene], Reduction[T]], name: str, copies: int = 1
+    ) -> Iterator[T]:
+        """The same with a reduction, and a result, for each scene."""
+        for scene in self.scenes:
+            total, bands = scene.ride(Total(reduction_for(scene))), scene.bands
+            margin = widest_margin([rider.reduction for rider in scene.riders])
+            matrices = 2 * 8 * len(bands.pixels) ** 2
+            size = chunk_bytes(bands.pixels, margin) * 3 // 2 + matrices
+            scene.run(
+                Pass(name, bands.usable(self.resources), size * copies, matrices * copies), margin
+            )
+            yield total.result()
+            if len(self.scenes) > 1:
+                scene.close()

@@ -1,0 +1,51 @@
+"""A model as a command's input, and as its result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rasterpca.analysis.estimator import PCA, load_model
+from rasterpca.core.model import Model
+from rasterpca.core.strips import Array
+from rasterpca.io.locations import anchored
+from rasterpca.io.model_file import write_model
+from rasterpca.jobs.job import Job
+from rasterpca.jobs.result import MODEL, PAGE, REPORT, Result
+from rasterpca.options import JobOptions, PathLike
+from rasterpca.report.previews import Previews
+from rasterpca.report.section import Section
+from rasterpca.report.sections.model import model_sections
+from rasterpca.report.spreadsheet import write_eigenvectors
+
+EIGENVECTORS, COMPOSITE = "eigenvectors.csv", "composite.png"
+
+
+def given_model(model: PathLike | PCA) -> tuple[Model, list[str]]:
+    """The model, and its file if it has one."""
+    if isinstance(model, PCA):
+        return model.model, []
+    return load_model(model).model, [anchored(model)]
+
+
+def model_documents(options: JobOptions) -> list[str]:
+    """The files that `finish_with_model` writes."""
+    return [MODEL, REPORT, EIGENVECTORS, *([PAGE, COMPOSITE] if options.plots else [])]
+
+
+def finish_with_model(
+    job: Job,
+    model: Model,
+    previews: Previews | None,
+    own: Sequence[Section],
+    *,
+    title: str = "",
+    rebuilt_error: Array | None = None,
+    last_notes: Sequence[str] = (),
+) -> Result:
+    """Write the model and its reports, in which a command's `own` sections follow the summary."""
+    write_model(job.stage / MODEL, model)
+    write_eigenvectors(job.stage / EIGENVECTORS, model)
+    views = previews.views(model) if previews else None
+    summary, *others = model_sections(model, views, title, rebuilt_error)
+    cover = views.cover(job.stage / COMPOSITE) if views else None
+    return job.finish([summary, *own, *others, Section(notes=last_notes)], model, cover)

@@ -1,0 +1,268 @@
+"""Each option is declared once, as a field of a dataclass. Imports nothing heavy.
+
+The command line, the library's signatures and docstrings, and the command that a report repeats
+are all made from these declarations. Options of only one command are in that command's file.
+"""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Annotated, Any, Literal, TypedDict
+
+from rasterpca.errors import OptionError
+from rasterpca.options.declaration import Option, Options
+from rasterpca.options.parsing import parse_components, parse_flips, parse_size
+
+MethodName = Literal["pca", "mnf"]  # each is a file in core/methods
+Scaling = Literal["none", "whiten", "sqrt"]
+DataType = Literal["float32", "float64", "input"]
+Compression = Literal["deflate", "zstd"]
+Clouds = Literal["mask", "score", "fit"]
+Resampling = Literal["nearest", "bilinear", "cubic", "lanczos", "average", "mode"]
+PathLike = str | os.PathLike[str]
+Inputs = PathLike | Iterable[PathLike]
+Progress = Callable[[str, int, int], None]
+
+MIB = 2**20
+LOCAL = "threads"  # as a scheduler: this process, even if a dask client is active
+DEFAULT_FOLDER = "pca_out"
+
+# Declarations that several classes share.
+INPUTS = Option(
+    "Rasters, URLs, globs or products (a folder, an archive or a metadata file). They are "
+    "stacked in the order given.",
+    "INPUT...",
+    is_path=True,
+)
+OUTPUT = Option(
+    f"The folder to write in. By default, {DEFAULT_FOLDER}.",
+    "DIR",
+    flags="-o --output",
+    title="Output",
+    is_recorded=False,
+)
+SCENES = Option(
+    "One of several scenes that share a model: a product, a multi-band file or a quoted glob.",
+    "SCENE",
+    flags="--scene",
+    repeats="list",
+    is_path=True,
+)
+COMPONENTS = Option(
+    "How many components to keep: a count (3), or a share of the variance (0.99, 99%). "
+    "By default, all.",
+    "K",
+    flags="-k --components",
+)
+STANDARDIZE = Option("Use the correlation matrix, so that every band weighs the same.")
+OVERWRITE = Option("Replace an earlier result.", is_recorded=False)
+MEMORY = Option(
+    "A memory budget for the whole process, such as 2GB. By default 420MiB on two cores.",
+    "SIZE",
+    is_recorded=False,
+)
+
+
+@dataclass(kw_only=True, eq=False)
+class Reading(Options, title="Input"):
+    """How files become a cube."""
+
+    bands: Annotated[
+        str | Sequence[str | int] | None,
+        Option(
+            "Which bands, in which order: numbers, ranges, names or roles (2-5; red,nir).",
+            "LIST",
+            repeats="join",
+        ),
+    ] = None
+    nodata: Annotated[
+        float | str | None,
+        Option(
+            "The fill value, in place of what is declared or found. With none, no value is fill.",
+            "VALUE|none",
+            repeats="refuse",
+        ),
+    ] = None
+    mask: Annotated[
+        PathLike | None,
+        Option(
+            "Use only these pixels: a raster (non-zero keeps) or polygons.",
+            "FILE",
+            repeats="refuse",
+            is_path=True,
+        ),
+    ] = None
+    fit_mask: Annotated[
+        PathLike | None,
+        Option(
+            "Fit on these pixels alone, and still write the others.",
+            "FILE",
+            repeats="refuse",
+            is_path=True,
+        ),
+    ] = None
+    invert_mask: Annotated[bool, Option("Use the pixels that the masks leave out.")] = False
+    clouds: Annotated[
+        Clouds,
+        Option(
+            "A product's clouds and shadows are nodata (mask, the default), left out of the fit "
+            "alone (score), or used like any other pixel (fit)."
+        ),
+    ] = "mask"
+    bounds: Annotated[
+        Sequence[float] | None,
+        Option("The output's extent in its CRS: west, south, east and north.", "W S E N"),
+    ] = None
+    resolution: Annotated[
+        float | None,
+        Option("The output's pixel size, in the units of its CRS. By default, the finest.", "SIZE"),
+    ] = None
+    resampling: Annotated[
+        Resampling | None,
+        Option("By default, bilinear onto finer pixels and average onto coarser ones."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.fills
+        for option, path in (("--mask", self.mask), ("--fit-mask", self.fit_mask)):
+            if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
+                given = "empty" if isinstance(path, str) else f"a {type(path).__name__}"
+                raise OptionError(f"{option} is {given}. Give the name of a file.")
+        if isinstance(self.bands, Integral):
+            self.bands = (int(self.bands),)
+        if self.invert_mask and not (self.mask or self.fit_mask):
+            raise OptionError("--invert-mask needs --mask or --fit-mask.")
+        if self.resolution is not None and not 0 < self.resolution < math.inf:
+            raise OptionError(f"--resolution {self.resolution:g} is not a positive pixel size.")
+        if self.bounds is not None:
+            self.bounds = edges = tuple(self.bounds)  # NumPy arrays have no truth value
+            is_finite = len(edges) == 4 and all(map(math.isfinite, edges))
+            if not (is_finite and edges[0] < edges[2] and edges[1] < edges[3]):
+                given = ", ".join(f"{edge:.10g}" for edge in edges)
+                raise OptionError(
+                    f"--bounds is {given}: not west, south, east and north, in order."
+                )
+
+    @property
+    def fills(self) -> tuple[float, ...] | None:
+        """The fill values that the user imposed, or None to leave it to the files."""
+        if self.nodata is None:
+            return None
+        if str(self.nodata).lower() == "none":
+            return ()
+        try:
+            return (float(self.nodata),)
+        except (TypeError, ValueError):
+            raise OptionError(f"--nodata {self.nodata} is neither a number nor 'none'.") from None
+
+
+@dataclass(kw_only=True, eq=False)
+class Analysis(Options, title="Analysis"):
+    """Which decomposition to make."""
+
+    n_components: Annotated[int | float | str | None, COMPONENTS] = None
+    standardize: Annotated[bool, STANDARDIZE] = False
+    scaling: Annotated[
+        Scaling,
+        Option("Divide (whiten) or multiply (sqrt) scores by the square root of their eigenvalue."),
+    ] = "none"
+    method: Annotated[
+        MethodName, Option("The decomposition. The default, pca, orders components by variance.")
+    ] = "pca"
+    fill_gaps: Annotated[
+        bool,
+        Option(
+            "Also use pixels that lack some bands, by predicting those from the others.",
+            flags="--fill-gaps/--no-fill-gaps",
+        ),
+    ] = False
+    flip: Annotated[
+        str | int | Sequence[int],
+        Option("Negate these components, numbered from 1, such as 2,4.", "LIST", repeats="join"),
+    ] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.flip = self.flips
+        # "3" from the command line and 3 from Python are one setting, and must be saved alike.
+        wanted = parse_components(self.n_components)
+        self.n_components = "100%" if repr(wanted) == "1.0" else wanted
+
+    @property
+    def flips(self) -> tuple[int, ...]:
+        return parse_flips(self.flip)
+
+
+@dataclass(kw_only=True, eq=False)
+class Writing(Options, title="Output"):
+    """How rasters are stored."""
+
+    compress: Annotated[
+        Compression | None, Option("Compress the rasters. It is slower, and floats shrink little.")
+    ] = None
+    dtype: Annotated[
+        DataType | None,
+        Option("The rasters' type. input gives rebuilt bands the type, scale and fill they had."),
+    ] = None
+    cog: Annotated[bool, Option("Write cloud-optimised GeoTIFFs, with overviews.")] = False
+
+    def float_type(self, natural: str) -> str:
+        """The type in which to compute what would naturally be of the type `natural`."""
+        return natural if self.dtype in (None, "input") else str(self.dtype)
+
+
+@dataclass(kw_only=True, eq=False)
+class Resources(Options, title="Resources"):
+    """What a job may use. None of these changes a result."""
+
+    threads: Annotated[
+        int | None, Option("Worker threads. By default, one per core.", "N", is_recorded=False)
+    ] = None
+    memory: Annotated[int | str | None, MEMORY] = None
+    scheduler: Annotated[
+        Any,
+        Option(
+            "Run on this dask.distributed cluster: an address or, in Python, a client. By default "
+            "the active client, if there is one.",
+            "ADDRESS",
+            is_recorded=False,
+        ),
+    ] = None
+    progress: Annotated[
+        Progress | None,
+        Option(
+            "A function to call with a pass's name, the chunks done and the chunks in all.",
+            flags="",
+            is_recorded=False,
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.threads is not None and self.threads < 1:
+            raise OptionError(f"--threads {self.threads} is too few. Give 1 or more.")
+        if self.memory is not None and parse_size(self.memory) < 1_000_000:
+            raise OptionError(f"--memory {self.memory} is under a megabyte. Add a unit, as in 2GB.")
+
+
+class ResourceKeywords(TypedDict, total=False):
+    """`Resources` for a type checker, where they follow a method's own parameters."""
+
+    threads: int | None
+    memory: int | str | None
+    scheduler: Any
+    progress: Progress | None
+
+
+@dataclass(kw_only=True, eq=False)
+class JobOptions(Resources, title="Output"):
+    """What every command that writes a folder takes."""
+
+    overwrite: Annotated[bool, OVERWRITE] = False
+    plots: Annotated[
+        bool,
+        Option("With --no-plots, no report.html or other picture is drawn.", flags="--no-plots"),
+    ] = True

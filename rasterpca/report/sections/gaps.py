@@ -1,0 +1,88 @@
+"""The section on pixels that lack some bands: how they were filled, or that they were dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rasterpca.core.gaps.fitting import GapFit, fill_error
+from rasterpca.core.gaps.statistics import GapStatistics
+from rasterpca.core.model import Model
+from rasterpca.core.statistics import Statistics
+from rasterpca.core.strips import Array
+from rasterpca.core.wording import listed
+from rasterpca.report.html import figures
+from rasterpca.report.html.layout import Row
+from rasterpca.report.section import Column, Figure, Section, Table
+from rasterpca.report.sections.model import band_column
+
+MUCH_DROPPED = 0.2
+
+
+def gap_section(model: Model, statistics: Statistics) -> Section:
+    """`statistics` are those of the input. They are not the model's own if it was saved."""
+    if not (gaps := statistics.gaps):
+        assert statistics.coverage is not None
+        return Section(notes=_dropped_notes(model, statistics.moments.count, statistics.coverage))
+    fit = statistics.gap_fit if statistics is model.statistics else None
+    missing, errors = 1 - gaps.together.diagonal() / gaps.pixels, fill_error(model.filler, gaps)
+    values: dict[str, object] = {
+        "missing_share": missing,
+        "fill_error": [None if np.isnan(error) else error for error in errors.tolist()],
+    }
+    if fit:
+        kind = "exact" if gaps.patterns else "sampled and corrected"
+        values |= {"gap_fit": kind, "iterations": fit.iterations, "converged": fit.converged}
+
+    def draw() -> Iterator[object]:
+        yield (
+            "A missing value is predicted from the pixel's other bands; observed.tif counts those. "
+            "The error was measured by hiding observed values. At 100 %, a prediction is no better "
+            "than the band's mean."
+        )
+        relative = errors / model.moments.std.clip(1e-300)
+        yield Row(figures.gap_curves(figures.Spectrum.of(model), missing, relative))
+
+    columns = [
+        band_column(model, "Gaps"),
+        Column("Missing", missing, ".2%"),
+        Column("Fill error", errors),
+        Column("Standard deviation", model.moments.std),
+    ]
+    return Section("Gaps", [Figure(draw), Table(columns)], values, _gap_notes(model, gaps, fit))
+
+
+def _gap_notes(model: Model, gaps: GapStatistics, fit: GapFit | None) -> list[str]:
+    if not gaps.incomplete:
+        return ["No pixel lacks only some bands, so there is no gap to fill."]
+    share = gaps.incomplete / gaps.pixels
+    notes = [
+        f"{100 * share:.3g}% of the pixels lack some bands, which are predicted from the rest."
+    ]
+    if fit is None:
+        return notes
+    how = (
+        f"the moments of all {len(gaps.patterns.count):,} patterns of gaps"
+        if gaps.patterns
+        else f"a sample of {gaps.sample.shape[1]:,} pixels, corrected by a pass over them all"
+    )
+    end = "converged" if fit.converged else "had not converged"
+    notes.append(f"The fit {end} in {fit.iterations} iterations on {how}.")
+    if apart := np.argwhere(np.triu(gaps.together == 0, 1)).tolist():
+        pairs = listed((f"{model.names[one]} with {model.names[two]}" for one, two in apart))
+        notes.append(f"Never seen together: {pairs}. How they relate is guessed from the others.")
+    return notes
+
+
+def _dropped_notes(model: Model, complete: int, coverage: Array) -> list[str]:
+    """`coverage` counts the pixels with some valid band, and then those with each band."""
+    dropped, lacking = coverage[0] - complete, coverage[0] - coverage[1:]
+    if dropped <= MUCH_DROPPED * coverage[0]:
+        return []
+    worst = [n for n in np.argsort(-lacking, kind="stable") if lacking[n] > lacking.max() / 4]
+    blamed = listed(f"{model.names[n]} ({lacking[n] / coverage[0]:.0%})" for n in worst)
+    return [
+        f"{dropped / coverage[0]:.0%} of the pixels with some valid band are dropped, for lack of "
+        f"{blamed}. Add --fill-gaps to use them."
+    ]

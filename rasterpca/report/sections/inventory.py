@@ -1,0 +1,67 @@
+"""The section on an input that has not been read: its bands, grid and size."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from rich.filesize import decimal
+
+from rasterpca.inputs.selection import Choice
+from rasterpca.io.geo.grid import crs_name
+from rasterpca.io.read.source import Stack
+from rasterpca.report.section import Column, Section, Table
+from rasterpca.report.terminal import printable
+
+
+def inventory_section(stack: Stack, choices: Sequence[Choice], output_bytes: int) -> Section:
+    grid, bands = stack.grid, stack.bands
+    details = [
+        {
+            "name": band.name,
+            "source": str(band),
+            "dtype": band.dtype,
+            "fill": [*band.fills, *band.presumed_fills],
+            "masked": bool(band.masks),
+            "scale": band.scale,
+            "offset": band.offset,
+            "unit": band.variable.unit,
+            "role": band.variable.role,
+            "wavelength": band.variable.wavelength,
+        }
+        for band in bands
+    ]
+    values = {
+        "bands": [band.name for band in bands],
+        "details": details,
+        "grid": str(grid),
+        "width": grid.width,
+        "height": grid.height,
+        "crs": grid.crs and crs_name(grid.crs),
+        "bounds": list(grid.bounds),
+        "resolution": list(grid.pixel_size),
+        "output_bytes": output_bytes,
+        "band_choices": (names := [str(choice) for choice in choices]),
+    }
+    fills = [
+        [f"{fill:.6g}" for fill in (*band.fills, *band.presumed_fills)]
+        + (["mask"] if band.masks else [])
+        for band in bands
+    ]
+    columns = [
+        Column("Band", [band.name for band in bands], style="text"),
+        Column("Type", [band.dtype for band in bands], style="text"),
+        Column("Fill", list(map(", ".join, fills)), style="text"),
+        Column("Unit", [band.variable.unit for band in bands], style="text"),
+        Column("Scale", [band.scale for band in bands], ".6g"),
+        Column("Offset", [band.offset for band in bands], ".6g"),
+        Column("nm", [band.variable.wavelength for band in bands], ".6g"),
+        Column("File", [PurePath(str(band)).name for band in bands], style="text"),
+    ]
+    size = f"Output: about {decimal(output_bytes)}, uncompressed"
+    blocks: list[str | Table] = [
+        Table(columns, is_ranked=True),
+        "\n".join([f"Grid: {grid}", size, *(printable(f"Note: {note}") for note in stack.notes)]),
+        Table([Column("--bands accepts", names, style="text")], is_ranked=True),
+    ]
+    return Section("Input", blocks, values, stack.notes)

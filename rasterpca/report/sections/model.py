@@ -1,0 +1,160 @@
+"""The sections that describe a model: a summary, its variance, components, loadings and bands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rasterpca.core.model import Model, component_names
+from rasterpca.core.strips import Array
+from rasterpca.report.html import figures
+from rasterpca.report.html.labels import MANY_BANDS, meanings, short_names
+from rasterpca.report.html.layout import Key, Panel, Row
+from rasterpca.report.html.pictures import stretch_of
+from rasterpca.report.html.views import Views, shown_bands
+from rasterpca.report.section import MOST_ROWS, Column, Figure, Section, Table, number, percent
+
+
+def model_sections(
+    model: Model, views: Views | None = None, title: str = "", rebuilt_error: Array | None = None
+) -> list[Section]:
+    """`views` are None if there is to be no page."""
+    meaning = meanings(model, MOST_ROWS)
+    return [
+        _summary(model, title or model.method.title, meaning),
+        _variance(model, meaning),
+        Section("Components", [Figure(partial(_component_pictures, model, views, meaning))]),
+        _loadings(model),
+        Section("How the bands relate", [Figure(partial(_relations, model, views))]),
+        _bands(model, views, rebuilt_error),
+    ]
+
+
+def band_column(model: Model, heading: str = "Band") -> Column:
+    return Column(heading, model.names, style="text")
+
+
+def _summary(model: Model, title: str, meaning: list[str]) -> Section:
+    analysis, count, shares = model.analysis, len(model.names), model.variance_ratio
+    matrix = "correlation matrix" if analysis.standardize else model.method.matrix
+    headline = f"The first component holds {percent(shares[0])} of the {model.method.ranked_by}"
+    if 1 < (enough := model.count(0.99)) < count:
+        headline += f", and the first {enough} hold {percent(shares[:enough].sum())}"
+    text = f"{count} bands, {model.moments.count:,} pixels, {matrix}."
+    if analysis.flips:
+        text += f" The sign of PC{', PC'.join(map(str, analysis.flips))} is flipped."
+
+    def key() -> Iterator[object]:
+        yield Key(list(zip(map(percent, shares[:3]), meaning, strict=False)))
+        if short_names(model.names) != model.names:
+            yield "Long names are shortened; the last table has them in full."
+
+    values = {
+        "model_id": model.id,
+        "bands": model.names,
+        "n_pixels": model.moments.count,
+        "n_components": model.n_components,
+        "method": analysis.method,
+        "standardize": analysis.standardize,
+        "scaling": analysis.scaling,
+        "fill_gaps": analysis.fill_gaps,
+        "flip": list(analysis.flips),
+    }
+    return Section(
+        f"{title} of {count} bands", [text, Figure(key)], values, headline=f"{headline}."
+    )
+
+
+def _variance(model: Model, meaning: list[str]) -> Section:
+    method, shares, kept = model.method, model.variance_ratio, model.n_components
+    title, count = method.ranked_by.capitalize(), len(shares)
+    own = {one: one.of_eigenvalues(model.eigenvalues) for one in method.quantities}
+    columns = [
+        Column("Component", component_names(count), style="text"),
+        Column("Eigenvalue", model.eigenvalues, ".7g"),
+        *(Column(quantity.heading, values) for quantity, values in own.items()),
+        Column(title, shares, ".2%"),
+        Column("", shares, ".1%", "bar"),
+        Column("Cumulative", shares.cumsum(), ".2%"),
+        Column("Made of", meaning + [""] * (count - len(meaning)), style="words"),
+    ]
+    blocks: list[str | Table | Figure] = [
+        Figure(lambda: [Row(figures.scree(model))]),
+        Table(columns, is_ranked=True, first_grey=kept),
+        f"Kept {kept} of {count} components: {shares[:kept].sum():.2%} of the {method.ranked_by}.",
+    ]
+    values = {"eigenvalues": model.eigenvalues, "explained_variance_ratio": shares}
+    values |= {quantity.key: found for quantity, found in own.items()}
+    is_measured = model.statistics.noise_variance is None
+    return Section(title, blocks, values, method.notes(model) if is_measured else [])
+
+
+def _component_pictures(model: Model, views: Views | None, meaning: list[str]) -> Iterator[object]:
+    assert views
+    names = component_names(min(model.n_components, len(views.components)))
+    some = f"The first {len(names)} of those kept. " if len(names) < model.n_components else ""
+    yield f"{some}Each is stretched on its own, so a faint component looks as strong as the first."
+    rows = zip(names, views.components, model.variance_ratio, meaning, strict=False)
+    yield Row.of_panels(
+        [
+            Panel.grey(layer, stretch_of(layer, views.fitted), f"{name}, {percent(share)}", words)
+            for name, layer, share, words in rows
+        ]
+    )
+
+
+def _loadings(model: Model) -> Section:
+    def draw() -> Iterator[object]:
+        divided = " and divided by their standard deviations" if model.analysis.standardize else ""
+        yield f"A component sums the bands, less their means{divided}, times their loadings."
+        spectrum, is_few = figures.Spectrum.of(model), len(model.names) <= MANY_BANDS
+        if is_few:
+            yield figures.loading_map(model)
+        if not is_few or spectrum.axis.label == "Date":
+            yield Row(figures.loading_curves(model, spectrum))
+
+    spec = "z.4f" if model.method.is_orthonormal else "z.3g"  # the others can be of any size
+    pairs = zip(component_names(len(model.names)), model.eigenvectors, strict=True)
+    columns = [band_column(model, "Loadings"), *(Column(name, row, spec) for name, row in pairs)]
+    values = {"eigenvectors": model.eigenvectors, "band_correlations": model.band_correlations}
+    return Section("Loadings", [Figure(draw), Table(columns, only="terminal")], values)
+
+
+def _relations(model: Model, views: Views | None) -> Iterator[object]:
+    assert views
+    is_wide = 7 < len(model.names) <= MANY_BANDS
+    yield Row([figures.correlation_map(model), figures.density(model, views)], 1 if is_wide else 2)
+
+
+def _bands(model: Model, views: Views | None, rebuilt_error: Array | None) -> Section:
+    variables, moments, names = model.statistics.variables, model.moments, short_names(model.names)
+
+    def draw() -> Iterator[object]:
+        assert views
+        shown, panels = shown_bands(len(names)), []
+        for band in shown:
+            limits = stretch_of(views.bands[band], views.fitted)
+            title, caption = str(replace(variables[band], name=names[band])), map(number, limits)
+            panels.append(Panel.grey(views.bands[band], limits, title, " to ".join(caption)))
+        yield (f"{len(shown)} evenly spaced bands. " if len(shown) < len(names) else "") + (
+            "Black to white spans the values given, the 2nd to the 98th percentile. Dark pictures "
+            "are brightened."
+        )
+        yield Row.of_panels(panels)
+
+    columns = [
+        Column("Band", list(map(str, variables)), style="text"),
+        Column("", np.where(np.equal(names, model.names), "", names), style="words"),
+        Column("Unit", [variable.unit for variable in variables], style="text"),
+        Column("Mean", moments.mean),
+        Column("Standard deviation", moments.std),
+    ]
+    values = {"mean": moments.mean, "std": moments.std}
+    if rebuilt_error is not None:
+        columns.append(Column("RMS error when rebuilt", rebuilt_error))
+        values["reconstruction_rmse"] = rebuilt_error
+    table = Table(columns, only="page" if rebuilt_error is None else None)
+    return Section("Bands", [Figure(draw), table], values)

@@ -1,0 +1,27 @@
+"""The section on objects: their number, and the largest of them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rasterpca.analysis.objects.finding import FoundObjects
+from rasterpca.report.section import Column, Section, Table
+
+MOST_LISTED = 10
+
+
+def object_section(found: FoundObjects) -> Section:
+    count, unit = len(found.columns["id"]), found.ground.unit
+    rows = np.argsort(-found.columns["area"], kind="stable")[:MOST_LISTED]
+    largest = {name: values[rows].tolist() for name, values in found.columns.items()}
+    records = [dict(zip(largest, row, strict=True)) for row in zip(*largest.values(), strict=True)]
+    specs = {"id": "d", "x": ".8g", "y": ".8g", "area": "", "major_axis": ",.7g"}
+    specs |= {"minor_axis": ",.7g", "elongation": ".2f", "azimuth": ".1f"}
+    some = f"; the {len(rows)} largest are" if count > len(rows) else ""
+    blocks: list[str | Table] = [
+        f"{count:,} object{'' if count == 1 else 's'}, with sizes in {unit}{some}"
+    ]
+    if count:
+        blocks.append(Table([Column(key, largest[key], spec) for key, spec in specs.items()]))
+    values = {"n_objects": count, "unit": unit, "largest": records}
+    return Section("Objects", blocks, values, found.notes)
