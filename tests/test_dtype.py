@@ -158,5 +158,5 @@ def test_scores_that_float32_cannot_hold_are_float64(scene, size):
 def test_a_saved_model_does_not_write_infinite_scores(scene):
     report(write("usual.tif", scene + 0.5), command="fit")
     write("vast.tif", scene * 1e45, nodata=np.nan)
-    with pytest.raises(rasterpca.InputError, match='too large for float32. Add dtype="float64"'):
+    with pytest.raises(rasterpca.InputError, match=r'too large for float32\. Add dtype="float64"'):
         rasterpca.run("vast.tif", "out", model="pca_out/model.json")

@@ -215,7 +215,7 @@ def test_arrays_where_names_belong(scene):
     cube = open_bands("scene.tif")
     with pytest.raises(InputError, match="names of files, not a DataArray"):
         rasterpca.run(cube)
-    with pytest.raises(rasterpca.OptionError, match="^mask is a DataArray"):
+    with pytest.raises(rasterpca.OptionError, match=r"^mask is a DataArray"):
         rasterpca.run("scene.tif", mask=cube[0] > 0)
     with pytest.raises(rasterpca.OptionError, match="would hold a GeoTIFF"):
         write_raster(cube, "picture.png")
