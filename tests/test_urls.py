@@ -135,3 +135,9 @@ def test_truncated_envi_file_on_a_server(host):
     write("e.img", PIXELS[:, :50], driver="ENVI")
     os.truncate("e.img", 100_000)
     assert "e.img is cut short" in refusal(f"http://{host}/ok/e.img")
+
+
+def test_no_logger_is_left_changed(host):
+    report(f"http://{host}/ok/a.tif")
+    names = [name for name in logging.root.manager.loggerDict if name.startswith("rasterio")]
+    assert not any(logging.getLogger(name).filters for name in names)

@@ -39,6 +39,8 @@ Dataset = Any
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 
 BLOCK_CACHE_BYTES = 16 * MIB
+MANY_BANDS = 200  # from here on, caching a dataset's band lists saves milliseconds a window
+LOGGERS = [f"rasterio{module}" for module in ("", "._base", "._env", "._err", "._io", ".env")]
 SETTINGS = {
     # Without these, the missing end of a truncated JPEG or PNG reads as made-up pixels.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
@@ -69,11 +71,15 @@ def _process_settings() -> Iterator[None]:
     # GDAL would fill 5 % of the machine's memory with blocks that we never ask for again.
     before = get_gdal_config("GDAL_CACHEMAX")
     set_gdal_config("GDAL_CACHEMAX", BLOCK_CACHE_BYTES)
+    for name in LOGGERS:
+        logging.getLogger(name).addFilter(_thread_log)
     try:
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             yield
     finally:
         set_gdal_config("GDAL_CACHEMAX", before)
+        for name in LOGGERS:
+            logging.getLogger(name).removeFilter(_thread_log)
 
 
 process_settings = SharedSetting(_process_settings)
@@ -112,7 +118,8 @@ _WITH_BAND_LISTS = {
 def opened(path: PathLike, *arguments: Any, **keywords: Any) -> Dataset:
     """`rasterio.open`, for a dataset whose bands, types and nodata will not change."""
     dataset = rasterio.open(path, *arguments, **keywords)
-    dataset.__class__ = _WITH_BAND_LISTS[type(dataset)]
+    if dataset.count >= MANY_BANDS:
+        dataset.__class__ = _WITH_BAND_LISTS[type(dataset)]
     return dataset
 
 
@@ -237,8 +244,6 @@ class _ThreadLog(threading.local):
 
 
 _thread_log = _ThreadLog()
-for _module in ("", "._base", "._env", "._err", "._io", ".env"):
-    logging.getLogger(f"rasterio{_module}").addFilter(_thread_log)
 
 
 @contextmanager
@@ -247,6 +252,7 @@ def _logged(hidden: bool = False) -> Iterator[list[str]]:
     before = _thread_log.messages, _thread_log.hidden
     _thread_log.messages, _thread_log.hidden = [], hidden or before[1]
     try:
-        yield _thread_log.messages
+        with process_settings:
+            yield _thread_log.messages
     finally:
         _thread_log.messages, _thread_log.hidden = before

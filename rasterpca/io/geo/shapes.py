@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import io
-import json
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
@@ -27,15 +25,14 @@ from rasterpca.io.locations import shown
 GEOJSON_SUFFIXES = (".geojson", ".json")
 OGR_SUFFIXES = (".gpkg", ".shp", ".fgb", ".kml", ".zip")
 LONGITUDE_LATITUDE = "OGC:CRS84"
-
-Polygon = list[Array]  # its rings, as (vertex, 2) arrays
+GEOMETRY_TYPES = ("Point", "LineString", "Polygon", "GeometryCollection")
 
 
 @dataclass(frozen=True, eq=False)
 class Shapes:
-    """Polygons in the pixel coordinates of a grid, and each one's (top, left, bottom, right)."""
+    """Shapely polygons in a grid's pixel coordinates, and their (top, left, bottom, right)."""
 
-    polygons: list[Polygon]
+    polygons: list[Any]
     boxes: Array
 
     @property
@@ -48,13 +45,9 @@ class Shapes:
 
     def outside(self, window: Window) -> Array:
         """The pixels whose centres lie in no polygon."""
-        near = ((self.boxes[:, :2] < window[2:]) & (self.boxes[:, 2:] > window[:2])).all(axis=1)
-        if not near.any():
+        geometries = [self.polygons[number] for number in _touching(self.boxes, window)]
+        if not geometries:
             return np.ones(window.shape, bool)
-        geometries = [
-            {"type": "Polygon", "coordinates": [ring.tolist() for ring in self.polygons[number]]}
-            for number in np.flatnonzero(near)
-        ]
         corner = Affine.translation(window.left, window.top)
         return rasterize(geometries, window.shape, transform=corner, dtype="uint8") == 0
 
@@ -64,70 +57,70 @@ def is_vector(path: str) -> bool:
 
 
 def read_shapes(path: str, grid: Grid) -> Shapes:
-    """The polygons of a file that touch `grid`."""
-    try:
-        is_geojson = PurePath(shown(path)).suffix.lower() in GEOJSON_SUFFIXES
-        document, crs = _read_geojson(path) if is_geojson else _read_with_ogr(path)
-        polygons = list(_polygons(document))
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(
-            f"{shown(path)} is not valid GeoJSON ({cause}). Export it again."
-        ) from None
-    if not polygons:
+    """The polygons of a file that touch `grid`, in its pixel coordinates."""
+    import shapely  # only jobs with a vector mask pay for the import
+
+    is_geojson = PurePath(shown(path)).suffix.lower() in GEOJSON_SUFFIXES
+    geometries, crs = _read_geojson(path) if is_geojson else _read_with_ogr(path)
+    polygons = _polygons_in(geometries)
+    if not polygons.size:
         raise InputError(f"{shown(path)} holds no polygon. Buffer its points or lines first.")
-    vertices = np.concatenate([ring for polygon in polygons for ring in polygon]).T
-    plane = Grid(0, 0, crs=_checked_crs(crs, vertices, path, grid))
+    plane = Grid(0, 0, crs=_checked_crs(crs, shapely.get_coordinates(polygons).T, path, grid))
     # Far-off vertices have no sensible place in a local projection, so cut them away first.
-    around = _surroundings(grid, plane)
-    clipped = ([_clipped(ring, around) for ring in polygon] for polygon in polygons)
-    polygons = [[ring for ring in rings if len(ring) > 3] for rings in clipped if len(rings[0]) > 3]
-    if not polygons:
-        return Shapes([], np.empty((0, 4)))
-    rings = [ring for polygon in polygons for ring in polygon]
-    pixels = pixels_in(np.concatenate(rings).T, plane, grid).T
-    moved = iter(np.split(pixels, np.cumsum([len(ring) for ring in rings])))
-    polygons = [[next(moved) for _ in polygon] for polygon in polygons]
-    boxes = np.array([[*ring.min(axis=0)[::-1], *ring.max(axis=0)[::-1]] for ring, *_ in polygons])
-    near = np.flatnonzero(((boxes[:, :2] < grid.shape) & (boxes[:, 2:] > 0)).all(axis=1))
-    return Shapes([polygons[number] for number in near], boxes[near])
+    if box := box_in(grid.window, grid, plane):
+        south, west, north, east = box
+        margin = max(north - south, east - west)
+        around = shapely.box(west - margin, south - margin, east + margin, north + margin)
+        cut = ~shapely.covers(around, shapely.envelope(polygons))
+        polygons[cut] = shapely.intersection(shapely.make_valid(polygons[cut]), around)
+    polygons = shapely.transform(_polygons_in(polygons), lambda xy: pixels_in(xy.T, plane, grid).T)
+    boxes = shapely.bounds(polygons)[:, [1, 0, 3, 2]]
+    near = _touching(boxes, grid.window)
+    return Shapes(list(polygons[near]), boxes[near])
 
 
-def _surroundings(grid: Grid, plane: Grid) -> Array:
-    """The low and high corners, on `plane`, of a box well beyond the raster on every side."""
-    top, left, bottom, right = box_in(grid.window, grid, plane) or (
-        -np.inf,
-        -np.inf,
-        np.inf,
-        np.inf,
-    )
-    margin = max(bottom - top, right - left)
-    return np.array([[left - margin, top - margin], [right + margin, bottom + margin]])
+def _touching(boxes: Array, window: Window) -> Array:
+    return np.flatnonzero(((boxes[:, :2] < window[2:]) & (boxes[:, 2:] > window[:2])).all(axis=1))
 
 
-def _clipped(ring: Array, box: Array) -> Array:
-    """A closed ring cut to a box, by Sutherland and Hodgman's method."""
-    for side, axis in np.ndindex(2, 2):
-        depth = (ring[:, axis] - box[side, axis]) * (-1 if side else 1)
-        inside = depth >= 0
-        if not inside.all():
-            crosses = inside[:-1] != inside[1:]
-            share = depth[:-1] / np.where(crosses, depth[:-1] - depth[1:], 1)
-            points = np.stack(
-                [ring[:-1], ring[:-1] + share[:, None] * np.diff(ring, axis=0)], axis=1
-            )
-            ring = points[np.stack([inside[:-1], crosses], axis=1)]
-            ring = np.concatenate([ring, ring[:1]])
-    return ring
+def _polygons_in(geometries: Any) -> Array:
+    """The simple polygons among some geometries, however deeply they are nested."""
+    import shapely
+
+    parts = shapely.get_parts(np.array(geometries, object))
+    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
+        parts = shapely.get_parts(parts)
+    return parts[(shapely.get_dimensions(parts) == 2) & ~shapely.is_empty(parts)]
 
 
 def _read_geojson(path: str) -> tuple[Any, str | None]:
     document = read_json(path)
-    stated = document.get("crs")  # dropped from the standard in 2016, and still written by QGIS
-    return document, stated["properties"]["name"] if stated else LONGITUDE_LATITUDE
+    try:
+        stated = document.get("crs")  # dropped from the standard in 2016; QGIS still writes it
+        features = document["features"] if document["type"] == "FeatureCollection" else [document]
+        members = (one["geometry"] if one["type"] == "Feature" else one for one in features)
+        crs = stated["properties"]["name"] if stated else LONGITUDE_LATITUDE
+        return list(map(_geometry, filter(None, members))), crs
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+    raise InputError(f"{shown(path)} is not valid GeoJSON ({cause}). Export it again.")
+
+
+def _geometry(member: dict[str, Any]) -> Any:
+    import shapely.geometry
+
+    if member["type"].removeprefix("Multi") not in GEOMETRY_TYPES:
+        raise ValueError(f"{member['type']!r} is not a type of geometry")
+    with suppress(TypeError, shapely.errors.ShapelyError), np.errstate(invalid="ignore"):
+        geometry = shapely.geometry.shape(member)
+        if np.isfinite(shapely.get_coordinates(geometry)).all():
+            return geometry
+    raise ValueError("a coordinate is not a number")
 
 
 def _read_with_ogr(path: str) -> tuple[Any, str | None]:
+    import shapely
+
     try:
         from pyogrio import errors, list_layers, raw
     except ImportError:
@@ -145,30 +138,7 @@ def _read_with_ogr(path: str) -> tuple[Any, str | None]:
         about, _, geometries, _ = raw.read(path, layer=layers[0], columns=[], force_2d=True)
     except (errors.DataSourceError, errors.DataLayerError):
         raise InputError(f"{shown(path)} cannot be read as vectors. Check the path.") from None
-    text = io.BytesIO()
-    raw.write(text, geometries, [], [], driver="GeoJSON", geometry_type="Unknown", crs="EPSG:3857")
-    return json.loads(text.getvalue()), about["crs"]
-
-
-def _polygons(node: Any) -> Iterator[Polygon]:
-    if node is None:  # a feature with no geometry
-        return
-    kind = node["type"]
-    if kind == "Feature":
-        yield from _polygons(node["geometry"])
-    elif kind in ("FeatureCollection", "GeometryCollection"):
-        for member in node["features" if kind == "FeatureCollection" else "geometries"]:
-            yield from _polygons(member)
-    elif kind in ("Polygon", "MultiPolygon"):
-        for rings in filter(
-            None, [node["coordinates"]] if kind == "Polygon" else node["coordinates"]
-        ):
-            polygon = [np.array([(x, y) for x, y, *_ in (*ring, ring[0])], float) for ring in rings]
-            if not all(np.isfinite(ring).all() for ring in polygon):
-                raise ValueError("a coordinate is not a number")
-            yield polygon
-    elif kind not in ("Point", "MultiPoint", "LineString", "MultiLineString"):
-        raise ValueError(f"{kind!r} is not a type of geometry")
+    return shapely.from_wkb(geometries, on_invalid="fix"), about["crs"]
 
 
 def _checked_crs(crs: str | None, vertices: Array, path: str, grid: Grid) -> str | None:
