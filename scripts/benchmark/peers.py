@@ -1,6 +1,6 @@
 """What analysts run today, written with care. Each prints its leading eigenvalues as JSON.
 
-    python scripts/peers.py PEER K OUTPUT.tif INPUT...
+    python scripts/benchmark/peers.py PEER K OUTPUT.tif INPUT...
 
 All of them leave out nodata, measure in float64 and write float32, tiled and uncompressed.
 """

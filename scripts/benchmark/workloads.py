@@ -1,4 +1,4 @@
-"""Synthetic scenes for the benchmark, as hard to compress as real ones."""
+"""Synthetic scenes for the benchmark, as hard to compress as real ones, and their right scores."""
 
 from __future__ import annotations
 
@@ -101,6 +101,38 @@ def inside_swath(y: np.ndarray, x: np.ndarray) -> np.ndarray:
     cos, sin = np.cos(np.radians(13)), np.sin(np.radians(13))
     along, across = cos * (y - 0.5) - sin * (x - 0.5), sin * (y - 0.5) + cos * (x - 0.5)
     return np.maximum(abs(along), abs(across)) < np.sqrt(2 / 3) / 2
+
+
+def read_rows(files: list[Path], top: int, count: int) -> np.ndarray:
+    parts = []
+    for path in files:
+        with rasterio.open(path) as dataset:
+            parts.append(dataset.read(window=Window(0, top, dataset.width, count)))
+    rows = np.concatenate(parts).astype("float64")
+    return rows.reshape(len(rows), -1)
+
+
+def expected_scores(workload: Workload, files: list[Path]) -> tuple[np.ndarray, np.ndarray]:
+    """Up to four components along the middle row, by plain NumPy, and which pixels are valid."""
+    count, total, products = 0, 0.0, 0.0
+    for top in range(0, workload.height, 256):
+        pixels = read_rows(files, top, 256)
+        pixels = pixels[:, pixels.all(axis=0)]
+        count, total = count + pixels.shape[1], total + pixels.sum(axis=1)
+        products = products + pixels @ pixels.T
+    mean = total / count
+    vectors = np.linalg.eigh(products / count - np.outer(mean, mean))[1].T[::-1][:4]
+    row = read_rows(files, workload.height // 2, 1)
+    valid = row.all(axis=0)
+    return vectors @ (row[:, valid] - mean[:, None]), valid
+
+
+def is_right(output: Path, workload: Workload, expected: np.ndarray, valid: np.ndarray) -> bool:
+    """Tools differ in the sign of a component, and Orfeo does not subtract the mean."""
+    found = read_rows([output], workload.height // 2, 1)[: len(expected), valid]
+    found, expected = (rows - rows.mean(axis=1, keepdims=True) for rows in (found, expected))
+    found *= np.sign((found * expected).sum(axis=1, keepdims=True))
+    return bool((abs(found - expected).max(axis=1) < 1e-3 * expected.std(axis=1)).all())
 
 
 WORKLOADS = {

@@ -1,6 +1,6 @@
 """Time rasterpca beside its peers, whole process, on synthetic scenes. For Linux and macOS.
 
-    python scripts/benchmark.py [WORKLOAD...] [--tools rasterpca,dask] [--repeat 3] [--data DIR]
+    python scripts/benchmark [WORKLOAD...] [--tools rasterpca,dask] [--repeat 3] [--data DIR]
 
 Every tool's scores are first checked against plain NumPy. One that is wrong is not timed.
 Set RASTERPCA to time a command that is installed in another environment than the peers'.
@@ -21,11 +21,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import rasterio
 from cases import GROUPS, INPUTS, LIBRARY, WITH_FLOOR, Case, components
-from rasterio.windows import Window
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS, Workload, expected_scores, is_right
 
 Commands = list[list[object]]
 Tool = Callable[[list[Path], int, Path], Commands]
@@ -97,38 +94,6 @@ def measure(commands: Commands, output: Path) -> Timing:
     return Timing(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 1024))
 
 
-def read_rows(files: list[Path], top: int, count: int) -> np.ndarray:
-    parts = []
-    for path in files:
-        with rasterio.open(path) as dataset:
-            parts.append(dataset.read(window=Window(0, top, dataset.width, count)))
-    rows = np.concatenate(parts).astype("float64")
-    return rows.reshape(len(rows), -1)
-
-
-def expected_scores(workload: Workload, files: list[Path]) -> tuple[np.ndarray, np.ndarray]:
-    """Up to four components along the middle row, by plain NumPy, and which pixels are valid."""
-    count, total, products = 0, 0.0, 0.0
-    for top in range(0, workload.height, 256):
-        pixels = read_rows(files, top, 256)
-        pixels = pixels[:, pixels.all(axis=0)]
-        count, total = count + pixels.shape[1], total + pixels.sum(axis=1)
-        products = products + pixels @ pixels.T
-    mean = total / count
-    vectors = np.linalg.eigh(products / count - np.outer(mean, mean))[1].T[::-1][:4]
-    row = read_rows(files, workload.height // 2, 1)
-    valid = row.all(axis=0)
-    return vectors @ (row[:, valid] - mean[:, None]), valid
-
-
-def is_right(output: Path, workload: Workload, expected: np.ndarray, valid: np.ndarray) -> bool:
-    """Tools differ in the sign of a component, and Orfeo does not subtract the mean."""
-    found = read_rows([output], workload.height // 2, 1)[: len(expected), valid]
-    found, expected = (rows - rows.mean(axis=1, keepdims=True) for rows in (found, expected))
-    found *= np.sign((found * expected).sum(axis=1, keepdims=True))
-    return bool((abs(found - expected).max(axis=1) < 1e-3 * expected.std(axis=1)).all())
-
-
 def compare(workload: Workload, tools: list[str], repeat: int, data: Path) -> dict[str, Timing]:
     # A child starts with its parent's peak memory on record, so do the heavy work elsewhere.
     with ProcessPoolExecutor(1) as elsewhere:
@@ -168,7 +133,7 @@ def compare_cases(title: str, cases: list[Case], repeat: int, data: Path) -> Non
             if floors:
                 floors[name].append(floor(files, components(name), output))
     shutil.rmtree(output.parent)
-    columns = ["Input", "Command", "rasterpca", "Against the first", *["Floor"] * bool(floors)]
+    columns = ["Input", "Command", "rasterpca", "Against the first", *(["Floor"] if floors else [])]
     print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     for (name, words), timings in runs.items():
         seconds = best(timings).seconds

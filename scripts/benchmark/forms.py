@@ -1,4 +1,4 @@
-"""The benchmark's scenes stored in other ways, and in other sizes. None has been tuned to."""
+"""The benchmark's scenes stored in other ways, and in other sizes. rasterpca is tuned to none."""
 
 from __future__ import annotations
 

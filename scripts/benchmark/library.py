@@ -1,6 +1,6 @@
 """The README's three library calls, for the benchmark to time.
 
-python scripts/library.py -k K INPUT... -o FOLDER
+python scripts/benchmark/library.py -k K INPUT... -o FOLDER
 """
 
 import sys

@@ -1,6 +1,6 @@
 """What no tool can avoid: decoding the inputs once on every core, and writing the scores' bytes.
 
-    python scripts/floor.py K OUTPUT INPUT...
+    python scripts/benchmark/floor.py K OUTPUT INPUT...
 
 Prints the seconds that this takes. They include no start-up, no arithmetic and no second pass.
 """
@@ -29,9 +29,9 @@ def windows(raster: Raster) -> list[Window]:
     return [cell.clipped(whole) for cell in cells]
 
 
-def decode(store: BlockReader, planes: Planes, window: Window) -> None:
+def decode(blocks: BlockReader, planes: Planes, window: Window) -> None:
     with environment():
-        store.read(planes, window)
+        blocks.read(planes, window)
 
 
 def write(path: str, size: int) -> None:
@@ -42,13 +42,13 @@ def write(path: str, size: int) -> None:
 
 if __name__ == "__main__":
     k, output, *inputs = sys.argv[1:]
-    stack, store = plan(inputs, Reading()).stack, BlockReader()
+    stack, blocks = plan(inputs, Reading()).stack, BlockReader()
     size = 4 * min(int(k), len(stack.bands)) * stack.grid.window.area
     start = time.perf_counter()
     with environment(), ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = [pool.submit(write, output, size)]
         for planes in planes_of(stack.bands):
-            jobs += [pool.submit(decode, store, planes, one) for one in windows(planes.raster)]
+            jobs += [pool.submit(decode, blocks, planes, one) for one in windows(planes.raster)]
         for job in jobs:
             job.result()
     print(time.perf_counter() - start)
