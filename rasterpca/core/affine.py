@@ -1,4 +1,4 @@
-"""The one kernel that changes pixels: scores, the inverse and top-k are each an affine map."""
+"""The affine map of pixels, which computes scores, their inverse and top-k reconstructions."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from rasterpca.core.strips import Array, as_pixels, centre_into, strip_buffer, s
 
 @dataclass(frozen=True, eq=False)
 class AffineMap:
-    """x -> matrix (x - centre) + offset. Centring first keeps large offsets exact.
+    """The map x -> matrix (x - centre) + offset of each pixel x.
 
-    Where it is less work to apply two thin `factors` in turn, the matrix is their product.
+    Centring first keeps large offsets exact. If `factors` are given, `matrix` is their product, and
+    applying the two in turn takes less work.
     """
 
     matrix: Array
@@ -31,7 +32,8 @@ class AffineMap:
             offset = after.matrix @ (self.offset - after.centre) + after.offset
             matrix = after.matrix @ self.matrix
         is_thin = 2 * (self.matrix.size + after.matrix.size) < matrix.size
-        return AffineMap(matrix, self.centre, offset, (self.matrix, after.matrix) * is_thin)
+        factors = (self.matrix, after.matrix) if is_thin else ()
+        return AffineMap(matrix, self.centre, offset, factors)
 
     def taking(self, order: list[int]) -> AffineMap:
         """The same map for an input whose band `order[i]` is our input i."""
@@ -44,7 +46,7 @@ class AffineMap:
         return AffineMap(self.matrix[back], self.centre, self.offset[back])
 
     def output_moments(self, moments: Moments) -> list[Moments]:
-        """The moments of each output, for input pixels that have these."""
+        """The mean and scatter of each output band, given the moments of the input pixels."""
         with one_blas_thread:
             means = self.matrix @ (moments.mean - self.centre) + self.offset
             scatters = np.vecdot(self.matrix @ moments.scatter, self.matrix).clip(0)
@@ -58,13 +60,13 @@ class AffineMap:
         return result.reshape(-1, *block.shape[1:])
 
     def apply_into(self, result: Array, block: Array) -> None:
-        """The same, into a (band, pixel) array."""
+        """As `apply`, but writes into `result`, a (band, pixel) array."""
         pixels = as_pixels(block)
         *earlier, last = self.factors or (self.matrix,)
         centred_buffer = strip_buffer(pixels, len(pixels))
         mapped_buffer = np.empty((len(last), centred_buffer.shape[1]))
         centre, offset = self.centre[:, None], self.offset[:, None]
-        shifts = offset.any()
+        has_offset = offset.any()
         with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
             for strip in strips(pixels):
                 values = pixels[:, strip]
@@ -76,7 +78,7 @@ class AffineMap:
                 for factor in earlier:
                     centred = factor @ centred
                 mapped = np.matmul(last, centred, out=mapped_buffer[:, : values.shape[1]])
-                if shifts:
+                if has_offset:
                     mapped += offset
                 result[:, strip] = mapped
                 if not np.isfinite(mapped[0]).all() and np.isinf(values).any():

@@ -6,13 +6,13 @@ from rasterpca.core.strips import Array
 
 
 def blank(values: Array, invalid: Array | None) -> None:
-    """Make float `values` NaN where `invalid`, which is broadcast to them."""
+    """Set float `values` to NaN, in place, where `invalid` (broadcast to them) is true."""
     if invalid is not None and invalid.any():
         nan_bits = np.array(np.nan, values.dtype).view(f"u{values.itemsize}")
         values += (invalid * nan_bits).view(values.dtype)
 
 
 def keep_only(values: Array, valid: Array) -> None:
-    """Make float `values`, NaN too, 0 wherever `valid`, which is broadcast to them, is false."""
+    """Set float `values` to 0, in place, where `valid` (broadcast to them) is false. NaN too."""
     bits = values.view(f"i{values.itemsize}")
     bits &= -valid.astype(bits.dtype)

@@ -12,10 +12,10 @@ from rasterpca.core.strips import Array
 
 @dataclass(frozen=True, eq=False)
 class Blobs:
-    """`Moments` in two dimensions, with a last axis of objects.
+    """The pixel count, centroid and scatter of pixel positions of many objects.
 
-    `centre` has the rows x and y, and `scatter` the rows xx, xy and yy. A pixel is a unit square,
-    not a point, so that a line one pixel wide has a width.
+    The last axis runs over objects. `centre` has the rows x and y, and `scatter` the rows xx, xy
+    and yy. A pixel is a unit square, not a point, so that a line one pixel wide has a width.
     """
 
     count: Array
@@ -24,7 +24,7 @@ class Blobs:
 
     @classmethod
     def of(cls, numbers: Array, total: int, top: int, left: int) -> Blobs:
-        """The objects 1 to `total` of an image of their `numbers`, whose corner is given."""
+        """Measure the objects 1 to `total` in an image of `numbers` that starts at (top, left)."""
         padded = np.pad(numbers, [(0, 0), (1, 1)]).ravel()
         changes = np.flatnonzero(padded[1:] != padded[:-1])
         starts, lengths = changes[:-1], np.diff(changes)
@@ -44,7 +44,7 @@ class Blobs:
         return Blobs(self.count[chosen], self.centre[:, chosen], self.scatter[:, chosen])
 
     def merged(self, groups: Array, total: int) -> Blobs:
-        """One object for each of `total` groups, from the group of each of these."""
+        """Merge these objects into `total` larger ones; object i joins number `groups[i]`."""
 
         def sums(values: Array) -> Array:
             return np.bincount(groups, values, total)
@@ -56,9 +56,11 @@ class Blobs:
         return Blobs(count, centre, np.array([sums(row) for row in scatter]))
 
     def axes(self, jacobians: Array) -> tuple[Array, Array]:
-        """The lengths (object, axis) and unit vectors (object, axis, 2) of like ellipses.
+        """The axes of the ellipses that have the same second moments as the objects.
 
-        `jacobians` (object, 2, 2) take a step in pixels to one on the ground. Major axes are first.
+        Returns lengths, 4 sqrt(eigenvalue), shaped (object, axis), and unit vectors shaped (object,
+        axis, 2). The major axis is first. `jacobians` (object, 2, 2) convert a step in pixels to a
+        step on the ground.
         """
         xx, xy, yy = self.scatter / self.count
         covariance = np.moveaxis(np.array([[xx, xy], [xy, yy]]), -1, 0)

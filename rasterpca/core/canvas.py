@@ -1,4 +1,4 @@
-"""Small pictures of large rasters: pixels picked by their position, whatever the chunks."""
+"""Thumbnails of large rasters. Pixels are picked by position, so chunking has no effect."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ LEAST_SIDE = 32  # a thin raster is drawn thicker than it is
 
 @dataclass(frozen=True, eq=False)
 class Spots:
-    """The rising `rows` and `columns` of a raster that fill a canvas from `top` and `left` on."""
+    """The pixels of one raster that a thumbnail shows.
+
+    They are at the ascending `rows` and `columns`, and fill the canvas from (`top`, `left`).
+    """
 
     rows: Array
     columns: Array
@@ -28,7 +31,7 @@ class Spots:
     left: int = 0
 
     def reduction(self, layers: Callable[[Array, Array], Array]) -> Reduction[Pieces]:
-        """`layers` makes what is kept from the picked values and whether they are to be used."""
+        """Collect these pixels. `layers(values, use)` turns them into what the thumbnail keeps."""
         return Reduction(partial(self._pieces, layers), operator.add)
 
     def _pieces(self, layers: Callable[[Array, Array], Array], chunk: Chunk) -> Pieces:
@@ -52,12 +55,14 @@ class Spots:
 
 @dataclass(frozen=True)
 class Canvas:
+    """A thumbnail's shape, and the pixels that each raster contributes to it."""
+
     shape: tuple[int, int]
     spots: list[Spots]
 
     @classmethod
     def of(cls, windows: Sequence[Box], places: Sequence[Box], side: float) -> Canvas:
-        """Each raster's window is drawn at its place, and the whole at most `side` pixels long."""
+        """Lay out each raster's window at its place, on a canvas at most `side` pixels long."""
         edges = np.array(places, float).reshape(-1, 2, 2)
         edges -= edges[:, 0].min(axis=0)
         size = edges[:, 1].max(axis=0)
@@ -72,7 +77,7 @@ class Canvas:
         return cls((int(shape[0]), int(shape[1])), spots)
 
     def painted(self, pieces: Pieces) -> Array:
-        """(layer, y, x), with NaN where there is no piece. Later pieces cover earlier ones."""
+        """The (layer, y, x) image, with NaN where there is no piece. Later pieces lie on top."""
         first = pieces[0][2]
         layers = np.full((len(first), *self.shape), np.nan, np.promote_types(first.dtype, "f4"))
         for top, left, piece in pieces:
@@ -82,7 +87,11 @@ class Canvas:
 
 
 def _picked(start: float, stop: float, first: float, last: float) -> tuple[int, Array]:
-    """The first canvas pixel with its centre in `first`..`last`, and each one's raster pixel."""
+    """Map the raster pixels `start`..`stop` onto the canvas span `first`..`last`.
+
+    Returns the first canvas pixel whose centre is in the span, and the raster pixel that each
+    canvas pixel shows.
+    """
     centres = np.arange(ceil(first - 0.5), ceil(last - 0.5)) + 0.5
     picked = start + (centres - first) * ((stop - start) / (last - first))
     return ceil(first - 0.5), picked.astype(int)

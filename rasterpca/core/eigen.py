@@ -12,10 +12,10 @@ LARGEST_SNR = 1e12
 
 
 def principal_axes(matrix: Array) -> tuple[Array, Array]:
-    """Falling eigenvalues of a covariance matrix, and its eigenvectors as rows.
+    """The eigenvalues of a covariance matrix, largest first, and its eigenvectors as rows.
 
-    Eigenvalues that are only rounding error become exactly 0, so that whitening cannot blow
-    them up.
+    Eigenvalues that are only rounding error become exactly 0, so that whitening cannot blow them
+    up.
     """
     with one_blas_thread:
         values, columns = np.linalg.eigh(matrix)
@@ -25,11 +25,12 @@ def principal_axes(matrix: Array) -> tuple[Array, Array]:
 
 
 def noise_axes(bands: Moments, noise: Moments) -> tuple[Array, Array]:
-    """Falling solutions l of C v = l N v, and the vectors as rows, with v' N v = 1.
+    """Solve the generalised eigenproblem C v = l N v, with v' N v = 1.
 
-    C and N are the covariances of the `bands` and the `noise`. We whiten C, as N can be singular
-    where C is not. Directions in which the bands do not vary come last, with l = 0, so that the
-    vectors always have an inverse.
+    C and N are the covariances of the `bands` and the `noise`. Returns the eigenvalues l, largest
+    first, and the vectors as rows. We whiten C, as N can be singular where C is not. Directions in
+    which the bands do not vary come last, with l = 0, so that the matrix of vectors always has an
+    inverse.
     """
     unit = np.where(bands.std > 0, bands.std, 1)
     variances, axes = principal_axes(bands.covariance / np.outer(unit, unit))

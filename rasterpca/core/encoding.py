@@ -1,4 +1,4 @@
-"""How a raster's values are stored as numbers."""
+"""How physical values are stored as a file's digital numbers (DNs)."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from rasterpca.core.summary import Summary
 
 
 class Encoded(NamedTuple):
-    """`mask` is true at valid pixels, where no number marks the others."""
+    """A block of DNs. `mask`, true at valid pixels, is given if there is no nodata value."""
 
     numbers: Array
     mask: Array | None
@@ -22,9 +22,9 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoding:
-    """A value is its number times its band's scale, plus its offset.
+    """A data type, a nodata value and each band's scaling: value = DN * scale + offset.
 
-    With no `fill`, an invalid pixel is NaN if the type has that, and else needs a mask.
+    With no `fill`, an invalid pixel is NaN in a float type, and needs a mask in an integer type.
     """
 
     dtype: str
@@ -44,8 +44,9 @@ class Encoding:
         scales: Sequence[float],
         offsets: Sequence[float],
     ) -> Encoding:
-        """One GeoTIFF has one type and one fill: the type that holds every band, and a fill that
-        is no valid value in any. `dtypes` and `fills` are each band's own.
+        """The encoding of one GeoTIFF for bands that each have their own `dtypes` and `fills`.
+
+        Its type holds every band, and its fill is a valid value in none.
         """
         dtypes = ["uint8" if name == "bool" else name for name in dtypes]
         dtype = np.result_type(*set(dtypes))
@@ -60,11 +61,12 @@ class Encoding:
 
     @property
     def is_whole(self) -> bool:
+        """Whether the type is an integer type."""
         return np.dtype(self.dtype).kind != "f"
 
     @property
     def is_plain(self) -> bool:
-        """Whether its numbers are the values themselves."""
+        """Whether it stores floats with no scale, offset or fill."""
         return not self.is_whole and self == self.plain(self.dtype, len(self.scales))
 
     @property
@@ -76,14 +78,14 @@ class Encoding:
         return replace(self, scales=scales, offsets=offsets)
 
     def with_nodata(self) -> Encoding:
-        """A mask is for all bands, so an empty band needs a fill."""
+        """This encoding with a nodata value. An empty band needs one: a mask covers all bands."""
         if self.nodata is not None:
             return self
         is_signed = np.dtype(self.dtype).kind == "i"  # and its least number is read as fill anyway
         return replace(self, fill=_limits(self.dtype)[0]) if is_signed else self._widened()
 
     def _widened(self) -> Encoding:
-        """With a fill that no band can hold: the least number of a wider type."""
+        """This encoding in a wider type, whose minimum, which no band can hold, is the fill."""
         dtype = np.dtype(self.dtype)
         if dtype.itemsize == 8:  # there is no wider type
             return replace(self, fill=_limits(self.dtype)[dtype.kind == "u"])
@@ -91,7 +93,7 @@ class Encoding:
         return replace(self, dtype=wider, fill=_limits(wider)[0])
 
     def encode(self, block: Array) -> Encoded:
-        """A (band, y, x) block of values as numbers of the type, with the fill for NaN."""
+        """Convert a (band, y, x) block of values to DNs, with the fill in place of NaN."""
         if self.is_plain:
             return Encoded(block, None)
         result = np.empty(block.shape, self.dtype)
@@ -104,7 +106,7 @@ class Encoding:
         return Encoded(result, ~np.logical_or.reduce(np.isnan(block)) if needs_mask else None)
 
     def summary(self, summary: Summary, band: int) -> Summary:
-        """The summary of a band's values as one of its numbers, but for their rounding."""
+        """Convert a band's summary from values to DNs. The mean and scatter ignore rounding."""
         if self.is_plain or summary.minimum > summary.maximum:
             return summary
         ends = self._numbers(np.array([summary.minimum, summary.maximum]), band)
@@ -115,7 +117,7 @@ class Encoding:
         )
 
     def _numbers(self, values: Array, band: int) -> Array:
-        """Still floats with NaN, but rounded, clipped, and never the fill."""
+        """(value - offset) / scale as floats: rounded, clipped, and moved off the fill value."""
         exact = np.subtract(values, self.offsets[band], dtype=np.result_type(values, self.dtype))
         exact /= self.scales[band]
         low, high = _limits(self.dtype)

@@ -29,7 +29,7 @@ KERNELS: dict[str, Callable[[Array], Array]] = {
 
 @dataclass(frozen=True)
 class Spacing:
-    """A band's stored pixels are `step` pixels of the cube apart, and `method` filled in."""
+    """How a band was upsampled: by the factor `step`, with the resampling `method`."""
 
     step: float = 1.0
     method: str = "nearest"
@@ -40,17 +40,21 @@ class Spacing:
 
     @property
     def pixel_std(self) -> float:
-        """The noise in a pixel of the cube, if that of a stored pixel is 1."""
+        """The noise's standard deviation in an upsampled pixel, if it is 1 in a stored pixel."""
         return float(self.deviations(1, 1)[0])
 
     def deviations(self, side: int, count: int) -> Array:
-        """The same for the lowest `count` x `count` cosine coefficients of a block, flattened."""
+        """The noise's standard deviation in the lowest `count` x `count` DCT coefficients.
+
+        They are those of a block of `side` pixels, flattened, if it is 1 in a stored pixel.
+        """
         along = _power(self, side)[:count]
         return np.sqrt(np.outer(along, along).clip(LEAST_POWER).ravel())
 
 
 @cache
 def _power(spacing: Spacing, side: int) -> Array:
+    """The variance of each 1-D DCT coefficient of unit white noise, after upsampling."""
     if spacing.step == 1:
         return np.ones(side)
     positions = (np.arange(side + PHASES - 1) + 0.5) / spacing.step - 0.5

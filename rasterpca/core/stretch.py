@@ -9,22 +9,26 @@ from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
 
-MIDDLE, DEVIATION = 127.5, 42.5  # three deviations either way fill a byte
+MIDDLE, DEVIATION = 127.5, 42.5  # three standard deviations either way fill a byte
 NEGLIGIBLE = 1e-8  # of the variance of the bands that a component is made of
 
 
 def stretchable(model: Model) -> Array:
-    """Which components hold more than the rounding of the stored numbers."""
+    """A mask of the components whose variance exceeds the rounding error of the stored DNs."""
     encoding = model.statistics.encoding
     steps = np.abs(encoding.scales) if encoding and encoding.is_whole else 0
-    dust = NEGLIGIBLE * model.moments.std**2 + 1.5 * np.square(steps) / 12
-    found = model.eigenvalues > model.eigenvectors**2 @ (dust / model.band_divisor**2)
-    found[0] = model.eigenvalues[0] > 0
-    return found
+    rounding = NEGLIGIBLE * model.moments.std**2 + 1.5 * np.square(steps) / 12
+    chosen = model.eigenvalues > model.eigenvectors**2 @ (rounding / model.band_divisor**2)
+    chosen[0] = model.eigenvalues[0] > 0
+    return chosen
 
 
 def decorrelation(model: Model) -> AffineMap:
-    """Bands to uncorrelated bands of one mean and deviation, each as like itself as can be."""
+    """The map from bands to uncorrelated bands with the same mean and standard deviation.
+
+    Its matrix is V' diag(eigenvalues)^(-1/2) V, with the eigenvectors V as rows. Rotating back
+    keeps each output band as close as possible to its input band.
+    """
     chosen = stretchable(model)
     axes = model.eigenvectors[chosen]
     with one_blas_thread:

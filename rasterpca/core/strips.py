@@ -13,12 +13,12 @@ LEAST_STRIP_PIXELS = 1024  # below this, BLAS spends its time packing the matric
 
 
 def strip_length(bands: int) -> int:
-    """With thousands of bands, a strip's product must not be larger than the strip."""
+    """The pixels in a strip: at least `bands`, so that a strip is no smaller than its product."""
     return max(STRIP_VALUES // bands, LEAST_STRIP_PIXELS, bands)
 
 
 def as_pixels(block: Array) -> Array:
-    """A (band, ...) block as (band, pixel). If that takes a copy, it is not also a transpose."""
+    """Reshape a (band, ...) block to (band, pixel). Any copy keeps the memory order."""
     if block.strides[0] < block.strides[-1]:
         return np.moveaxis(block, 0, -1).reshape(-1, len(block)).T
     return block.reshape(len(block), -1)
@@ -32,12 +32,13 @@ def strips(pixels: Array) -> Iterator[slice]:
 
 
 def strip_buffer(pixels: Array, rows: int) -> Array:
-    """Room for a strip, in the memory order of `pixels` so that copying does not transpose."""
+    """An empty float64 strip, in the memory order of `pixels` so that copying is quick."""
     shape = rows, min(strip_length(len(pixels)), pixels.shape[1])
     return np.empty(shape, order="F" if pixels.strides[0] < pixels.strides[1] else "C")
 
 
 def centre_into(buffer: Array, values: Array, centre: Array) -> None:
+    """Write `values - centre` into `buffer`."""
     if values.dtype == buffer.dtype:
         np.subtract(values, centre, out=buffer)
     else:  # NumPy's subtraction would widen through a small buffer of its own, which is slower

@@ -1,4 +1,4 @@
-"""The range, mean and deviation of one band: what a GIS needs to stretch it."""
+"""One band's range, mean and standard deviation, which a GIS needs to stretch it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from rasterpca.core.strips import Array
 
 @dataclass(frozen=True)
 class Summary:
+    """The minimum, maximum and moments of one band."""
+
     minimum: float
     maximum: float
     moments: Moments

@@ -37,7 +37,7 @@ class OutsideBoundsError(InputError):
 
 
 def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes, among_others: bool) -> Grid:
-    """A scene `among_others` takes only its own part of the bounds."""
+    """The grid on which to stack the bands. One scene `among_others` takes its part of --bounds."""
     by_grid: dict[Grid, list[Band]] = {}
     for band in bands:
         by_grid.setdefault(band.raster.grid, []).append(band)
@@ -45,11 +45,8 @@ def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes, among_oth
     for raster in rasters[1:]:
         check_comparable(rasters[0], raster)
     first = rasters[0].grid
-    if (
-        (first.gcps or first.rpcs)
-        and not first.is_on_map
-        and (reading.bounds or reading.resolution)
-    ):
+    is_placed_by_points = (first.gcps or first.rpcs) and not first.is_on_map
+    if is_placed_by_points and (reading.bounds or reading.resolution):
         raise InputError(
             f"{rasters[0]} is {first}, so --bounds and --resolution have no meaning. "
             "Warp it to a map first."
@@ -79,7 +76,7 @@ def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes, among_oth
 
 
 def check_comparable(first: Raster, other: Raster) -> None:
-    """Only rasters on a map can be aligned; the others must match pixel for pixel."""
+    """Refuse rasters that cannot be aligned. Those not on a map must match pixel for pixel."""
     one, two = first.grid, other.grid
     if (one.is_on_map, bool(one.crs)) != (two.is_on_map, bool(two.crs)) or (
         not one.is_on_map and (one.gcps, one.rpcs) != (two.gcps, two.rpcs)
@@ -155,7 +152,7 @@ def _at_resolution(lattice: Grid, box: Box, resolution: float) -> Grid:
 
 
 def _check_resolution(resolution: float, raster: Raster, lattice: Grid, grid: Grid) -> None:
-    """Metres given for degrees make one pixel of a scene, and degrees for metres trillions."""
+    """Refuse a --resolution in the wrong unit, such as metres for a grid in degrees."""
     pixel, unit = min(lattice.pixel_size), lattice.unit
     is_coarse = grid.window.area == 1 or (unit == "degrees" and resolution > MOST_DEGREES)
     if is_coarse or resolution * MOST_UPSAMPLING < pixel:

@@ -29,11 +29,11 @@ def read_text(path: str, opener: Opener | None = None) -> str:
         with (opener or partial(open_bytes, path))() as file:
             return file.read(LARGEST_DOCUMENT_BYTES + 1)
 
-    def is_passing(error: Exception) -> bool:
+    def is_transient(error: Exception) -> bool:
         return is_url(path) and not (isinstance(error, HTTPError) and error.code in (401, 403, 404))
 
     try:
-        data = with_retries(attempt, (OSError, HTTPException), is_passing)
+        data = with_retries(attempt, (OSError, HTTPException), is_transient)
     except (OSError, HTTPException, ValueError) as error:
         cause = without_secrets(getattr(error, "strerror", None) or str(error), path)
         raise InputError(f"{shown(path)} cannot be read ({cause}). Check the path.") from None
@@ -50,7 +50,7 @@ def read_json(path: str) -> Any:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Raises ValueError for all that cannot be parsed."""
+    """`json.loads`, which here raises ValueError for excessive nesting too."""
     try:
         return json.loads(text)
     except RecursionError:

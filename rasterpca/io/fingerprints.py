@@ -64,7 +64,10 @@ class Snapshot:
         return cls(tuple((file, _state(file)) for file in files if not file.endswith(CACHES)))
 
     def check(self, most: int | None = None) -> None:
-        """Checks the first `most` files, or all. A cluster's worker may have its own copies."""
+        """Refuse if one of the first `most` files has changed.
+
+        Other processes check nothing, as a cluster's worker may have its own copies.
+        """
         for file, state in self.states[:most]:
             if self.process == _THIS_PROCESS and _state(file) != state:
                 raise InputError(

@@ -93,7 +93,10 @@ def environment(**options: Any) -> Iterator[None]:
 
 
 class _BandLists:
-    """rasterio makes these anew for each band of each call: 0.2 s a window with 2,048 bands."""
+    """A mixin that caches a dataset's per-band lists.
+
+    rasterio builds them again for each band of each call: 0.2 s a window with 2,048 bands.
+    """
 
     count: int
 
@@ -137,8 +140,8 @@ def reading(path: str, attempt: Callable[[], T]) -> T:
         ) from None
 
 
-def inspect(path: str, look: Callable[[Dataset], T]) -> T:
-    """What `look` finds in a dataset whose header was read in full."""
+def inspect(path: str, extract: Callable[[Dataset], T]) -> T:
+    """Open a dataset, check that its header was read in full, and return `extract(dataset)`."""
 
     def attempt() -> T:
         with _logged() as messages, _open(path) as dataset:
@@ -146,7 +149,7 @@ def inspect(path: str, look: Callable[[Dataset], T]) -> T:
             for message in messages:
                 if "IO error during reading" in message:
                     raise RasterioIOError(message)
-            return look(dataset)
+            return extract(dataset)
 
     with environment():
         return reading(path, attempt)
@@ -160,6 +163,7 @@ def _open(path: str) -> Dataset:
 
 
 def _over_network(path: str, attempt: Callable[[], T]) -> T:
+    """Call `attempt` with timeouts and retries, and with log records hidden."""
     options = {name: value for name, value in NETWORK_SETTINGS.items() if not get_gdal_config(name)}
     if shown(path).lower().endswith((".tif", ".tiff", ".jp2")):
         options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"  # each absent sidecar costs a request
@@ -169,7 +173,7 @@ def _over_network(path: str, attempt: Callable[[], T]) -> T:
             try:
                 return attempt()
             except GDAL_ERRORS:
-                # GDAL remembers failures and half-received ranges, until it closes a file so.
+                # GDAL caches failures and partial ranges, until it closes an uncached file.
                 with rasterio.Env(CPL_VSIL_CURL_NON_CACHED="/vsi"), suppress(*GDAL_ERRORS):
                     _open(path).close()
                 raise
@@ -232,7 +236,7 @@ def _signature(path: str) -> bytes:
 
 
 class _ThreadLog(threading.local):
-    """Sees what rasterio logs in a thread that asks, and can keep it from the program's log."""
+    """A log filter that collects, and can hide, what rasterio logs in the current thread."""
 
     messages: list[str] | None = None
     hidden = False
@@ -248,7 +252,7 @@ _thread_log = _ThreadLog()
 
 @contextmanager
 def _logged(hidden: bool = False) -> Iterator[list[str]]:
-    """GDAL's warnings in this thread. They are `hidden` where they could quote a signed URL."""
+    """Collect GDAL's warnings in this thread. Those that may quote a signed URL are `hidden`."""
     before = _thread_log.messages, _thread_log.hidden
     _thread_log.messages, _thread_log.hidden = [], hidden or before[1]
     try:

@@ -48,7 +48,7 @@ def file_on_disk(path: str) -> str | None:
 
 
 def output_path(path: PathLike) -> Path:
-    """Where to write. GDAL would send a name that looks like a URL over the network."""
+    """A local path to write to. URLs are refused, as GDAL would send the file there."""
     name = os.fspath(path)
     if name.startswith("/vsi") or re.match(r"[A-Za-z][\w+]+://", name):
         raise OptionError(
@@ -64,7 +64,7 @@ def check_encoding(path: str, error: type[Exception]) -> None:
 
 
 def local_path(path: PathLike) -> Path:
-    """With ~ as the home folder, which neither a Python program nor cmd.exe sees to."""
+    """The path with ~ expanded, which cmd.exe and calls from Python leave to us."""
     if not os.fspath(path):
         raise OptionError("A path is empty. Is a variable unset? The current folder is a dot.")
     return Path(os.path.expanduser(path))
@@ -108,7 +108,7 @@ def without_secrets(text: str, *paths: str) -> str:
 
 
 def _without_query(url: str) -> str:
-    """A query runs to the end, unless GDAL's syntax put the URL in quotes or braces."""
+    """Drop a URL's query. It runs to the end, or to GDAL's closing quote or brace."""
     address = re.split("[?#]", url, maxsplit=1)[0]
     closing = '"' if address.count('"') == 1 else "}" if address.count("{/") == 1 else None
     _, found, rest = url[len(address) :].rpartition(closing or "\0")

@@ -13,13 +13,14 @@ TIMEOUT_SECONDS = 30
 def with_retries(
     attempt: Callable[[], T],
     errors: tuple[type[Exception], ...],
-    is_passing: Callable[[Exception], bool],
+    is_transient: Callable[[Exception], bool],
 ) -> T:
+    """Call `attempt`, and again after each of the `errors` that `is_transient`."""
     for pause in PAUSES:
         try:
             return attempt()
         except errors as error:
-            if not is_passing(error):
+            if not is_transient(error):
                 raise
         time.sleep(pause)
     return attempt()

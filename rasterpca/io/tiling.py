@@ -33,7 +33,7 @@ def chunk_shape(size: Shape, block: Shape, pixel_bytes: int) -> Shape:
 
 
 def _halved(side: int) -> int:
-    """Parts of a very long row are kept to whole large tiles."""
+    """Half of `side`, rounded up to whole tiles: the widest tiles, if it is very long."""
     return round_up(side // 2, WIDEST_TILE if side > 8 * WIDEST_TILE else TILE_STEP)
 
 

@@ -17,7 +17,11 @@ GOLDEN = 0.6180339887498949
 
 @dataclass(frozen=True)
 class Rule:
-    """Objects are the pixels above or `below` a `threshold` or, with none, those of each label."""
+    """The test of whether a pixel belongs to an object, and `words` that describe it.
+
+    Objects are the pixels above (or `below`) the `threshold`. With no threshold, each non-zero
+    label is an object.
+    """
 
     threshold: float | None
     below: bool
@@ -34,10 +38,11 @@ class Rule:
 
 @dataclass(frozen=True)
 class PixelTraits:
-    """`levels` are a raster's least and greatest values and, if there is any, one between.
+    """The evidence for whether a raster is a mask, a label image or a grey image.
 
-    `votes` count the non-zero values that mostly touch their like, and those that do not; then the
-    unlike pairs of neighbours, and those that differ by 1.
+    `levels` are its minimum, its maximum and, if there is one, a value between them. `votes` are
+    four counts: non-zero values whose pixels mostly have equal neighbours; other non-zero values;
+    pairs of neighbours that differ; and pairs that differ by 1.
     """
 
     levels: tuple[float, ...]
@@ -83,7 +88,7 @@ class PixelTraits:
 
     @property
     def shows_labels(self) -> bool:
-        """Labels are whole numbers in solid patches. So are the terraces of a gentle slope."""
+        """Whether the values are whole numbers in solid patches, and not terraces of a slope."""
         solid, speckled, unlike, by_one = self.votes
         low, high = self.levels[0], self.levels[-1]
         is_mask = len({*self.levels} | {0} if self.has_background else self.levels) < 3
@@ -94,7 +99,7 @@ class PixelTraits:
 
 
 def rule_for(traits: PixelTraits, sample: Array, options: Segmentation) -> Rule:
-    """`sample` holds evenly spaced pixels."""
+    """Choose the rule that finds objects. `sample` holds evenly spaced pixels."""
     threshold, below, levels = options.threshold, options.below, traits.levels
     side = "at or below" if below else "above"
     if not levels:
@@ -113,12 +118,13 @@ def rule_for(traits: PixelTraits, sample: Array, options: Segmentation) -> Rule:
         return Rule(low, below, f"Read as a mask: objects are the pixels {side} {low:.7g}.")
     found = otsu(np.concatenate([sample[np.isfinite(sample)], np.array(levels)]))
     words = f"Read as grey: objects are the pixels {side} {found:.7g}, by Otsu's method."
-    words += " If 0 is fill, add --nodata 0." * bool(levels[0] == 0 and (sample == 0).mean() > 0.02)
+    if levels[0] == 0 and (sample == 0).mean() > 0.02:
+        words += " If 0 is fill, add --nodata 0."
     return Rule(found, below, words, is_grey=True)
 
 
 def otsu(values: Array) -> float:
-    """The middle of the gap between the two classes that differ most."""
+    """Otsu's threshold: midway between the two classes with the most variance between them."""
     levels, counts = np.unique(values, return_counts=True)
     lower = counts.cumsum()[:-1]
     sums = (counts * (levels - values.mean(dtype=float))).cumsum()[:-1]

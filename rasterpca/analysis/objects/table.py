@@ -1,4 +1,4 @@
-"""Each object's figures, and objects.geojson."""
+"""The table of each object's measurements, and objects.geojson."""
 
 from __future__ import annotations
 
@@ -17,35 +17,28 @@ BATCH = 10_000
 
 
 def areas(blobs: Blobs, ground: Ground) -> Array:
+    """Each object's area on the ground."""
     parts = (part.count * _determinants(ground.steps(part.centre)) for part in _batches(blobs))
     return np.concatenate(list(parts))
 
 
 def figures(blobs: Blobs, ground: Ground) -> Columns:
+    """Each object's azimuth, axes, area and position, as named columns."""
     parts = [_figures(part, ground) for part in _batches(blobs)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def write_geojson(path: Path, columns: Columns, position: tuple[str, str]) -> None:
-    """A point at each centre, a feature to a line."""
+    """Write a point for each object, one to a line. `position` names its x and y columns."""
     with path.open("wb") as file:
         file.write(b'{"type": "FeatureCollection", "features": [')
         for start in range(0, len(columns["id"]), BATCH):
-            rows = zip(
-                *(column[start : start + BATCH].tolist() for column in columns.values()),
-                strict=True,
-            )
-            for row in rows:
+            batch = (column[start : start + BATCH].tolist() for column in columns.values())
+            for row in zip(*batch, strict=True):
                 properties = dict(zip(columns, row, strict=True))
-                feature = {
-                    "type": "Feature",
-                    "id": properties["id"],
-                    "geometry": {
-                        "type": "Point",
-                        "coordinates": [properties[key] for key in position],
-                    },
-                    "properties": properties,
-                }
+                point = {"type": "Point", "coordinates": [properties[key] for key in position]}
+                feature = {"type": "Feature", "id": properties["id"], "geometry": point}
+                feature["properties"] = properties
                 file.write((b",\n" if properties["id"] > 1 else b"\n") + encode(feature))
         file.write(b"\n]}\n")
 

@@ -22,9 +22,10 @@ EIGHT_NEIGHBOURS = np.ones((3, 3), bool)
 
 @dataclass(frozen=True, eq=False)
 class Traced:
-    """One chunk's objects, from 0. Two with the same key in `links` (key, object) are one.
+    """The objects of one chunk, numbered from 0.
 
-    `drawn` is a piece of the canvas, with each object's number plus 1.
+    `links` has the rows key and object: objects that share a key, in any chunk, are one. `drawn` is
+    the chunk's piece of the thumbnail, at `corner`, and holds each object's number plus 1.
     """
 
     blobs: Blobs
@@ -35,14 +36,18 @@ class Traced:
 
 @dataclass(frozen=True, eq=False)
 class Objects:
-    """`labels` are their values in a label image. `drawn` has each one's number plus 1."""
+    """The objects of a raster.
+
+    `labels` are their values, if it is a label image. `drawn` is a thumbnail that holds each
+    object's number plus 1.
+    """
 
     blobs: Blobs
     labels: Array | None
     drawn: Array
 
     def __getitem__(self, chosen: Array) -> Objects:
-        """Some of them, by their numbers."""
+        """The objects with these numbers, renumbered from 0."""
         renumbered = np.zeros(len(self.blobs.count) + 1, np.int32)
         renumbered[chosen + 1] = np.arange(len(chosen)) + 1
         labels = None if self.labels is None else self.labels[chosen]
@@ -50,11 +55,16 @@ class Objects:
 
 
 def tracing(rule: Rule, spots: Spots, sizes: tuple[float, float]) -> Reduction[list[Traced]]:
-    """Whole objects of fewer or more pixels than `sizes` are dropped at once, to save memory."""
+    """The reduction that finds the objects of each chunk.
+
+    To save memory, it drops those that lie within a chunk and whose pixel count is outside the
+    range `sizes`.
+    """
     return Reduction(partial(_trace, rule, spots, sizes), _added, (0, rule.threshold is not None))
 
 
 def joined(parts: list[Traced], rule: Rule, canvas: Canvas) -> Objects:
+    """Join the chunks' objects where their links match, as connected components of a graph."""
     starts = np.cumsum([0, *(len(part.blobs.count) for part in parts)])
     pairs = zip(parts, starts, strict=False)
     keys, members = np.hstack([part.links + np.array([[0], [start]]) for part, start in pairs])
@@ -97,7 +107,10 @@ def _trace(rule: Rule, spots: Spots, sizes: tuple[float, float], chunk: Chunk) -
 
 
 def _by_label(values: Array, chosen: Array) -> tuple[Array, Array]:
-    """Sorting the runs of equal pixels is much quicker than sorting the pixels."""
+    """Number the labels from 1; return that image, and links that are keyed by label.
+
+    It sorts the runs of equal pixels, which is much quicker than sorting the pixels.
+    """
     flat = np.where(chosen & np.isfinite(values), values, 0).ravel()
     starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
     runs = flat[starts].astype(np.int64)
@@ -108,7 +121,10 @@ def _by_label(values: Array, chosen: Array) -> tuple[Array, Array]:
 
 
 def _seams(numbers: Array, chunk: Chunk) -> Array:
-    """A chunk's margin is the next one's first row or column. Each run in those is a link."""
+    """Links for the objects on a chunk's edges, keyed by where each run of pixels starts.
+
+    A chunk's margin is the next chunk's first row or column, so both give the same keys.
+    """
     links = []
     for axis, edge in product(range(2), (0, -1)):
         line = numbers.take(edge, axis)

@@ -1,4 +1,4 @@
-"""The discrete cosine transform of square blocks, as matrices."""
+"""The discrete cosine transform (DCT) of square blocks, as matrices."""
 
 from functools import cache
 

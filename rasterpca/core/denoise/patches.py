@@ -20,10 +20,10 @@ PatchSample = list[tuple[Array, Array]]  # for each chunk, the patches' corners 
 
 @dataclass(frozen=True)
 class Patches:
-    """A `share` of the squares of `side` pixels that tile the raster.
+    """A sampling plan: a `share` of the squares of `side` pixels that tile the raster.
 
-    Each is kept as its lowest `count` x `count` cosine coefficients. Those with a gap are left or,
-    if it `allows_gaps`, are NaN in the bands that have one.
+    Each patch is kept as its lowest `count` x `count` DCT coefficients. A patch with a gap is left
+    out or, with `allows_gaps`, is NaN in the bands that have the gap.
     """
 
     side: int
@@ -32,14 +32,15 @@ class Patches:
     allows_gaps: bool
 
     def reduction(self, chunks: tuple[tuple[int, ...], ...]) -> Reduction[PatchSample]:
-        """`chunks` are the sizes of the chunks along the rows and the columns."""
+        """Collect the patches. `chunks` are the chunk sizes along the rows and the columns."""
         is_cut = any(size % self.side for sizes in chunks for size in sizes[:-1])
-        return Reduction(self._of, operator.add, (0, (self.side - 1) * is_cut))
+        return Reduction(self._of, operator.add, (0, self.side - 1 if is_cut else 0))
 
     def coefficients(self, found: PatchSample, bands: int) -> Array:
-        """Shaped (band, patch, frequency).
+        """The collected coefficients, shaped (band, patch, frequency), in order of position.
 
-        In place of the mean stands the first pixel, or NaN if most equal their neighbours.
+        Frequency 0 holds the patch's first pixel instead of its mean. It is NaN if most pixels
+        equal their neighbours, as in a painted area, which has no noise to measure.
         """
         if not found:
             return np.empty((bands, 0, self.count**2))

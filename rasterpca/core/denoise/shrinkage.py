@@ -19,7 +19,7 @@ SIDE = 8
 SHIFTS = ((0, 0), (2, 4), (4, 2), (6, 6))
 NOISE_ENERGY = 1.3  # above 1, as the energy is itself a noisy estimate
 POOLING_WIDTH = 1.5  # in steps of frequency
-OWN_WEIGHT = 0.8  # under 1, or a peak of noise would vouch for itself
+OWN_WEIGHT = 0.8  # under 1, or a peak of noise would count as its own evidence of signal
 
 _COSINES = cosines(SIDE).astype(np.float32)
 _STEPS = np.subtract.outer(np.arange(SIDE), np.arange(SIDE))
@@ -32,18 +32,19 @@ _GAP_WEIGHTS = (1 / (0.5 + _DISTANCES) ** 3).astype(np.float32)
 
 @dataclass(frozen=True, eq=False)
 class Shrinkage:
-    """For noise that is not white, `deviations` (frequency, component, 1) holds its size.
+    """A Wiener filter on the DCT coefficients of overlapping blocks.
 
-    `rotation` then turns the whitened coefficients onto their principal axes.
+    For noise that is not white, `deviations` (frequency, component, 1) are its standard deviations,
+    and `rotation` turns the whitened coefficients onto their principal axes.
     """
 
     deviations: Array | None = None
     rotation: Array | None = None
 
     def noise_in(self, images: Array) -> Array:
-        """What to take from float32 (component, y, x) images, in which NaN marks gaps.
+        """Estimate the noise in float32 (component, y, x) images, in which NaN marks gaps.
 
-        Their sides are multiples of SIDE. The answer is for all but a border of that width.
+        Their sides are multiples of SIDE. The result leaves out a border of that width.
         """
         gaps = np.isnan(images[0])
         has_gaps = gaps.any()
@@ -71,7 +72,7 @@ class Shrinkage:
 
 
 def _as_detail(images: Array) -> Array:
-    """Coefficients shaped (frequency, component, block). Blocks' means, being signal, are 0."""
+    """Each block's DCT, shaped (frequency, component, block). The mean is signal: it becomes 0."""
     count, height, width = images.shape
     half = np.empty((SIDE, count, height // SIDE, width), images.dtype)
     np.matmul(_COSINES, images.reshape(count, -1, SIDE, width), out=half.transpose(1, 2, 0, 3))
@@ -81,27 +82,31 @@ def _as_detail(images: Array) -> Array:
 
 
 def _as_images(detail: Array, shape: tuple[int, ...]) -> Array:
+    """The inverse DCT of `_as_detail`, as images of this `shape`."""
     half = (detail.reshape(SIDE, -1).T @ _COSINES).reshape(SIDE, -1, shape[2])
     return (_COSINES.T @ half.transpose(1, 0, 2)).reshape(shape)
 
 
 def _white_noise_in(detail: Array) -> Array:
-    """Uses up `detail`."""
-    mirror, spare = _mirror(detail), np.empty_like(detail)
-    _reflect(detail, mirror, spare)
-    squares = np.square(detail, out=spare).reshape(SIDE, SIDE, -1)
+    """The noise in each DCT coefficient c: c / max(1, energy / NOISE_ENERGY).
+
+    The energy is a weighted mean of c^2 over nearby frequencies. Overwrites `detail`.
+    """
+    vector, buffer = _householder(detail), np.empty_like(detail)
+    _reflect(detail, vector, buffer)
+    squares = np.square(detail, out=buffer).reshape(SIDE, SIDE, -1)
     squares[0, 0] = (squares[0, 1] + squares[1, 0]) / 2
-    np.matmul(_POOLING, (_POOLING @ squares).reshape(SIDE, -1), out=spare.reshape(SIDE, -1))
-    detail /= spare.clip(1, np.inf, out=spare)
-    _reflect(detail, mirror, spare)
+    np.matmul(_POOLING, (_POOLING @ squares).reshape(SIDE, -1), out=buffer.reshape(SIDE, -1))
+    detail /= buffer.clip(1, np.inf, out=buffer)
+    _reflect(detail, vector, buffer)
     return detail
 
 
-def _mirror(detail: Array) -> Array:
-    """For each block, the Householder vector that puts its own main contrast in component 1.
+def _householder(detail: Array) -> Array:
+    """For each block, the Householder vector that turns its main contrast into component 1.
 
-    An edge between two covers shows in every component. Gathered in one, it leaves the others
-    to be smoothed.
+    An edge between two land covers shows in every component. Once it is gathered in one, the others
+    can be smoothed.
     """
     direction = np.einsum("fcb,fb->cb", detail, detail[:, 0])
     direction[0] += len(detail)  # in a block of pure noise, stay near the first component
@@ -110,12 +115,13 @@ def _mirror(detail: Array) -> Array:
     return direction / np.sqrt(direction[0])
 
 
-def _reflect(detail: Array, mirror: Array, spare: Array) -> None:
-    detail -= np.multiply(np.einsum("fcb,cb->fb", detail, mirror)[:, None], mirror, out=spare)
+def _reflect(detail: Array, vector: Array, buffer: Array) -> None:
+    """Apply each block's Householder reflection, x - v (v . x), in place. Overwrites `buffer`."""
+    detail -= np.multiply(np.einsum("fcb,cb->fb", detail, vector)[:, None], vector, out=buffer)
 
 
 def _filled(images: Array, gaps: Array) -> Array:
-    """Each gap gets the value of the nearest pixels in its block, so that it makes no edge."""
+    """Fill each gap with an inverse-distance mean of its block, so that it makes no edge."""
     images = images.copy()
     keep_only(images, ~gaps)
     blocks, holes = _as_blocks(images), _as_blocks(gaps)

@@ -20,9 +20,11 @@ RIDGE = 1e-9  # of each band's variance, so that copied and constant bands have 
 
 @dataclass(frozen=True, eq=False)
 class Filler:
-    """`whitening` is a matrix W with W'W the inverse of the bands' correlation matrix, P.
+    """Fills a pixel's missing bands with their conditional mean under a Gaussian model.
 
-    In units of `std`, the gaps m are -inv(P_mm) P_mo x_o, and inv(P_mm) is their covariance.
+    `whitening` is a matrix W with W'W = P, the inverse of the bands' correlation matrix. In units
+    of `std`, the missing bands m are -inv(P_mm) P_mo x_o, given the observed bands o, and inv(P_mm)
+    is their covariance.
     """
 
     mean: Array
@@ -44,12 +46,12 @@ class Filler:
             return self.whitening.T @ self.whitening
 
     def taking(self, order: list[int]) -> Filler:
-        """The same for an input whose band `order[i]` is our band i."""
+        """The same filler for an input whose band `order[i]` is our band i."""
         back = np.argsort(order)
         return Filler(self.mean[back], self.std[back], self.whitening[:, back])
 
     def fill(self, block: Array) -> Array:
-        """A (band, ...) block of floats in which only pixels with no valid band lack any."""
+        """A (band, ...) block of floats with its gaps filled. Pixels with no band stay NaN."""
         pixels = as_pixels(block)
         patterns = Patterns.of(~np.isfinite(pixels))
         if not patterns.pixels.size:
@@ -62,7 +64,7 @@ class Filler:
         return replace(chunk, values=self.fill(chunk.values))
 
     def expected(self, chunk: Chunk) -> Moments:
-        """The moments that a chunk's incomplete pixels would have, were they complete."""
+        """The expected moments of a chunk's incomplete pixels: the E step of EM."""
         pixels, use = as_pixels(chunk.own_values), chunk.own_use
         patterns = Patterns.of(~np.isfinite(pixels), None if use is None else use.ravel())
         values = by_pixel(pixels).take(patterns.pixels, axis=0).T.astype(float)
@@ -74,7 +76,11 @@ class Filler:
     def fill_batches(
         self, pixels: Array, batches: Iterable[Batch], weights: Array | None = None
     ) -> Array:
-        """Fill a (band, pixel) array in place, and sum its gaps' covariances by `weights`."""
+        """Fill a (band, pixel) array in place.
+
+        Returns the sum of the filled values' conditional covariances, weighted by `weights`; zeros
+        if there are no weights.
+        """
         count, gap_covariance = len(pixels), np.zeros(self.precision.size)
         weighted = self.precision * -inverse(self.std)
         table = by_pixel(pixels)
@@ -104,14 +110,14 @@ class Filler:
         bands = batch.bands.take(batch.which, axis=1)
         places = bands * len(batch.pixels) + np.arange(len(batch.pixels))
         centred.ravel()[places] = 0
-        pulls = (weighted @ centred).take(places)
-        own = roots.take(batch.which, axis=2)
-        gaps = np.einsum("kmp,kp->mp", own, np.einsum("kmp,mp->kp", own, pulls))
+        gradients = (weighted @ centred).take(places)
+        pixel_roots = roots.take(batch.which, axis=2)
+        gaps = np.einsum("kmp,kp->mp", pixel_roots, np.einsum("kmp,mp->kp", pixel_roots, gradients))
         pixels[bands, batch.pixels] = gaps * self.std[bands] + self.mean[bands]
 
 
 def _roots(matrices: Array) -> Array:
-    """Lower triangular R with R'R the inverse of each of these (row, column, matrix) matrices."""
+    """For each matrix M of a (row, column, matrix) array, the lower triangular R: R'R = inv(M)."""
     size, _, count = matrices.shape
     if count < size or size > SMALL:
         return np.moveaxis(np.linalg.inv(np.linalg.cholesky(matrices.T)), 0, -1)
@@ -128,6 +134,7 @@ def _roots(matrices: Array) -> Array:
 
 
 def _squares(roots: Array) -> Array:
+    """R'R for each matrix R of a (row, column, matrix) array."""
     if len(roots) <= SMALL:
         return np.einsum("kip,kjp->ijp", roots, roots)
     stacked = np.moveaxis(roots, -1, 0)
@@ -135,4 +142,5 @@ def _squares(roots: Array) -> Array:
 
 
 def inverse(values: Array) -> Array:
+    """1 / x where x is positive, and 0 elsewhere."""
     return np.divide(1, values, out=np.zeros_like(values), where=values > 0)

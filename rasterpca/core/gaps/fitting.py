@@ -1,4 +1,4 @@
-"""Expectation-maximisation of the mean and covariance, and a test of how well they fill."""
+"""Expectation-maximisation (EM) of the mean and covariance, and the error of filled values."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from rasterpca.core.strips import Array
 MOST_ITERATIONS, MOST_ON_A_SAMPLE = 500, 60
 # The relative change of the variance, in any direction, at which to stop.
 TOLERANCE, TOLERANCE_ON_A_SAMPLE = 1e-5, 2e-3
-UNRELATED = 0.8  # gaps that coincide less than this says may do so by chance
-HIDDEN_VALUES = 1500  # to test each band on
-MOST_TESTED_BANDS = 200  # bands times rounds over the sample, as rounds of many bands are slow
+UNRELATED = 0.8  # above this ratio of probabilities, two bands' gaps count as independent
+HIDDEN_VALUES = 1500  # for the test of each band
+MOST_TESTED_BANDS = 200  # limits bands x rounds, as a round with many bands is slow
 
 
 @dataclass(frozen=True, eq=False)
 class GapFit:
-    """`moments` are those that all pixels would have, were they complete."""
+    """The result of EM. `moments` are the estimate for all pixels, as if none had a gap."""
 
     moments: Moments
     iterations: int
@@ -33,10 +33,11 @@ class GapFit:
 
 
 def estimate(complete: Moments, gaps: GapStatistics, read: Read | None = None) -> GapFit:
-    """If `gaps` is only a sample, one step is taken on all pixels, by a pass that `read` makes.
+    """Estimate the moments of all pixels by EM, from the complete ones and the `gaps`.
 
-    How the sample's step differs from it changes little as the iterations go on, so they can be
-    corrected by that.
+    If `gaps` is only a sample, `read` makes one pass to take an exact EM step on all pixels. The
+    difference between that step and the sample's changes little between iterations, so it is added
+    to each later step.
     """
     if not gaps.incomplete:
         return GapFit(complete, 0, True)
@@ -57,33 +58,34 @@ def estimate(complete: Moments, gaps: GapStatistics, read: Read | None = None) -
 
 
 def moments_despite_gaps(block: Array) -> Moments:
-    """Of a (band, ...) block that is small enough to hold."""
+    """The moments, by EM, of a (band, ...) block that fits in memory."""
     return estimate(Moments.of(block), GapStatistics.of(block, None)).moments
 
 
 def expected_moments(complete: Moments, gaps: GapStatistics, model: Moments) -> Moments:
-    """Of the pixels, with their gaps as a model of other pixels sees them."""
+    """The pixels' expected moments, with gaps filled under the moments of a stored `model`."""
     return Step(complete, gaps).plain(model) if gaps.incomplete else complete
 
 
 def fill_error(filler: Filler, gaps: GapStatistics) -> Array:
-    """Each band's root mean square error on observed values that we hide. NaN if none can be.
+    """Each band's root mean square error when observed values are hidden and filled again.
 
-    With a band go, by chance, those that are often missing with it: a cloud hides a whole date.
+    Bands that are often missing together are hidden together, as a cloud hides a whole date. The
+    error is NaN for a band that cannot be tested.
     """
     sample, together = gaps.sample.astype(float), gaps.together
     bands, seen = len(sample), together.diagonal()
-    with_it, without_it = together / seen.clip(1)[:, None], (seen - together)
-    without_it /= (gaps.pixels - seen).clip(1)[:, None]
-    stays = np.where((seen < gaps.pixels)[:, None], without_it / with_it.clip(1e-9), 1)
-    stays[stays > UNRELATED] = 1
-    np.fill_diagonal(stays, 0)
+    given_seen, given_missing = together / seen.clip(1)[:, None], (seen - together)
+    given_missing /= (gaps.pixels - seen).clip(1)[:, None]
+    keep_chance = np.where((seen < gaps.pixels)[:, None], given_missing / given_seen.clip(1e-9), 1)
+    keep_chance[keep_chance > UNRELATED] = 1
+    np.fill_diagonal(keep_chance, 0)
     rng, each = np.random.default_rng(0), np.arange(sample.shape[1])
     counts, squares = np.zeros(bands), np.zeros(bands)
     for _ in range(min(-(-HIDDEN_VALUES * bands // len(each)), 1 + MOST_TESTED_BANDS // bands)):
         # Each pixel is tested on one of the bands that it has.
         tested = (rng.random(sample.shape) * np.isfinite(sample)).argmax(axis=0)
-        hidden = np.where(rng.random(len(each)) < stays[tested].T, sample, np.nan)
+        hidden = np.where(rng.random(len(each)) < keep_chance[tested].T, sample, np.nan)
         errors = filler.fill(hidden)[tested, each] - sample[tested, each]
         is_filled = np.isfinite(errors)
         counts += np.bincount(tested[is_filled], minlength=bands)
@@ -94,23 +96,23 @@ def fill_error(filler: Filler, gaps: GapStatistics) -> Array:
 def _iterated(
     step: Callable[[Moments], Moments], moments: Moments, tolerance: float, most: int
 ) -> GapFit:
-    """After every two steps, a leap along their curve (Varadhan and Roland's SQUAREM, 2008)."""
+    """Iterate `step`, and extrapolate after every two (SQUAREM: Varadhan and Roland, 2008)."""
     for done in range(2, most + 1, 2):
         second = step(first := step(moments))
-        sizes = _Metric(second)
+        metric = _Metric(second)
         before, between, after = map(_vector, (moments, first, second))
-        if sizes.largest(after - between) < tolerance:
+        if metric.largest(after - between) < tolerance:
             return GapFit(second, done, True)
-        change, bend = between - before, after - 2 * between + before
-        reach = np.clip(sizes.length(change) / max(sizes.length(bend), 1e-300), 1, done)
+        change, curvature = between - before, after - 2 * between + before
+        stride = np.clip(metric.length(change) / max(metric.length(curvature), 1e-300), 1, done)
         moments = _nearest_valid(
-            after, before + 2 * reach * change + reach**2 * bend - after, second
+            after, before + 2 * stride * change + stride**2 * curvature - after, second
         )
     return GapFit(second, done, False)
 
 
 class _Metric:
-    """Sizes a change of `_vector` in units of the data's own spread in each direction."""
+    """Norms of a change in `_vector`, in units of the data's own spread in each direction."""
 
     def __init__(self, moments: Moments) -> None:
         filler = Filler.of(moments)
@@ -128,12 +130,12 @@ class _Metric:
 
 
 def _vector(moments: Moments) -> Array:
-    """The mean, above the covariance."""
+    """The moments as one array: the mean in the first row, and the covariance below it."""
     return np.vstack([moments.mean, moments.scatter / moments.count])
 
 
 def _nearest_valid(valid: Array, change: Array, like: Moments) -> Moments:
-    """As much of a change to a `_vector` as leaves each direction a part of its variance."""
+    """`valid + change` as moments, the change shortened so that no variance falls by over 80 %."""
     start = Moments(like.count, valid[0], valid[1:] * like.count)
     with one_blas_thread:
         loss = -np.linalg.eigvalsh(_Metric(start).whitened(change)[1:])[0]

@@ -17,7 +17,10 @@ COMMON = 200  # pixels: a pattern with more is worth a batch of its own
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Some `pixels`, `which` pattern each has, and the `bands` (gap, pattern) that each lacks."""
+    """Pixels that are filled together.
+
+    `which` is each pixel's pattern, and `bands` (gap, pattern) are those that each pattern lacks.
+    """
 
     pixels: Array
     which: Array
@@ -26,7 +29,10 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
-    """`missing` is (pattern, band). Pattern n is that of `pixels[starts[n]:starts[n + 1]]`."""
+    """Incomplete pixels, grouped by their pattern of missing bands.
+
+    `missing` is (pattern, band). Pattern n is that of `pixels[starts[n]:starts[n + 1]]`.
+    """
 
     missing: Array
     pixels: Array
@@ -34,7 +40,7 @@ class Patterns:
 
     @classmethod
     def of(cls, missing: Array, use: Array | None = None) -> Patterns:
-        """Of the pixels that lack some bands but not all, from a (band, pixel) mask."""
+        """Group the pixels that lack some bands but not all, from a (band, pixel) mask."""
         bands, keys = len(missing), packed(missing)
         # Neighbours are mostly alike, so it is their runs that we sort.
         changes = np.logical_or.reduce(keys[:, 1:] != keys[:, :-1])
@@ -60,7 +66,7 @@ class Patterns:
         return np.diff(self.starts)
 
     def batches(self) -> Iterator[Batch]:
-        """Of bounded size, and with as many gaps in each pattern."""
+        """The pixels in batches of bounded size. All in a batch lack the same number of bands."""
         gaps, counts = self.missing.sum(axis=1), self.counts
         longest = strip_length(self.missing.shape[1])
         for pattern in np.flatnonzero(counts > COMMON):
@@ -88,7 +94,7 @@ def packed(missing: Array) -> Array:
 
 
 def distinct(keys: Array) -> tuple[Array, Array]:
-    """An order that brings equal columns of bytes together, and which in it start a group."""
+    """An order that sorts the columns of `keys`, and a mask of where each new value starts."""
     order = np.lexsort(keys)
     ordered, is_new = keys.take(order, axis=1), np.ones(len(order), bool)
     is_new[1:] = np.logical_or.reduce(ordered[:, 1:] != ordered[:, :-1])
@@ -96,5 +102,5 @@ def distinct(keys: Array) -> tuple[Array, Array]:
 
 
 def by_pixel(pixels: Array) -> Array:
-    """A (band, pixel) array as (pixel, band): picking from that misses the cache once a pixel."""
+    """A (band, pixel) array as contiguous (pixel, band), from which pixels are quick to pick."""
     return np.ascontiguousarray(pixels.T)

@@ -1,4 +1,4 @@
-"""What one pass learns of the incomplete pixels: enough to fit a model with no further reading."""
+"""Statistics of the incomplete pixels, from which EM can fit a model with no further pass."""
 
 from __future__ import annotations
 
@@ -18,14 +18,17 @@ from rasterpca.core.strips import Array, as_pixels
 
 Read = Callable[[Reduction[Any]], Any]  # makes a pass over all the pixels
 
-RARE = 0.05
+RARE = 0.05  # a band that is valid in less of the sample gets a sample of its own
 PATTERN_VALUES = 1_000_000  # in the scatter matrices of all patterns: any 12 bands fit
 SAMPLE_VALUES, LEAST_SAMPLE, MOST_SAMPLE = 1_000_000, 2000, 12_000
 
 
 @dataclass(frozen=True, eq=False)
 class PatternMoments:
-    """`Moments` for each pattern of `missing` bands, along a first axis. Gaps count as 0."""
+    """The count, mean and scatter of the pixels of each pattern of `missing` bands.
+
+    The first axis runs over patterns. Missing values count as 0.
+    """
 
     missing: Array
     count: Array
@@ -34,7 +37,7 @@ class PatternMoments:
 
     @classmethod
     def of(cls, pixels: Array, patterns: Patterns) -> PatternMoments | None:
-        """None if the patterns are too many."""
+        """Measure each pattern. Returns None if there are too many to keep."""
         (kinds, bands), counts = patterns.missing.shape, patterns.counts
         if kinds * bands**2 > PATTERN_VALUES:
             return None
@@ -75,9 +78,9 @@ class PatternMoments:
         return PatternMoments(self.missing[:, bands], self.count, self.mean[:, bands], scatter)
 
     def as_pixels(self) -> tuple[Array, Array]:
-        """A few (band, pixel) values for each pattern, and weights that give them its moments."""
+        """Weighted (band, pixel) points that have exactly each pattern's moments (sigma points)."""
         bands = self.missing.shape[1]
-        # In units of each band, or one of large numbers would drown the others.
+        # In units of each band, or a band of large values would drown the others.
         unit = np.sqrt(np.einsum("pbb->pb", self.scatter).clip(0))
         divisor = np.where(unit > 0, unit, 1)
         with one_blas_thread:
@@ -90,10 +93,11 @@ class PatternMoments:
 
 @dataclass(frozen=True, eq=False)
 class GapStatistics:
-    """`pixels` have some valid band, and `incomplete` ones of them lack some.
+    """Counts, moments and a sample of the pixels of a raster with gaps.
 
-    `together` counts the pixels that have both of two bands. `patterns` are None if too many.
-    `sample`, shaped (band, pixel), is a random choice of the `pixels`.
+    `pixels` counts those with any valid band, and `incomplete` those of them that lack a band.
+    `together[i, j]` counts those that have both bands i and j. `patterns` is None if there are too
+    many. `sample`, shaped (band, pixel), is a random sample of all `pixels`.
     """
 
     pixels: int
@@ -118,7 +122,7 @@ class GapStatistics:
 
     @classmethod
     def of_chunk(cls, chunk: Chunk, having: Array | None = None) -> GapStatistics:
-        """Of all its pixels, or of those `having` one of some bands."""
+        """Measure a chunk's pixels or, given the band mask `having`, those with one such band."""
         use = chunk.own_use
         if having is not None:
             has_one = np.logical_or.reduce(np.isfinite(chunk.own_values[having]))
@@ -157,9 +161,10 @@ class GapStatistics:
         return np.square(self.sample, dtype=float).sum(axis=1, where=np.isfinite(self.sample))
 
     def as_pixels(self, read: Read | None, among: Array | None = None) -> tuple[Array, Array]:
-        """Values and weights that stand for the incomplete pixels: exactly, given `patterns`.
+        """Values and weights that stand for the incomplete pixels; exact if there are `patterns`.
 
-        Where the sample has hardly met some bands `among` those, their pixels are `read` anew.
+        If some bands `among` the given ones are rare in the sample, `read` makes a pass to sample
+        the pixels that have them.
         """
         if self.patterns:
             return self.patterns.as_pixels()

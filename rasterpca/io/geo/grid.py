@@ -19,9 +19,10 @@ ROUNDING = 1e-3  # of a pixel: grids that differ by less are the same grid
 
 @dataclass(frozen=True)
 class Grid:
-    """`crs` is WKT, which threads can share. `gcps` are (row, column, x, y, z) in that CRS.
+    """A raster's size and georeferencing.
 
-    `rpcs` are the fields of rasterio's RPC.
+    `crs` is WKT, which threads can share. `gcps` are (row, column, x, y, z) in that CRS, and `rpcs`
+    the fields of rasterio's RPC.
     """
 
     height: int
@@ -62,7 +63,7 @@ class Grid:
 
     @property
     def pixel_size(self) -> tuple[float, float]:
-        """Along a row, and along a column."""
+        """A pixel's width and height, in the units of the CRS."""
         return hypot(self.transform.a, self.transform.d), hypot(self.transform.b, self.transform.e)
 
     @property
@@ -85,7 +86,7 @@ class Grid:
 
     @property
     def unit(self) -> str:
-        """That of its coordinates."""
+        """The unit of its coordinates."""
         if not self.is_on_earth:
             return "map units" if self.is_on_map else "pixels"
         crs = CRS.from_wkt(self.crs)
@@ -102,7 +103,7 @@ class Grid:
         return self.through(Affine.translation(window.left, window.top), *window.shape)
 
     def through(self, pixels: Affine, height: int, width: int) -> Grid:
-        """The grid whose pixel positions `pixels` maps to this one's: a cut, a flip, a step."""
+        """A cut, flipped or rescaled grid. `pixels` maps its pixel positions to ours."""
         back = ~pixels
         gcps = tuple((*(back @ (col, row))[::-1], *ground) for row, col, *ground in self.gcps)
         rpcs = self.rpcs and self.rpcs | {

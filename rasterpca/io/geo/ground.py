@@ -21,7 +21,10 @@ DISTORTION = 0.01  # up to which a projection's metres are taken as they are
 
 
 class Ground:
-    """Points are (x, y) rows, in pixels. Sizes are in `unit`: metres, if the grid is on Earth."""
+    """Converts positions and steps on a grid to the ground.
+
+    Points are (x, y) rows, in pixels. Sizes are in `unit`: metres, if the grid is on Earth.
+    """
 
     def __init__(self, grid: Grid) -> None:
         if len(grid.gcps) >= 3 and not grid.is_on_map:
@@ -49,7 +52,7 @@ class Ground:
         return np.array([longitude - 360 * np.round(longitude / 360), latitude])
 
     def true_steps(self, points: Array) -> Array:
-        """(point, 2, 2): the metres east and true north of a step along x and along y."""
+        """Jacobians (point, 2, 2): the metres east and true north of a pixel step in x and y."""
         places = self.positions(points)
         # In three dimensions, as longitude leaps at a pole and at 180 degrees.
         moved = [_in_space(self.positions(points + step[:, None])) for step in np.eye(2) * STEP]
@@ -59,7 +62,7 @@ class Ground:
         return np.einsum("acp,bcp->pab", [east, north], moved - _in_space(places)) / STEP
 
     def steps(self, points: Array) -> Array:
-        """The same in `unit`, with north as the map has it."""
+        """As `true_steps`, but in `unit` and with grid north."""
         if self._is_flat:
             return np.broadcast_to(self._plane, (points.shape[1], 2, 2))
         true = self.true_steps(points)
@@ -77,7 +80,7 @@ class Ground:
 
 
 def _has_longitudes(grid: Grid) -> bool:
-    """Not on Mars, say."""
+    """Whether the grid converts to WGS 84, which one on Mars does not."""
     try:
         return bool(np.isfinite(pixels_in(lattice(grid.window, 5), grid, WGS84)).any())
     except InputError:
@@ -85,6 +88,7 @@ def _has_longitudes(grid: Grid) -> bool:
 
 
 def _in_space(places: Array) -> Array:
+    """Longitudes and latitudes as Earth-centred (x, y, z), in metres."""
     longitude, latitude = np.radians(places)
     radius = RADIUS / np.sqrt(1 - SQUARED_ECCENTRICITY * np.sin(latitude) ** 2)
     across, up = np.cos(latitude), np.sin(latitude) * (1 - SQUARED_ECCENTRICITY)

@@ -44,9 +44,9 @@ def pixels_in(points: Array, source: Grid, target: Grid) -> Array:
 
 @lru_cache(maxsize=4096)
 def affine_between(source: Grid, target: Grid) -> Affine | None:
-    """The map from pixels to pixels, if it is affine.
+    """The map from source pixels to target pixels, if it is affine.
 
-    It can be in different CRSs: the same one spelled another way, or UTM north and south.
+    It can be so between different CRSs: two spellings of one, or UTM north and south.
     """
     if source.crs == target.crs:
         return ~target.transform @ source.transform
@@ -63,7 +63,7 @@ def is_same_crs(grid: Grid, other: Grid) -> bool:
 
 
 def pixel_span(source: Grid, target: Grid, box: Box) -> tuple[float, float]:
-    """The width and height of a `source` pixel in `target` pixels, amid a box of `source`."""
+    """The width and height of a `source` pixel in `target` pixels, at the centre of `box`."""
     middle = (box[1] + box[3]) / 2, (box[0] + box[2]) / 2
     local = affine_between(source, target) or _local_affine(source, target, middle, (1, 1))
     return float(np.hypot(local.a, local.d)), float(np.hypot(local.b, local.e))
@@ -115,7 +115,7 @@ def _local_affine(
 
 
 def _ground_size(grid: Grid) -> float:
-    """Roughly the raster's diagonal, as the chord of one pixel's diagonal times their number."""
+    """Roughly the raster's diagonal, in radians: one pixel's diagonal times their number."""
     middle = np.array([[0, 1], [0, 1]]) + np.array([[grid.width / 2], [grid.height / 2]])
     longitude, latitude = np.radians(
         reprojected(_applied(grid.transform, middle), grid.crs, "EPSG:4326")

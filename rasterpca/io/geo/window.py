@@ -11,6 +11,8 @@ Shape = tuple[int, int]
 
 
 class Window(NamedTuple):
+    """A rectangle of pixels. It does not include the row `bottom` or the column `right`."""
+
     top: int
     left: int
     bottom: int
@@ -22,6 +24,7 @@ class Window(NamedTuple):
 
     @classmethod
     def around(cls, top: float, left: float, bottom: float, right: float, pad: float = 0) -> Window:
+        """The smallest window that holds a box that is grown by `pad`."""
         return cls(floor(top - pad), floor(left - pad), ceil(bottom + pad), ceil(right + pad))
 
     @property
@@ -43,7 +46,7 @@ class Window(NamedTuple):
         )
 
     def on_lattice(self, cell: Shape) -> Window:
-        """Grown to whole cells."""
+        """This window grown to whole cells of a lattice."""
         rows, columns = cell
         top, left = self.top // rows * rows, self.left // columns * columns
         return Window(top, left, round_up(self.bottom, rows), round_up(self.right, columns))

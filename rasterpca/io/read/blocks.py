@@ -25,9 +25,10 @@ CELL_SIDE = 512
 
 @dataclass(frozen=True)
 class ReadPattern:
-    """What a sweep over the chunks reads of some planes.
+    """How a pass over the chunks reads some planes.
 
-    `shared` says that some blocks serve several chunks, each of which reads about `rows` rows.
+    It reads `window` in all, and about `rows` rows for each chunk. `shared` says that some blocks
+    serve several chunks.
     """
 
     window: Window
@@ -36,11 +37,11 @@ class ReadPattern:
 
 
 class BlockReader:
-    """Serves windows of planes.
+    """A reader of windows that caches decoded blocks.
 
-    What is costly to read is kept for the next sweep: in memory if it fits in `spare_bytes`, else
-    in `scratch`. Memory then holds only the blocks that neighbouring chunks share. Once
-    `is_last_pass` is set, each scratch file is deleted as it is read.
+    What is costly to read is kept for the next pass: in memory if it fits in `spare_bytes`, else in
+    `scratch`. Memory then holds only the blocks that neighbouring chunks share. Once `is_last_pass`
+    is set, each scratch file is deleted as it is read.
     """
 
     def __init__(
@@ -53,16 +54,16 @@ class BlockReader:
             one: pattern for one, pattern in (patterns or {}).items() if one.raster.costly
         }
         self._numbers = {planes: number for number, planes in enumerate(self._patterns)}
-        everything = sum(_bytes(planes, self._extent(planes).shape) for planes in self._patterns)
+        total = sum(_bytes(planes, self._extent(planes).shape) for planes in self._patterns)
         # Scratch files hand their pages on to the output, which beats taking much fresh memory.
-        prefers_scratch = scratch and LARGE_CACHE_BYTES < everything <= scratch.capacity
-        self._all_in_memory = everything <= spare_bytes and not prefers_scratch
-        if scratch and everything <= scratch.capacity:  # a miss then costs no decoding
+        prefers_scratch = scratch and LARGE_CACHE_BYTES < total <= scratch.capacity
+        self._all_in_memory = total <= spare_bytes and not prefers_scratch
+        if scratch and total <= scratch.capacity:  # a miss then costs no decoding
             spare_bytes = min(spare_bytes, LARGE_CACHE_BYTES // 2)
         self._spare_bytes = spare_bytes
-        self._capacity = everything if self._all_in_memory else self._neighbours()
+        self._capacity = total if self._all_in_memory else self._shared_bytes()
         self._scratch = None if self._all_in_memory else scratch
-        self._share_on_disk = scratch.capacity / max(everything, 1) if scratch else 0
+        self._share_on_disk = scratch.capacity / max(total, 1) if scratch else 0
         self._owner = uuid4().hex
         self.is_last_pass = False
         weakref.finalize(self, pools.release, self._owner)
@@ -74,7 +75,7 @@ class BlockReader:
                 one: replace(pattern, shared=True) for one, pattern in self._patterns.items()
             }
         if not self._all_in_memory:
-            self._capacity = self._neighbours(rows_of_margin=2)
+            self._capacity = self._shared_bytes(rows_of_margin=2)
 
     def close(self) -> None:
         """Let go of files and cached blocks. A later read takes them up again."""
@@ -85,17 +86,17 @@ class BlockReader:
         if planes not in self._patterns or window.clipped(self._extent(planes)) != window:
             return self._read_file(planes, window, empty_like_stored(planes, window))
         if not self._patterns[planes].shared:
-            return self._kept(planes, window)
+            return self._cached(planes, window)
         cells = [cell.clipped(self._extent(planes)) for cell in window.cells(_cell(planes))]
         if len(cells) == 1:
-            return self._kept(planes, cells[0])[:, *window.within(cells[0])]
+            return self._cached(planes, cells[0])[:, *window.within(cells[0])]
         result = empty_like_stored(planes, window)
         for cell in cells:
             part = cell.clipped(window)
-            result[:, *part.within(window)] = self._kept(planes, cell)[:, *part.within(cell)]
+            result[:, *part.within(window)] = self._cached(planes, cell)[:, *part.within(cell)]
         return result
 
-    def _kept(self, planes: Planes, window: Window) -> Array:
+    def _cached(self, planes: Planes, window: Window) -> Array:
         pattern = self._patterns[planes]
         name = "-".join(map(str, (self._owner, self._numbers[planes], *window)))
 
@@ -125,8 +126,8 @@ class BlockReader:
         raster = planes.raster
         return self._patterns[planes].window.on_lattice(raster.block).clipped(raster.grid.window)
 
-    def _neighbours(self, rows_of_margin: int = 0) -> int:
-        """Room for the cells of a row of chunks, and never for less than one cell of everything."""
+    def _shared_bytes(self, rows_of_margin: int = 0) -> int:
+        """The bytes to cache: the cells of a row of chunks, and at least one cell of each file."""
         least = most = 0
         for planes, pattern in self._patterns.items():
             if pattern.shared:

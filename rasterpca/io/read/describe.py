@@ -31,14 +31,14 @@ JOINT_NODATA = {MaskFlags.nodata, MaskFlags.per_dataset}
 
 @dataclass(frozen=True)
 class Header:
-    """`bands` are all of a raster's, and `alphas` the indexes of those that are tagged alpha."""
+    """A raster's bands, and the indexes of those that are tagged alpha."""
 
     bands: list[Band]
     alphas: list[int]
 
 
 def describe(path: str, fills: tuple[float, ...] | None = None) -> Header:
-    """`fills`, if given, stand in for the nodata that the raster declares."""
+    """Read a raster's header. `fills`, if given, replace the nodata that it declares."""
     return inspect(path, lambda dataset: _header(dataset, path, fills))
 
 
@@ -107,7 +107,7 @@ def _raster(dataset: Dataset, path: str) -> Raster:
         _block(dataset),
         pixel_interleaved=dataset.count > 1 and dataset.interleaving == Interleaving.pixel,
         costly=not is_raw,
-        direct=is_raw and dataset.driver == "GTiff" and _is_seen_whole(dataset, path),
+        direct=is_raw and dataset.driver == "GTiff" and _is_complete(dataset, path),
         files=files,
         snapshot=Snapshot.of(files),
         origin=dataset.tags().get(ORIGIN_TAG, ""),
@@ -116,15 +116,18 @@ def _raster(dataset: Dataset, path: str) -> Raster:
     )
 
 
-def _is_seen_whole(dataset: Dataset, path: str) -> bool:
-    """GDAL's direct reading is three times as fast, but reads past a truncated file's end."""
+def _is_complete(dataset: Dataset, path: str) -> bool:
+    """Whether every block is known to lie inside the file.
+
+    GDAL's direct reading is three times as fast, but reads past a truncated file's end.
+    """
     counts = block_counts(dataset)
     is_quick = math.prod(counts) <= MOST_BLOCKS_TO_CHECK
     return is_quick and are_stored(dataset, np.ndindex(counts), os.path.getsize(path))
 
 
 def _files(dataset: Dataset, depth: int = 0) -> tuple[str, ...]:
-    """GDAL lists a VRT's sources, but neither their own files nor their damage."""
+    """A dataset's files. GDAL lists a VRT's sources, but not their sidecars or their damage."""
 
     def of_source(source: Dataset) -> tuple[str, ...]:
         check_length(source)
@@ -139,14 +142,14 @@ def _files(dataset: Dataset, depth: int = 0) -> tuple[str, ...]:
 
 
 def _is_raster(path: str) -> bool:
-    """A VRT can also describe a file of bare numbers."""
+    """Whether GDAL opens it. The source of a VRT can also be a file of bare numbers."""
     with suppress(InputError):
         return inspect(path, lambda _: True)
     return False
 
 
 def _block(dataset: Dataset) -> Shape:
-    """A VRT's own blocks are nominal: what must be decoded are those of its sources."""
+    """The shape of the stored blocks. For a VRT, whose own are nominal, those of its source."""
     if dataset.driver == "VRT" and len(dataset.files) > 1:
         with suppress(InputError):
             rows, columns = inspect(dataset.files[1], lambda source: source.block_shapes[0])

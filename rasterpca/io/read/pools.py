@@ -23,7 +23,7 @@ IDLE_DATASETS = 128  # macOS allows a process 256 open files
 
 
 class DatasetPool:
-    """Lends a dataset to one thread at a time, as GDAL requires."""
+    """A pool of open datasets. Each is lent to one thread at a time, as GDAL requires."""
 
     def __init__(self) -> None:
         self._lock = RLock()  # the garbage collector may call `release` while we hold it
@@ -56,7 +56,7 @@ class DatasetPool:
 
 
 class BlockCache:
-    """The least recently used arrays go first. Each is loaded once, whoever asks meanwhile."""
+    """A least-recently-used cache of arrays. Threads that want the same one share its loading."""
 
     def __init__(self) -> None:
         self._lock = RLock()

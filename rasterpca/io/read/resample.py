@@ -22,7 +22,10 @@ ANY_CRS = "EPSG:3857"  # GDAL wants one even between grids that have none
 
 @dataclass(frozen=True)
 class Axis:
-    """Target pixel i starts at source position `start + step * i`. The source has `size` pixels."""
+    """How one axis of the target maps to the source, which has `size` pixels along it.
+
+    Target pixel i starts at the source position `start + step * i`.
+    """
 
     start: float
     step: float
@@ -56,6 +59,7 @@ class Axis:
         return indexes.astype(int), weights
 
     def reads(self, first: int, stop: int, method: str) -> tuple[int, int]:
+        """The range of source pixels that the target pixels `first`..`stop` need."""
         if self.keeps_pixels and self.step == 1:
             return int(self.start) + first, int(self.start) + stop
         indexes, weights = self.taps(first, stop, method)
@@ -65,7 +69,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Parallel:
-    """Grids whose rows and columns run the same way, so that each axis is resampled alone."""
+    """Resampling between grids with parallel axes, one axis at a time."""
 
     rows: Axis
     columns: Axis
@@ -93,7 +97,10 @@ class Parallel:
         )
 
     def resample(self, values: Array, held: Window, window: Window, out: Array) -> None:
-        """Fill `out`, a `window` of the target, using up `values`, the source's window `held`."""
+        """Fill `out`, the target's `window`, from `values`, the source's window `held`.
+
+        Overwrites `values`.
+        """
         invalid = np.isnan(values)
         if self.method == "nearest" or not invalid.any():
             out[...] = self._weighted(values, held, window, self.method)
@@ -129,7 +136,7 @@ class Parallel:
 
 @dataclass(frozen=True)
 class Warp:
-    """Any other pair of grids, by GDAL. `span` is a target pixel's size in source pixels."""
+    """Resampling by GDAL, between any grids. `span` is a target pixel's size in source pixels."""
 
     source: Grid
     target: Grid
@@ -168,7 +175,10 @@ Placement = Parallel | Warp
 
 @lru_cache(maxsize=4096)
 def placement(source: Grid, target: Grid, method: str | None = None) -> Placement:
-    """With no `method`: bilinear onto finer pixels, and the average onto coarser ones."""
+    """How to resample `source` onto `target`.
+
+    The default `method` is bilinear onto finer pixels, and the average onto coarser ones.
+    """
     affine = affine_between(target, source)
     span = pixel_span(target, source, (not affine and footprint(source, target)) or target.window)
     method = method or ("average" if span[0] * span[1] > 1.05 else "bilinear")

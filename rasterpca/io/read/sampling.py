@@ -1,4 +1,4 @@
-"""Glances at a raster, for decisions that must not cost a pass over it."""
+"""Small samples of a raster, for decisions that must not cost a pass over it."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ COARSE_SIDE = 512
 
 def rows_of(planes: Planes, rows: list[int]) -> list[Array]:
     """Each of these rows, shaped (plane, column)."""
-    store, width = BlockReader(), planes.raster.grid.width
+    blocks, width = BlockReader(), planes.raster.grid.width
     with environment():
-        return [store.read(planes, Window(row, 0, row + 1, width))[:, 0] for row in rows]
+        return [blocks.read(planes, Window(row, 0, row + 1, width))[:, 0] for row in rows]
 
 
 def coarse(planes: Planes, window: Window, side: int = COARSE_SIDE) -> Array:

@@ -21,6 +21,8 @@ LARGEST_SCRATCH_BYTES = 4 * 2**30
 
 @dataclass(frozen=True)
 class Scratch:
+    """A folder for up to `capacity` bytes of decoded blocks."""
+
     folder: Path
     capacity: int
     _uniform: dict[str, Any] = field(default_factory=dict)  # blocks of pure fill need no file
@@ -32,9 +34,10 @@ class Scratch:
         return cls(folder, max(0, min(room, LARGEST_SCRATCH_BYTES)) // scenes)
 
     def fill(self, name: str, out: Array, load: Callable[[Array], object], keep: bool) -> None:
-        """Fill `out` from the copy, or else by `load`, and make the copy.
+        """Fill `out` from the scratch file `name`, or else by `load`.
 
-        Unless `keep`, a copy is deleted as it is read, which hands its pages on to the output.
+        With `keep`, what was loaded is saved. Without it, the file is deleted as it is read, which
+        frees its pages of the file cache for the output.
         """
         if name in self._uniform:
             out[...] = self._uniform[name]

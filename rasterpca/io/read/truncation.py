@@ -73,7 +73,7 @@ def _envi(dataset: Dataset, file: IO[bytes], size: int) -> int:
 
 
 def _ascii_grid(dataset: Dataset, file: IO[bytes], _: int) -> int:
-    """Counts values, not bytes. GDAL hangs when it looks for a row past the end."""
+    """The values, not bytes, that are missing. GDAL hangs on a row past the end."""
     count = 0
     while text := file.read(MIB) + file.readline(MIB):
         count += len(text.split())
@@ -81,7 +81,7 @@ def _ascii_grid(dataset: Dataset, file: IO[bytes], _: int) -> int:
 
 
 def _netcdf(_: Dataset, file: IO[bytes], size: int) -> int:
-    """Walks the header of a classic file. HDF5, which holds netCDF-4, checks its own length."""
+    """The bytes that a classic file lacks. HDF5, which holds netCDF-4, checks its own length."""
     magic = file.read(4)
     if magic[:3] != b"CDF":
         return 0

@@ -19,8 +19,10 @@ GROWTH = 4 / 3  # what overviews add
 
 
 def plain_layout(layout: Layout, rows: Sequence[int], columns: Sequence[int]) -> Layout:
-    """That of the plain file, for chunks of these sizes. Unless its tiles nest in the final ones,
-    GDAL copies whole rows, and rewrites each tile of a wide raster a hundred times.
+    """The layout of the intermediate GeoTIFF, for chunks of these sizes.
+
+    Its tiles must nest in the final ones. Otherwise GDAL copies whole rows, and rewrites each tile
+    of a wide raster a hundred times.
     """
     down, across = (gcd(TILE, *sizes[:-1]) for sizes in (rows, columns))
     levels = ((max(layout.grid.shape) - 1) // TILE).bit_length()
@@ -28,7 +30,11 @@ def plain_layout(layout: Layout, rows: Sequence[int], columns: Sequence[int]) ->
 
 
 def make_cloud_optimised(file: File, compress: Compression | None, threads: int) -> None:
-    """GDAL's COG driver interleaves by pixel, and one such tile of 2,048 bands takes 2 GiB."""
+    """Rewrite a GeoTIFF with overviews, in the cloud-optimised order.
+
+    GDAL's COG driver is not used: it interleaves by pixel, and one such tile of 2,048 bands takes 2
+    GiB.
+    """
     path, layout, levels = file.path, file.layout, file.layout.overviews
     plain = path.replace(path.with_suffix(".plain"))
     with no_fork, writing_errors(GDAL_NUM_THREADS=threads, INTERLEAVE_OVERVIEW="BAND"):

@@ -44,7 +44,7 @@ CODECS = {
 
 @dataclass(frozen=True)
 class Layout:
-    """All of a GeoTIFF but its pixels. `dropped` bands lie among the others, and hold nodata."""
+    """A GeoTIFF's header. `dropped` bands keep their places, and hold only nodata."""
 
     grid: Grid
     variables: Sequence[Variable]
@@ -67,9 +67,8 @@ class Layout:
     @property
     def bytes(self) -> int:
         """The size of the pixels, uncompressed, with the overviews that it is to get."""
-        tiles = [self.tile] + [
-            tuple(max(side, OVERVIEW_TILE) for side in self.tile)
-        ] * self.overviews
+        overview_tile = tuple(max(side, OVERVIEW_TILE) for side in self.tile)
+        tiles = [self.tile] + [overview_tile] * self.overviews
         pixels = sum(
             round_up(ceil(self.grid.height / 2**level), rows)
             * round_up(ceil(self.grid.width / 2**level), columns)
@@ -80,7 +79,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class File:
-    """Holds some `bands` of a raster: all, or one."""
+    """An output file, which holds all `bands` of a raster, or one."""
 
     path: Path
     layout: Layout
@@ -102,7 +101,10 @@ class File:
 
 
 class GeoTiff:
-    """Failures come out as OSError, for the caller to name the file that the user asked for."""
+    """A GeoTIFF that is open for writing.
+
+    Failures are raised as OSError, so that the caller can name the file that the user asked for.
+    """
 
     def __init__(self, dataset: Dataset, file: File, compressed: bool = False) -> None:
         self._dataset, self._compressed = dataset, compressed
@@ -110,7 +112,7 @@ class GeoTiff:
         self._unconfirmed: Iterable[tuple[int, ...]] = ()
 
     def write(self, block: Encoded, rows: slice, columns: slice) -> None:
-        """The window must consist of whole tiles: GDAL drops errors in the others."""
+        """Write a window, which must consist of whole tiles: GDAL drops errors in partial ones."""
         window, indexes = Window.of(rows, columns), self._layout.indexes
         self._dataset.write(block.numbers[self._bands], indexes, window=(window[::2], window[1::2]))
         if block.mask is not None:
@@ -122,9 +124,10 @@ class GeoTiff:
             self._unconfirmed = product([index - 1 for index in indexes], *tiles)
 
     def confirm(self) -> None:
-        """GDAL's compression threads fail in silence, and closing makes their tiles nodata.
+        """Raise OSError unless the previous chunk's tiles were stored.
 
-        Asking waits for those threads, so `write` asks about the chunk before.
+        GDAL's compression threads fail silently, and closing then makes their tiles nodata. The
+        check waits for those threads, so `write` checks one chunk behind.
         """
         if not are_stored(self._dataset, self._unconfirmed):
             raise OSError("some of its pixels were not stored")
@@ -195,8 +198,8 @@ def writing_errors(**settings: object) -> Iterator[None]:
 
 
 def check_stored(path: Path, layout: Layout, overviews: int = 0) -> None:
-    """Closing reports no error, so look at what reached the disk: each image, and each mask."""
-    for directory in range((1 + overviews) * (1 + (layout.encoding.nodata is None))):
+    """Raise OSError unless every image and mask reached the disk: closing reports no error."""
+    for directory in range((1 + overviews) * (2 if layout.encoding.nodata is None else 1)):
         with rasterio.open(f"GTIFF_DIR:{directory + 1}:{path}") as dataset:
             if not are_stored(dataset, np.ndindex(block_counts(dataset)), path.stat().st_size):
                 raise OSError("its end was not stored")

@@ -14,7 +14,7 @@ from rasterpca.io.write.geotiff import File, statistics_tags
 
 
 def can_mosaic(grids: Sequence[Grid]) -> bool:
-    """A VRT neither reprojects, rotates nor flips."""
+    """Whether a VRT can join these grids. It cannot reproject, rotate or flip."""
     first = grids[0]
     return all(
         grid.crs
@@ -29,7 +29,7 @@ def can_mosaic(grids: Sequence[Grid]) -> bool:
 def write_mosaic(
     path: Path, scenes: Sequence[Sequence[File]], summaries: Sequence[Summary]
 ) -> None:
-    """Each scene's files hold the same bands between them. Later scenes cover earlier ones."""
+    """Write a VRT of scenes that have the same bands. Later scenes cover earlier ones."""
     first = scenes[0][0].layout
     grid, boxes = boxes_in_mosaic([files[0].layout.grid for files in scenes])
     sources = [[(file, n) for file in files for n in file.layout.indexes] for files in scenes]

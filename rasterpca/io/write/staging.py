@@ -182,7 +182,7 @@ def _undo_swap(stage: Path) -> None:
 
 
 def _move(name: str, source: Path, target: Path) -> None:
-    """A name may lie in a scene's folder, which comes and goes with its files."""
+    """Move a file. A scene's folder is made for its first file, and removed with its last."""
     (target / name).parent.mkdir(exist_ok=True)
     (source / name).replace(target / name)
     if (source / name).parent != source:
@@ -226,7 +226,7 @@ def _check_space(folder: Path, needed: int) -> None:
 
 
 def _identity(path: str | Path) -> Hashable:
-    """The same for every name of a file: links, other spellings, other letter case."""
+    """A key that is the same for every name of a file: links, other spellings, other case."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
