@@ -39,6 +39,8 @@ Dataset = Any
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 
 BLOCK_CACHE_BYTES = 16 * MIB
+MANY_BANDS = 200  # from here on, caching a dataset's band lists saves milliseconds a window
+LOGGERS = [f"rasterio{module}" for module in ("", "._base", "._env", "._err", "._io", ".env")]
 SETTINGS = {
     # Without these, the missing end of a truncated JPEG or PNG reads as made-up pixels.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
@@ -69,11 +71,15 @@ def _process_settings() -> Iterator[None]:
     # GDAL would fill 5 % of the machine's memory with blocks that we never ask for again.
     before = get_gdal_config("GDAL_CACHEMAX")
     set_gdal_config("GDAL_CACHEMAX", BLOCK_CACHE_BYTES)
+    for name in LOGGERS:
+        logging.getLogger(name).addFilter(_thread_log)
     try:
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             yield
     finally:
         set_gdal_config("GDAL_CACHEMAX", before)
+        for name in LOGGERS:
+            logging.getLogger(name).removeFilter(_thread_log)
 
 
 process_settings = SharedSetting(_process_settings)
@@ -87,7 +93,10 @@ def environment(**options: Any) -> Iterator[None]:
 
 
 class _BandLists:
-    """rasterio makes these anew for each band of each call: 0.2 s a window with 2,048 bands."""
+    """A mixin that caches a dataset's per-band lists.
+
+    rasterio builds them again for each band of each call: 0.2 s a window with 2,048 bands.
+    """
 
     count: int
 
@@ -112,7 +121,8 @@ _WITH_BAND_LISTS = {
 def opened(path: PathLike, *arguments: Any, **keywords: Any) -> Dataset:
     """`rasterio.open`, for a dataset whose bands, types and nodata will not change."""
     dataset = rasterio.open(path, *arguments, **keywords)
-    dataset.__class__ = _WITH_BAND_LISTS[type(dataset)]
+    if dataset.count >= MANY_BANDS:
+        dataset.__class__ = _WITH_BAND_LISTS[type(dataset)]
     return dataset
 
 
@@ -130,8 +140,8 @@ def reading(path: str, attempt: Callable[[], T]) -> T:
         ) from None
 
 
-def inspect(path: str, look: Callable[[Dataset], T]) -> T:
-    """What `look` finds in a dataset whose header was read in full."""
+def inspect(path: str, extract: Callable[[Dataset], T]) -> T:
+    """Open a dataset, check that its header was read in full, and return `extract(dataset)`."""
 
     def attempt() -> T:
         with _logged() as messages, _open(path) as dataset:
@@ -139,7 +149,7 @@ def inspect(path: str, look: Callable[[Dataset], T]) -> T:
             for message in messages:
                 if "IO error during reading" in message:
                     raise RasterioIOError(message)
-            return look(dataset)
+            return extract(dataset)
 
     with environment():
         return reading(path, attempt)
@@ -153,6 +163,7 @@ def _open(path: str) -> Dataset:
 
 
 def _over_network(path: str, attempt: Callable[[], T]) -> T:
+    """Call `attempt` with timeouts and retries, and with log records hidden."""
     options = {name: value for name, value in NETWORK_SETTINGS.items() if not get_gdal_config(name)}
     if shown(path).lower().endswith((".tif", ".tiff", ".jp2")):
         options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"  # each absent sidecar costs a request
@@ -162,7 +173,7 @@ def _over_network(path: str, attempt: Callable[[], T]) -> T:
             try:
                 return attempt()
             except GDAL_ERRORS:
-                # GDAL remembers failures and half-received ranges, until it closes a file so.
+                # GDAL caches failures and partial ranges, until it closes an uncached file.
                 with rasterio.Env(CPL_VSIL_CURL_NON_CACHED="/vsi"), suppress(*GDAL_ERRORS):
                     _open(path).close()
                 raise
@@ -225,7 +236,7 @@ def _signature(path: str) -> bytes:
 
 
 class _ThreadLog(threading.local):
-    """Sees what rasterio logs in a thread that asks, and can keep it from the program's log."""
+    """A log filter that collects, and can hide, what rasterio logs in the current thread."""
 
     messages: list[str] | None = None
     hidden = False
@@ -237,16 +248,15 @@ class _ThreadLog(threading.local):
 
 
 _thread_log = _ThreadLog()
-for _module in ("", "._base", "._env", "._err", "._io", ".env"):
-    logging.getLogger(f"rasterio{_module}").addFilter(_thread_log)
 
 
 @contextmanager
 def _logged(hidden: bool = False) -> Iterator[list[str]]:
-    """GDAL's warnings in this thread. They are `hidden` where they could quote a signed URL."""
+    """Collect GDAL's warnings in this thread. Those that may quote a signed URL are `hidden`."""
     before = _thread_log.messages, _thread_log.hidden
     _thread_log.messages, _thread_log.hidden = [], hidden or before[1]
     try:
-        yield _thread_log.messages
+        with process_settings:
+            yield _thread_log.messages
     finally:
         _thread_log.messages, _thread_log.hidden = before
