@@ -22,7 +22,8 @@ from support import (
 import rasterpca
 from rasterpca import ModelError
 from rasterpca.core.variables import Variable, matching_order
-from rasterpca.inputs.products.sensors import ETM, MSI, OLI
+from rasterpca.inputs.products.sensors.landsat import ETM, OLI
+from rasterpca.inputs.products.sensors.sentinel2 import MSI
 
 STORED = Path(__file__).parent / "stored"
 

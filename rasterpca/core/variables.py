@@ -16,10 +16,10 @@ WAVELENGTH_TOLERANCE = 0.05
 
 @dataclass(frozen=True)
 class Variable:
-    """`wavelength` is in nanometres.
+    """A band's name and meaning. `wavelength` is in nanometres.
 
     `identified` says that the name comes from metadata, not from a file name or a position.
-    `counts` is true of raw whole numbers, false of scaled ones, and None where nothing tells.
+    `counts` is true for unscaled DN, false for scaled values, and None if unknown.
     `position` is its place among the bands given, if empty ones were then dropped.
     """
 
@@ -76,7 +76,7 @@ def matching_order(ours: Variables, theirs: Variables, our_side: str, their_side
 
 
 def best_known(ours: Variables, theirs: Variables) -> tuple[Variable, ...]:
-    """Bands that match, each with all that either side knows, for checking a third side."""
+    """Merge what two matched lists know of each band, for checking a third list against both."""
     return tuple(
         replace(
             other if other.identified and not one.identified else one,
@@ -99,7 +99,7 @@ def band_ending(name: str) -> str | None:
 
 
 def guessed_pairs(ours: Variables, theirs: Variables) -> list[tuple[Variable, Variable]]:
-    """Those of some matched bands that nothing but their position ties together."""
+    """The pairs of two matched lists that were matched by position alone."""
     pairs = zip(ours, theirs, strict=True)
     return [(a, b) for a, b in pairs if not _are_same(a, b) and _name_ending(a) != _name_ending(b)]
 
@@ -142,7 +142,7 @@ def _by_rank(ours: Variables, theirs: Variables, key: Callable[[Variable], Any])
 
 
 def _are_same(one: Variable, other: Variable) -> bool | None:
-    """None if nothing tells. Roles come first: B4 is red on Landsat 8 and infrared on Landsat 7."""
+    """None if unknown. Roles outrank names: B4 is red on one sensor and infrared on another."""
     roles = {_role(one), _role(other)}
     if None not in roles and roles != {"nir", "nir08"}:
         return len(roles) == 1

@@ -1,4 +1,4 @@
-"""From what the user typed to products and loose rasters."""
+"""Expands the names and globs that the user gave into products and loose rasters."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from typing import Any
 
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.notes import Notes, file_names, quoted
-from rasterpca.inputs.products import landsat
 from rasterpca.inputs.products.container import Archive, Folder, Member, is_archive
 from rasterpca.inputs.products.finding import product_at, products_in
 from rasterpca.inputs.products.product import Product
-from rasterpca.inputs.products.quality import ancillary_among, is_layer, quality_kind
+from rasterpca.inputs.products.quality import QUALITY_KINDS, ancillary_among, is_layer
+from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.locations import anchored, is_local, shown
 from rasterpca.options import PathLike
 
@@ -40,7 +40,7 @@ def names_in(inputs: Inputs) -> list[str]:
 
 
 def named_paths(inputs: Inputs) -> list[str]:
-    """What the user's names and patterns stand for."""
+    """The paths that the user's names and globs match."""
     if not (typed := names_in(inputs)):
         raise OptionError("No input was given. Name one raster or more.")
     return [path for name in typed for path in _matches(name)]
@@ -76,11 +76,11 @@ def _without_sidecars(paths: list[str]) -> list[str]:
 
 
 def _gathered(paths: list[str], notes: Notes) -> list[Product | str]:
-    """Loose files that include a product's QA layer become that product, at the first's place."""
+    """Replace loose files that include a product's QA layer by that product, in their place."""
     items: list[Product | str] = list(paths)
-    marks = [
-        path for path in paths if is_local(path) and (quality_kind(path) or is_layer(path, "BQA"))
-    ]
+    layers = [name for one in SENSORS for name, _ in one.undecoded]
+    layers += [kind.name for kind in QUALITY_KINDS]
+    marks = [path for path in paths if is_local(path) and is_layer(path, "|".join(layers))]
     for folder in dict.fromkeys(map(os.path.dirname, marks)):
         beside = [path for path in paths if os.path.dirname(path) == folder]
         products = products_in(Folder(folder))
@@ -97,7 +97,7 @@ def _gathered(paths: list[str], notes: Notes) -> list[Product | str]:
 
 def _files_of(product: Product, paths: list[str], is_alone: bool) -> list[str]:
     """The product's own files, and the other layers and documents that came with it."""
-    prefix = re.sub(r"[_.]?MTL\.\w+$", "", product.metadata, flags=re.IGNORECASE)
+    prefix = os.path.commonprefix(list(product.paths))  # noqa: RUF071 (the product's ID)
     extras = {*ancillary_among(paths), *(one for one in paths if one.lower().endswith(NOT_BANDS))}
     own = {path.lower() for path in product.paths}  # as Windows and macOS compare names
     return [
@@ -108,7 +108,7 @@ def _files_of(product: Product, paths: list[str], is_alone: bool) -> list[str]:
 
 
 def _limited(product: Product, given: list[str]) -> Product | None:
-    """The product with only the bands given: its defaults if all are there, else just as picked."""
+    """The product cut to the given files. Unless those hold every default band, all are read."""
     given = [path.lower() for path in given]
     layers = [layer for layer in product.layers if layer.path.lower() in given]
     if any(layer.band.default and layer not in layers for layer in product.layers):
@@ -123,9 +123,9 @@ def _item(path: str) -> Product | str:
     if is_archive(path) or (os.path.isdir(path) and not path.lower().endswith(".zarr")):
         inside = Archive(shown(path)).path(Member("NAME.tif"))
         example = inside if is_archive(path) else os.path.join(shown(path), "*")
+        known = ", ".join(sensor.name for sensor in SENSORS)
         raise InputError(
-            f"{shown(path)} holds no Landsat, Sentinel-2, HLS or STAC product. "
-            f"Name its rasters, as in {example}"
+            f"{shown(path)} holds no {known} or STAC product. Name its rasters, as in {example}"
         )
     return _envi_data(path) if path.lower().endswith(".hdr") and os.path.isfile(path) else path
 
@@ -147,9 +147,11 @@ def _suggest_products(paths: list[str], notes: Notes) -> None:
     bands = [path for path in paths if is_local(path) and is_layer(path, r"B\d+")]
     for folder in dict.fromkeys(map(os.path.dirname, bands)):
         members = Folder(folder).members()
-        found = {one.stem: one for one in members if landsat.METADATA.fullmatch(one.name)}
-        if found:
-            target = folder if len(found) == 1 else os.path.join(folder, "ID_MTL.txt")
+        for sensor in SENSORS:
+            found = {one.stem for one in members if re.fullmatch(sensor.metadata, one.name, re.I)}
+            if not (found and sensor.metadata_example):
+                continue
+            target = folder if len(found) == 1 else os.path.join(folder, sensor.metadata_example)
             notes.append(
                 "These bands are read as stored. For reflectance, with fill and clouds masked: "
                 f"rasterpca run {quoted(shown(target))}"

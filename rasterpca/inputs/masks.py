@@ -9,8 +9,10 @@ import numpy as np
 from rasterpca.errors import InputError
 from rasterpca.inputs.grids import check_comparable
 from rasterpca.inputs.notes import Notes
+from rasterpca.inputs.products.codes import Code
 from rasterpca.inputs.products.product import Product
-from rasterpca.inputs.products.quality import Code, is_layer, quality_kind
+from rasterpca.inputs.products.quality import is_layer, quality_kind
+from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.shapes import is_vector, read_shapes
 from rasterpca.io.locations import shown
@@ -27,7 +29,7 @@ LEAST_CLEAR_SHARE = 0.01
 def user_mask(path: str, inverted: bool, band: Band, grid: Grid) -> tuple[Exclusion, str, bool]:
     """What a mask leaves out, words for what it keeps, and whether it touches the grid.
 
-    `band` is any of the input's.
+    `band` is any band of the input, for checking that both are georeferenced alike.
     """
     if is_vector(path):
         if not grid.is_on_map and (grid.gcps or grid.rpcs):
@@ -49,13 +51,13 @@ def _left_out_by(mask: Band) -> tuple[Flags, str]:
     path = mask.raster.path
     if kind := quality_kind(path):
         return _flags(mask, kind.fill | kind.cloud), "clear pixels"
-    if is_layer(path, "QA_RADSAT"):
-        return _flags(mask, Code(bits=0x7FFF)), "unsaturated pixels"
-    if is_layer(path, "BQA"):
-        raise InputError(
-            f"{shown(path)} is a Collection 1 QA layer, whose bits rasterpca does not decode. "
-            "Use the scene's Collection 2 QA_PIXEL, or a mask of 0 and 1."
-        )
+    for sensor in SENSORS:
+        for name, code, kept in sensor.mask_only:
+            if is_layer(path, name):
+                return _flags(mask, code), kept
+        for name, reason in sensor.undecoded:
+            if is_layer(path, name):
+                raise InputError(f"{shown(path)} is {reason}")
     return _flags(mask, Code((0, np.nan, *mask.fills))), "non-zero pixels"
 
 
@@ -71,7 +73,7 @@ def with_quality(
     path, kind = product.quality
     layer = describe(path).bands[0]
     check_comparable(bands[0].raster, layer.raster)
-    source = f"{kind.name}{f' of {product.date}' * bool(product.date)}"
+    source = f"{kind.name} of {product.date}" if product.date else kind.name
     if clouds != "fit":
         window = placement(layer.raster.grid, grid, "nearest").source_window(grid.window)
         sample = coarse(layer.planes, window if window.area else layer.raster.grid.window)

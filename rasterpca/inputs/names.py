@@ -11,7 +11,7 @@ from rasterpca.io.read.source import Band
 
 
 def with_distinct_names(bands: list[Band]) -> list[Band]:
-    """Where names clash, put the date, the file's name or its folder's in front; else count."""
+    """Prefix equal names with the date, the file's name or its folder's; else number them."""
     names = [band.name for band in bands]
     for prefixes in (
         [band.qualifier for band in bands],

@@ -1,4 +1,4 @@
-"""The bands that a product or some loose rasters offer, narrowed to those that are wanted."""
+"""Opens a product or loose rasters, and picks the wanted bands."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ MOST_REFLECTANCE, MOST_KELVIN = 10, 1000
 class OpenedInput:
     """The bands taken from one input or from all loose files, and all that --bands could name.
 
-    `files` are all that it has, wanted or not. `results` are earlier ones that were left out.
+    `files` are all its files, wanted or not. `results` are our earlier outputs, which are left out.
     """
 
     bands: list[Band]
@@ -49,7 +49,7 @@ def open_loose(
     as_drawing: bool = False,
     beside: Sequence[str] = (),
 ) -> OpenedInput:
-    """In a raster that is read `as_drawing`, a plain border is background, and a palette fine.
+    """Open rasters that are no product's. `as_drawing` keeps a plain border and allows a palette.
 
     `beside` are the files of the products that were also given.
     """
@@ -57,9 +57,8 @@ def open_loose(
     if ancillary and reading.bands is None:
         notes.append(f"Left out {file_names(ancillary)}: QA, masks and angles are not bands.")
     # They come last, so that naming one does not shift the numbers of the real bands.
-    paths = [path for path in paths if path not in ancillary] + ancillary * (
-        reading.bands is not None
-    )
+    paths = [path for path in paths if path not in ancillary]
+    paths += ancillary if reading.bands is not None else []
     headers = {path: describe(path, reading.fills) for path in paths}
     rasters = {path: header.bands[0].raster for path, header in headers.items()}
     results = [
@@ -180,7 +179,7 @@ def _as_described(band: Band, layer: Layer, product: Product, reading: Reading) 
 
 
 def _unstated_scaling(band: Band, layer: Layer) -> tuple[float, float]:
-    """The file's own or, for counts that have none, the mission's."""
+    """The file's own scale and offset or, for DN that have none, the mission's."""
     own = band.scale, band.offset
     if own == (1, 0) and layer.usual_scaling and _are_counts(band, layer):
         return layer.usual_scaling
@@ -197,7 +196,7 @@ def _are_counts(band: Band, layer: Layer) -> bool:
 
 
 def _offset_is_gone(bands: list[Band]) -> bool:
-    """Some catalogues subtract Sentinel-2's offset from the pixels and still state it."""
+    """Some catalogues subtract the offset from the pixels and still state it."""
     shifted = [band for band in bands if band.offset < 0 and not band.flagged_bad]
     for band in shifted[:1] + shifted[1:][-1:]:  # blue is dark over land, and infrared over water
         counts = coarse(band.planes, band.raster.grid.window, side=256)

@@ -1,4 +1,4 @@
-"""The order of the decisions that make a stack."""
+"""Plans a stack: which bands to read, on which grid and with which masks."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from rasterpca.options import PathLike, Reading
 
 @dataclass(frozen=True)
 class Plan:
-    """`stack` may still hold empty bands, which can take a pass to find."""
+    """A stack, and all that --bands could name. Empty bands are still in it: they take a search."""
 
     stack: Stack
     choices: list[Choice]
@@ -79,9 +79,8 @@ def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
         exclusion, kept, touches = user_mask(anchored(path), reading.invert_mask, bands[0], grid)
         if not (touches or reading.invert_mask or purpose.among_others):
             raise InputError(f"{shown(path)} does not overlap the input ({grid}). Check its CRS.")
-        notes.append(
-            f"Limited {limits} to {'all but ' * reading.invert_mask}the {kept} of {shown(path)}."
-        )
+        which = "all but the" if reading.invert_mask else "the"
+        notes.append(f"Limited {limits} to {which} {kept} of {shown(path)}.")
         return (exclusion,)
 
     if reading.fills and not any(_can_hold(band, reading.fills[0]) for band in offered):

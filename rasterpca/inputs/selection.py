@@ -25,7 +25,7 @@ ROLE_WORDS = {
 
 @dataclass(frozen=True)
 class Choice:
-    """All that --bands can call one band."""
+    """The names and the number by which --bands can choose one band."""
 
     name: str
     number: float

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import PurePath
-from types import ModuleType
 
 from rasterpca.errors import InputError
-from rasterpca.inputs.products import hls, landsat, sentinel2, stac
+from rasterpca.inputs.products import stac
 from rasterpca.inputs.products.container import Archive, Container, Folder, Member, is_archive
 from rasterpca.inputs.products.product import Product
+from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.documents import parse_json, read_json
 from rasterpca.io.locations import is_local, is_url, shown
 
-SENSOR_READERS = (landsat, sentinel2, hls)
+Read = Callable[[Container, Member], Product]
+
+READERS = [(re.compile(sensor.metadata, re.IGNORECASE), sensor.read) for sensor in SENSORS]
 DEEPEST_METADATA = 3  # folders below the one given: unpacking often adds one or two
 
 
@@ -27,22 +30,22 @@ def product_at(path: str) -> Product | None:
             return _checked(stac.product_of(read_json(path), path))
     if os.path.isdir(path) or is_archive(path):
         return _only_product(Folder(path) if os.path.isdir(path) else Archive(path))
-    for reader in (*SENSOR_READERS, stac):
-        # A product with no document of its own is known by its bands, which can be given alone.
-        if is_local(path) and reader.METADATA.fullmatch(name) and not name.lower().endswith(".tif"):
+    for pattern, reader in (*READERS, (stac.METADATA, stac.read)):
+        # Some products are marked by their band files, and one of those is just a raster.
+        if is_local(path) and pattern.fullmatch(name) and not name.lower().endswith(".tif"):
             return _checked(_read(reader, Folder(os.path.dirname(path)), Member(name)))
     return None
 
 
 def products_in(container: Container, depth: int = 0) -> list[Product]:
     members = container.members(depth=depth)
-    # An MTL comes in three forms, and an HLS granule has many files: one of each will do.
-    found: dict[tuple[Member, str], tuple[ModuleType, Member]] = {}
+    # Several files can mark one product, and one will do: the text form, if there is one.
+    found: dict[tuple[Member, str], tuple[Read, Member]] = {}
     for member in sorted(members, key=lambda one: one.suffix.lower() != ".txt"):
-        for reader in SENSOR_READERS:
-            if match := reader.METADATA.fullmatch(member.name):
+        for pattern, reader in READERS:
+            if match := pattern.fullmatch(member.name):
                 found.setdefault((member.parent, match["product"] or ""), (reader, member))
-    chosen = list(found.values()) or [(stac, one) for one in members if _is_item(container, one)]
+    chosen = found.values() or [(stac.read, one) for one in members if _is_item(container, one)]
     return [_read(reader, container, member) for reader, member in chosen]
 
 
@@ -68,9 +71,9 @@ def _is_item(container: Container, member: Member) -> bool:
     return False
 
 
-def _read(reader: ModuleType, container: Container, member: Member) -> Product:
+def _read(reader: Read, container: Container, member: Member) -> Product:
     with _damage_named(container.path(member)):
-        return reader.read(container, member)
+        return reader(container, member)
 
 
 @contextmanager

@@ -1,36 +1,65 @@
-"""What a product's reader hands on."""
+"""A product, as a sensor's reader returns it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from rasterpca.inputs.products.quality import QualityKind
-from rasterpca.inputs.products.sensors import Sensor, SensorBand
+from rasterpca.core.variables import REFLECTANCE
+from rasterpca.inputs.products.codes import QualityKind
+
+Scaling = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class SensorBand:
+    """One band of a sensor. `role` is STAC's common name, and `wavelength` is in nanometres.
+
+    `number` is what --bands calls it. A band that is not `default` is read only if asked for.
+    """
+
+    name: str
+    number: float
+    role: str | None = None
+    wavelength: float | None = None
+    default: bool = True
+
+    @property
+    def is_thermal(self) -> bool:
+        return (self.role or "").startswith("lwir")
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Where a band is, and how to read it. What is None is left to the file's own tags.
+    """Where a product's band is, and how to read it. None leaves a field to the file's own tags.
 
-    With no `index`, it stands for all of the file's bands. `usual_scaling` is the mission's, for
-    counts that neither the metadata nor the file gives a scale.
+    `scaling` is (scale, offset). `usual_scaling` is the mission's, and applies to DN for which
+    neither the metadata nor the file gives one. With no `index`, all the file's bands are read.
     """
 
     band: SensorBand
     path: str
-    scaling: tuple[float, float] | None = None
+    scaling: Scaling | None = None
     unit: str | None = None
     fills: tuple[float, ...] | None = None
     index: int | None = 1
     aliases: tuple[str, ...] = ()
-    usual_scaling: tuple[float, float] | None = None
+    usual_scaling: Scaling | None = None
+
+    def with_defaults(self, scaling: Scaling | None, fill: float, unit: str | None = None) -> Layer:
+        """The layer with the mission's values for whatever a catalogue did not state."""
+        if not (unit or self.band.is_thermal) and (self.scaling or scaling):
+            unit = REFLECTANCE
+        fills = self.fills or (fill,)
+        return replace(self, usual_scaling=scaling, unit=self.unit or unit, fills=fills)
 
 
 @dataclass(frozen=True)
 class Product:
-    """`title` says what it is and how it is read. `metadata` is the path that describes it.
+    """One acquisition: its bands, its QA layer and the path of its `metadata`.
 
-    `doubts_offset` says that the provider may already have taken the offset out of the pixels.
+    `title` says what it is and how it is read. `doubts_offset` is true if the provider may already
+    have subtracted the offset from the pixels.
     """
 
     title: str
@@ -47,7 +76,7 @@ class Product:
         return {self.metadata, *quality, *(layer.path for layer in self.layers)}
 
 
-def note_missing(sensor: Sensor, layers: list[Layer]) -> tuple[str, ...]:
+def note_missing(bands: Sequence[SensorBand], layers: list[Layer]) -> tuple[str, ...]:
     found = {layer.band.name for layer in layers}
-    missing = [band.name for band in sensor if band.default and band.name not in found]
+    missing = [band.name for band in bands if band.default and band.name not in found]
     return (f"The product lacks the files of {', '.join(missing)}.",) if missing else ()

@@ -6,24 +6,19 @@ import math
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import url2pathname
 
-from rasterpca.core.variables import REFLECTANCE
 from rasterpca.errors import InputError
-from rasterpca.inputs.products import hls, sentinel2
+from rasterpca.inputs.products.codes import QualityKind
 from rasterpca.inputs.products.container import Container, Member
-from rasterpca.inputs.products.product import Layer, Product, note_missing
-from rasterpca.inputs.products.quality import (
-    QUALITY_KINDS,
-    QualityKind,
-    ancillary_among,
-    quality_kind,
-)
-from rasterpca.inputs.products.sensors import MSI, Sensor, SensorBand, landsat_sensor
+from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
+from rasterpca.inputs.products.quality import QUALITY_KINDS, ancillary_among, quality_kind
+from rasterpca.inputs.products.sensor import Json
+from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.documents import parse_json
 from rasterpca.io.locations import is_local, is_url, shown, stem_of
 from rasterpca.io.read.band_tags import known_unit
@@ -32,10 +27,6 @@ METADATA = re.compile(r".*\.(geo)?json", re.IGNORECASE)
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
 NOT_DATA_ROLES = {"thumbnail", "overview", "visual", "metadata", "cloud", "data-mask", "qa"}
 NOT_DEFAULT_ROLES = ("pan", "cirrus", "lwir", "lwir11", "lwir12")
-OFFSET_APPLIED = "earthsearch:boa_offset_applied"
-NO_CLOUD_LAYER = "There is no QA_PIXEL, SCL or Fmask layer, so clouds are not masked."
-
-Json = dict[str, Any]
 
 
 def read(container: Container, metadata: Member) -> Product:
@@ -59,7 +50,8 @@ def product_of(item: Any, path: str) -> Product:
             f"{shown(path)} is not a single STAC item. Name an item, or the band files."
         )
     properties = item["properties"]
-    sensor = _sensor(item)
+    sensor = next((one for one in reversed(SENSORS) if one.item_bands(item)), None)
+    bands = sensor.item_bands(item) if sensor else ()
     paths = {key: _resolved(asset["href"], path) for key, asset in _rasters(item["assets"])}
     paths = {key: one for key, one in paths.items() if not is_local(one) or os.path.exists(one)}
     ancillary = ancillary_among(list(paths.values()))
@@ -71,18 +63,18 @@ def product_of(item: Any, path: str) -> Product:
         if not NOT_DATA_ROLES.intersection(item["assets"][key].get("roles") or ())
         for layer in _layers(key, item["assets"][key], one, properties)
     ]
-    layers = _in_sensor_order(found, sensor, item) if sensor else _numbered(found)
-    if properties.get(OFFSET_APPLIED) is True:
-        layers = [replace(one, scaling=one.scaling and (one.scaling[0], 0)) for one in layers]
-    return Product(
+    layers = _in_sensor_order(found, bands) if sensor else _numbered(found)
+    *others, last = (kind.name for kind in QUALITY_KINDS)
+    unmasked = f"There is no {', '.join(others)} or {last} layer, so clouds are not masked."
+    product = Product(
         f"STAC item {item.get('id', '')}",
         path,
         (properties.get("datetime") or "")[:10],
         tuple(layers),
         quality,
-        note_missing(sensor, layers) + (() if quality else (NO_CLOUD_LAYER,)),
-        doubts_offset=sensor is MSI,
+        note_missing(bands, layers) + (() if quality else (unmasked,)),
     )
+    return sensor.complete_item(product, item) if sensor else product
 
 
 def _rasters(assets: dict[str, Json]) -> list[tuple[str, Json]]:
@@ -117,20 +109,10 @@ def _kind(key: str, path: str) -> QualityKind | None:
     return next(by_key, None) or quality_kind(path)
 
 
-def _sensor(item: Json) -> Sensor:
-    properties = item["properties"]
-    if match := re.match(r"HLS\.([LS]30)", str(item.get("id"))):
-        return hls.SENSORS[match[1]]
-    platform = f"{properties.get('platform')} {properties.get('constellation')}".lower()
-    if match := re.search(r"landsat\W?_?(\d)", platform):
-        return landsat_sensor(int(match[1]), str(properties.get("instruments")))
-    return MSI if re.search(r"sentinel\W?_?2", platform) else ()
-
-
 def _band_fields(asset: Json, properties: Json) -> list[Json]:
     """Each band's fields under their 1.0 names, whichever version the item has."""
     spectral = [
-        properties["eo:bands"][band] if isinstance(band, int) else band  # old USGS items
+        properties["eo:bands"][band] if isinstance(band, int) else band  # an index, before 1.0
         for band in asset.get("bands") or asset.get("eo:bands") or ()
     ]
     stored = asset.get("raster:bands") or []
@@ -172,19 +154,19 @@ def _numbered(layers: list[Layer]) -> list[Layer]:
     return [replace(one, band=replace(one.band, number=n)) for n, one in enumerate(distinct, 1)]
 
 
-def _in_sensor_order(layers: list[Layer], sensor: Sensor, item: Json) -> list[Layer]:
-    """Catalogues name bands in their own ways. Give each the sensor's name and calibration."""
+def _in_sensor_order(layers: list[Layer], sensor: Sequence[SensorBand]) -> list[Layer]:
+    """Catalogues name bands in their own ways. Give each the sensor's name."""
     result = []
     for band in sensor:
         matches = [layer for layer in layers if _identified(layer, sensor) == band]
         if matches:
             layer = min(matches, key=lambda one: _stated_resolution(one.aliases[0]))
             names = (*layer.aliases, layer.band.name)
-            result.append(_calibrated(replace(layer, band=band, aliases=names), sensor, item))
+            result.append(replace(layer, band=band, aliases=names))
     return result
 
 
-def _identified(layer: Layer, sensor: Sensor) -> SensorBand | None:
+def _identified(layer: Layer, sensor: Sequence[SensorBand]) -> SensorBand | None:
     for label in (layer.band.name, *layer.aliases, stem_of(layer.path) if not layer.index else ""):
         match = re.search(r"(?:^|[_.])B0?(\d+A?(?:_VCID_\d)?)(?:_\d0m)?$", label.upper())
         for band in sensor if match else ():
@@ -201,27 +183,3 @@ def _identified(layer: Layer, sensor: Sensor) -> SensorBand | None:
 def _stated_resolution(key: str) -> int:
     match = re.search(r"_(\d0)m$", key)
     return int(match[1]) if match else 0
-
-
-def _calibrated(layer: Layer, sensor: Sensor, item: Json) -> Layer:
-    """Fill in what the item leaves out and the mission fixes."""
-    usual, unit, fills = None, None, layer.fills or (0,)
-    if sensor is MSI:
-        usual = 0.0001, -0.1 * _has_offset(item["properties"])
-        fills = (*fills, sentinel2.SATURATED)
-    elif sensor in hls.SENSORS.values():
-        (usual, unit), fills = hls.calibration(layer.band.is_thermal), layer.fills or (hls.FILL,)
-    elif re.search(r"_02_\w\w_S[RT]_B\d+$", stem_of(layer.path)):  # Collection 2, Level-2
-        usual, unit = (
-            ((0.00341802, 149.0), "K") if layer.band.is_thermal else ((2.75e-5, -0.2), None)
-        )
-    is_reflectance = (layer.scaling or usual) and not layer.band.is_thermal
-    unit = layer.unit or unit or (REFLECTANCE if is_reflectance else None)
-    return replace(layer, usual_scaling=usual, unit=unit, fills=fills)
-
-
-def _has_offset(properties: Json) -> bool:
-    """Sentinel-2 has one from baseline 04.00. `processing:version` can be any program's."""
-    stated, version = properties.get("s2:processing_baseline"), properties.get("processing:version")
-    baseline = stated or (re.fullmatch(r"\d\d\.\d\d", str(version)) and version)
-    return float(baseline or 0) >= 4 and properties.get(OFFSET_APPLIED) is not True

@@ -46,7 +46,7 @@ class Run:
 
 
 class Reader:
-    """`presumed_found` gathers the presumed fill values that were met, and in which paths."""
+    """Reads windows of a stack. `presumed_found` holds the presumed fills met, with their paths."""
 
     def __init__(
         self, stack: Stack, chunk: Shape, spare_bytes: int = 0, scratch: Scratch | None = None
@@ -59,7 +59,7 @@ class Reader:
 
     @property
     def encoding(self) -> Encoding:
-        """That of the files, with a presumed fill once a pass has met it."""
+        """How the files store their values, including any presumed fill that a pass has met."""
         bands = self.stack.bands
         met = sorted({value for value, _ in self.presumed_found})
         fills = [

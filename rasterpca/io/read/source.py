@@ -84,8 +84,8 @@ class Band:
     """One variable: stored * scale + offset, or NaN where it holds a fill or a mask is set.
 
     `declares_fill` says that the file, the product or the user has settled what is fill.
-    `presumed_fills` are fill like `fills`, but nobody has seen them yet.
-    `qualifier` tells it from a band of the same name in another product.
+    `presumed_fills` are masked like `fills`, but are undeclared and may not occur.
+    `qualifier`, such as a date, sets it apart from a band of the same name in another product.
     """
 
     raster: Raster
@@ -111,14 +111,14 @@ class Band:
 
     @property
     def counts(self) -> bool | None:
-        """Whether its values are raw whole numbers. For floats, only their pixels can tell."""
+        """Whether its values are unscaled DN. For floats, only their pixels can tell."""
         if self.scale != 1:
             return False
         return np.dtype(self.dtype).kind in "ui" or self.variable.counts
 
     @property
     def fits_float32(self) -> bool:
-        """Whether float32 keeps every stored step apart, with digits to spare."""
+        """Whether float32 has the range and precision for its values after scale and offset."""
         small = np.can_cast(self.dtype, np.float32)
         is_in_range = 1e-25 < abs(self.scale) < 1e25
         return small and is_in_range and abs(self.offset) <= 2**17 * abs(self.scale)

@@ -7,16 +7,17 @@ from dataclasses import replace
 from datetime import datetime
 
 from rasterpca.core.variables import REFLECTANCE
+from rasterpca.inputs.products.codes import Code, QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Layer, Product, note_missing
-from rasterpca.inputs.products.quality import FMASK
-from rasterpca.inputs.products.sensors import MSI, OLI, Sensor
+from rasterpca.inputs.products.sensor import Json, Sensor
+from rasterpca.inputs.products.sensors.landsat import OLI
+from rasterpca.inputs.products.sensors.sentinel2 import MSI
 
-METADATA = re.compile(
-    r"(?P<product>HLS\.([LS]30)\.T\w{5}\.(\d{7})T\d{6}\.v\d\.\d)\.(B\w\w|Fmask)\.tif", re.IGNORECASE
-)
+FILE = r"(?P<product>HLS\.([LS]30)\.T\w{5}\.(\d{7})T\d{6}\.v\d\.\d)\.(B\w\w|Fmask)\.tif"
 FILL = -9999
-SENSORS: dict[str, Sensor] = {
+FMASK = QualityKind("Fmask", Code((255,)), Code(bits=0b1110))
+BANDS = {
     "L30": tuple(replace(band, name=f"B{band.number:02}") for band in OLI if band.role != "pan"),
     # Every band is at 30 m here, so the coastal band counts, as in L30.
     "S30": (replace(MSI[0], default=True), *MSI[1:]),
@@ -30,9 +31,9 @@ def read(container: Container, any_file: Member) -> Product:
         for member in container.members(any_file.parent)
         if (parts := _parts(member)) and parts[0] == granule
     }
-    sensor = SENSORS[kind.upper()]
+    sensor = BANDS[kind.upper()]
     layers = [
-        Layer(band, paths[band.name], *calibration(band.is_thermal), (FILL,))
+        Layer(band, paths[band.name], *_calibration(band.is_thermal), (FILL,))
         for band in sensor
         if band.name in paths
     ]
@@ -47,10 +48,26 @@ def read(container: Container, any_file: Member) -> Product:
     )
 
 
-def calibration(is_thermal: bool) -> tuple[tuple[float, float], str]:
+def _calibration(is_thermal: bool) -> tuple[tuple[float, float], str]:
     return ((0.01, 0), "°C") if is_thermal else ((0.0001, 0), REFLECTANCE)
 
 
 def _parts(member: Member) -> tuple[str, ...]:
-    match = METADATA.fullmatch(member.name)
+    match = re.fullmatch(FILE, member.name, re.IGNORECASE)
     return match.groups() if match else ()
+
+
+def _complete_item(product: Product, item: Json) -> Product:
+    pairs = ((layer, *_calibration(layer.band.is_thermal)) for layer in product.layers)
+    layers = (layer.with_defaults(scaling, FILL, unit) for layer, scaling, unit in pairs)
+    return replace(product, layers=tuple(layers))
+
+
+SENSOR = Sensor(
+    name="HLS",
+    metadata=FILE,
+    read=read,
+    quality=(FMASK,),
+    item_bands=lambda item: BANDS.get(str(item.get("id"))[:7].removeprefix("HLS."), ()),
+    complete_item=_complete_item,
+)

@@ -8,13 +8,28 @@ from xml.etree import ElementTree
 
 from rasterpca.core.variables import REFLECTANCE
 from rasterpca.errors import InputError
+from rasterpca.inputs.products.codes import Code, QualityKind
 from rasterpca.inputs.products.container import Container, Member
-from rasterpca.inputs.products.product import Layer, Product, note_missing
-from rasterpca.inputs.products.quality import SCL
-from rasterpca.inputs.products.sensors import MSI
+from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
+from rasterpca.inputs.products.sensor import Json, Sensor, platform_of
 from rasterpca.io.locations import shown
 
-METADATA = re.compile(r"MTD_MSIL(?P<product>1C|2A)\.xml", re.IGNORECASE)
+MSI = (
+    SensorBand("B01", 1, "coastal", 443, default=False),
+    SensorBand("B02", 2, "blue", 493),
+    SensorBand("B03", 3, "green", 560),
+    SensorBand("B04", 4, "red", 665),
+    SensorBand("B05", 5, "rededge071", 704),
+    SensorBand("B06", 6, "rededge075", 740),
+    SensorBand("B07", 7, "rededge078", 783),
+    SensorBand("B08", 8, "nir", 833),
+    SensorBand("B8A", 8.5, "nir08", 865),
+    SensorBand("B09", 9, "nir09", 945, default=False),
+    SensorBand("B10", 10, "cirrus", 1374, default=False),
+    SensorBand("B11", 11, "swir16", 1614),
+    SensorBand("B12", 12, "swir22", 2202),
+)
+SCL = QualityKind("SCL", Code((0,)), Code((3, 8, 9, 10)))
 IMAGE = re.compile(r".*_(B\d\d|B8A|SCL)(?:_(\d\d)m)?\.(?:jp2|tiff?)", re.IGNORECASE)
 SATURATED = 65535
 
@@ -71,3 +86,30 @@ def _finest_images(container: Container, granules: Member) -> dict[str, Member]:
             f"{shown(container.path(granules))} holds several granules. Name one's band files."
         )
     return {band: member for _, band, member in sorted(images, reverse=True)}
+
+
+def _complete_item(product: Product, item: Json) -> Product:
+    """DN have an offset from baseline 04.00, unless the catalogue has subtracted it."""
+    properties, layers = item["properties"], []
+    is_subtracted = properties.get("earthsearch:boa_offset_applied") is True
+    version = str(properties.get("processing:version"))  # which can be any program's
+    baseline = properties.get("s2:processing_baseline")
+    baseline = baseline or (re.fullmatch(r"\d\d\.\d\d", version) and version)
+    offset = -0.1 if float(baseline or 0) >= 4 and not is_subtracted else 0
+    for layer in product.layers:
+        scaling = (layer.scaling[0], 0) if layer.scaling and is_subtracted else layer.scaling
+        layer = replace(layer, scaling=scaling, fills=(*(layer.fills or (0,)), SATURATED))
+        layers.append(layer.with_defaults((0.0001, offset), 0))
+    return replace(product, layers=tuple(layers), doubts_offset=True)
+
+
+SENSOR = Sensor(
+    name="Sentinel-2",
+    metadata=r"MTD_MSIL(?P<product>1C|2A)\.xml",
+    read=read,
+    quality=(SCL,),
+    ancillary=r"MSK_\w+",
+    ancillary_beside=("AOT|WVP|TCI|PVI|CLD|SNW", r"B0\d|B8A"),
+    item_bands=lambda item: MSI if re.search(r"(?i)sentinel\W?_?2", platform_of(item)) else (),
+    complete_item=_complete_item,
+)

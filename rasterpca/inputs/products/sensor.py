@@ -1,0 +1,50 @@
+"""What each file in `sensors/` defines."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rasterpca.inputs.products.codes import Code, QualityKind
+from rasterpca.inputs.products.container import Container, Member
+from rasterpca.inputs.products.product import Product, SensorBand
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sensor:
+    """All that is particular to one sensor. Patterns are regular expressions, in any case.
+
+    metadata, read
+        The pattern of the file that marks a product, and the reader of that file. The pattern's
+        group `product` tells the products in one folder apart.
+    metadata_example
+        If set, a note on loose bands beside such a file suggests reading the product.
+    quality, mask_only, undecoded
+        Its QA layers: those that mask clouds, those that --mask alone takes (with words for the
+        pixels that they keep), and those that --mask refuses (with the reason).
+    ancillary
+        The pattern of its other layers that are not measurements.
+    ancillary_beside
+        Two patterns: layers whose names other fields use too, and bands that must be given with
+        them for them to count as this sensor's.
+    item_bands, complete_item
+        The bands of a STAC item, or none if it is of another sensor; and the item's product with
+        what catalogues leave out or get wrong.
+    """
+
+    name: str
+    metadata: str
+    read: Callable[[Container, Member], Product]
+    metadata_example: str = ""
+    quality: tuple[QualityKind, ...] = ()
+    mask_only: tuple[tuple[str, Code, str], ...] = ()
+    undecoded: tuple[tuple[str, str], ...] = ()
+    ancillary: str = "(?!)"
+    ancillary_beside: tuple[str, str] = "(?!)", "(?!)"
+    item_bands: Callable[[Json], Sequence[SensorBand]]
+    complete_item: Callable[[Product, Json], Product]
+
+
+def platform_of(item: Json) -> str:
+    return " ".join(str(item["properties"].get(key)) for key in ("platform", "constellation"))

@@ -1,0 +1,214 @@
+"""Landsat: Collections 1 and 2, and the older MTL files."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+from rasterpca.core.variables import REFLECTANCE
+from rasterpca.inputs.products.codes import Code, QualityKind
+from rasterpca.inputs.products.container import Container, Member
+from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
+from rasterpca.inputs.products.sensor import Json, Sensor, platform_of
+from rasterpca.io.documents import parse_json
+from rasterpca.io.locations import stem_of
+
+Groups = dict[str, dict[str, str]]
+
+OLI = (
+    SensorBand("B1", 1, "coastal", 440),
+    SensorBand("B2", 2, "blue", 480),
+    SensorBand("B3", 3, "green", 560),
+    SensorBand("B4", 4, "red", 650),
+    SensorBand("B5", 5, "nir08", 870),
+    SensorBand("B6", 6, "swir16", 1610),
+    SensorBand("B7", 7, "swir22", 2200),
+    SensorBand("B8", 8, "pan", 590, default=False),
+    SensorBand("B9", 9, "cirrus", 1370, default=False),
+    SensorBand("B10", 10, "lwir11", 10900, default=False),
+    SensorBand("B11", 11, "lwir12", 12010, default=False),
+)
+TM = (
+    SensorBand("B1", 1, "blue", 490),
+    SensorBand("B2", 2, "green", 560),
+    SensorBand("B3", 3, "red", 660),
+    SensorBand("B4", 4, "nir08", 830),
+    SensorBand("B5", 5, "swir16", 1650),
+    SensorBand("B6", 6, "lwir", 11450, default=False),
+    SensorBand("B7", 7, "swir22", 2220),
+)
+ETM = (
+    SensorBand("B1", 1, "blue", 480),
+    SensorBand("B2", 2, "green", 560),
+    SensorBand("B3", 3, "red", 660),
+    SensorBand("B4", 4, "nir08", 840),
+    SensorBand("B5", 5, "swir16", 1650),
+    # Level-1 has the thermal band at two gains, and Level-2 has it once.
+    *(SensorBand(f"B6{gain}", 6, "lwir", 11340, False) for gain in ("", "_VCID_1", "_VCID_2")),
+    SensorBand("B7", 7, "swir22", 2200),
+    SensorBand("B8", 8, "pan", default=False),
+)
+MSS_BANDS = (("green", 550), ("red", 650), ("nir08", 750), ("nir09", 950))
+QA_PIXEL = QualityKind("QA_PIXEL", Code(bits=0b1), Code(bits=0b11110))
+BQA_REFUSAL = (
+    "a Collection 1 QA layer, whose bits rasterpca does not decode. "
+    "Use the scene's Collection 2 QA_PIXEL, or a mask of 0 and 1."
+)
+PRODUCT_ID = re.compile(r"L[COTEM]\d\d_L[12]\w\w_\d{6}_\d{8}|L[COTEM]\d{14}", re.IGNORECASE)
+RADIANCE = "W/(m2 sr um)"
+
+
+def read(container: Container, metadata: Member) -> Product:
+    values = _mtl_values(container.text(metadata))
+    satellite = int(values["SPACECRAFT_ID"][-1])
+    sensor = _bands(satellite, values["SENSOR_ID"])
+    is_level2 = values.get("PROCESSING_LEVEL", "").startswith("L2")
+    files = _Files(container.members(metadata.parent), values)
+    layers = []
+    for band in sensor:
+        key = f"ST_{band.name}" if is_level2 and band.is_thermal else band.name[1:]
+        # Before 2012 the keys had another form, with 61 and 62 for the two thermal gains.
+        old_key = f"BAND{key.replace('_VCID_', '')}_FILE_NAME"
+        if member := files.find(values.get(f"FILE_NAME_BAND_{key}") or values.get(old_key)):
+            scaling, unit = _calibration(values, band, key, is_level2)
+            aliases = (key if band.is_thermal else f"SR_{band.name}",) if is_level2 else ()
+            layers.append(Layer(band, container.path(member), scaling, unit, (0,), aliases=aliases))
+    quality = files.find(values.get("FILE_NAME_QUALITY_L1_PIXEL"))
+    notes = note_missing(sensor, layers)
+    if files.renamed:
+        notes += ("The files are not named as in the MTL, and were matched by their endings.",)
+    if not quality:
+        notes += ("There is no QA_PIXEL layer, so clouds are not masked.",)
+    quantity = "surface reflectance" if is_level2 else "top-of-atmosphere reflectance"
+    if not any(layer.unit == REFLECTANCE for layer in layers):
+        quantity = "counts, for want of reflectance in the MTL"
+    return Product(
+        f"Landsat {satellite} Level-{2 if is_level2 else 1}, read as {quantity}",
+        container.path(metadata),
+        values.get("DATE_ACQUIRED") or values.get("ACQUISITION_DATE", ""),
+        tuple(layers),
+        (container.path(quality), QA_PIXEL) if quality else None,
+        notes,
+    )
+
+
+def _bands(satellite: int, instrument: str) -> tuple[SensorBand, ...]:
+    if "MSS" in instrument.upper():
+        numbered = enumerate(MSS_BANDS, 4 if satellite <= 3 else 1)
+        return tuple(SensorBand(f"B{number}", number, *band) for number, band in numbered)
+    return OLI if satellite >= 8 else ETM if satellite == 7 else TM
+
+
+def _calibration(
+    values: dict[str, str], band: SensorBand, key: str, is_level2: bool
+) -> tuple[tuple[float, float], str]:
+    if not band.is_thermal:
+        quantity, unit = "REFLECTANCE", REFLECTANCE
+    else:
+        quantity, unit = ("TEMPERATURE", "K") if is_level2 else ("RADIANCE", RADIANCE)
+    divisor = 1.0
+    if not is_level2:
+        if not any(name.startswith(f"{quantity}_MULT_BAND_") for name in values):
+            return (1, 0), "counts"
+        if unit == REFLECTANCE:
+            divisor = math.sin(math.radians(float(values["SUN_ELEVATION"])))
+        if divisor <= 0:  # a night scene has no reflectance
+            return (1, 0), "counts"
+    scale, offset = (float(values[f"{quantity}_{part}_BAND_{key}"]) for part in ("MULT", "ADD"))
+    return (scale / divisor, offset / divisor), unit
+
+
+class _Files:
+    """The files beside an MTL, found by the names in it or, if all were renamed, by their ends."""
+
+    def __init__(self, members: list[Member], values: dict[str, str]) -> None:
+        self._by_name = {member.name.upper(): member for member in members}
+        named = (value.upper() for key, value in values.items() if "FILE_NAME" in key)
+        self.renamed = not any(name.endswith(".TIF") and name in self._by_name for name in named)
+
+    def find(self, name: str | None) -> Member | None:
+        if not name or not self.renamed:
+            return self._by_name.get((name or "").upper())
+        ending = re.search(r"((S[RT]_)?B\d+(_VCID_\d)?|QA_PIXEL)\.TIF$", name.upper())
+        pattern = re.compile(rf"(^|(?<!GM)[_.-]){ending[1] if ending else '(?!)'}\.TIFF?$")
+        found = [
+            member
+            for other, member in self._by_name.items()
+            # A file that carries another product's ID belongs to that product.
+            if pattern.search(other) and _product_id(other) in (None, _product_id(name))
+        ]
+        return found[0] if len(found) == 1 else None
+
+
+def _product_id(name: str) -> str | None:
+    match = PRODUCT_ID.search(name.upper())
+    return match[0] if match else None
+
+
+def _mtl_values(text: str) -> dict[str, str]:
+    """The keys of an MTL in text, XML or JSON. Damage raises ValueError or SyntaxError."""
+    text = text.strip("\0 \t\r\n")
+    groups = {"<": _from_xml, "{": _from_json}.get(text[:1], _from_text)(text)
+    contents = groups.get("PRODUCT_CONTENTS", {})
+    if contents.get("PROCESSING_LEVEL", "").startswith("L2"):
+        # These describe the Level-1 product that it was made from, under the same keys.
+        groups = {name: keys for name, keys in groups.items() if not name.startswith("LEVEL1_")}
+    return {key: value for keys in (*groups.values(), contents) for key, value in keys.items()}
+
+
+def _from_xml(text: str) -> Groups:
+    root = ElementTree.fromstring(text)
+    return {group.tag: {key.tag: (key.text or "").strip() for key in group} for group in root}
+
+
+def _from_json(text: str) -> Groups:
+    (root,) = (value for key, value in parse_json(text).items() if key.endswith("METADATA_FILE"))
+    return {name: {key: str(value) for key, value in keys.items()} for name, keys in root.items()}
+
+
+def _from_text(text: str) -> Groups:
+    groups: Groups = {}
+    inside: list[str] = []
+    for line in text.splitlines():
+        key, _, value = (part.strip().strip('"') for part in line.partition("="))
+        if key == "GROUP":
+            inside.append(value)
+        elif key == "END_GROUP" and inside:
+            inside.pop()
+        elif value and inside:
+            groups.setdefault(inside[-1], {})[key] = value
+    if inside or not groups:
+        raise ValueError("it ends early" if inside else "it has no GROUP")
+    return groups
+
+
+def _item_bands(item: Json) -> tuple[SensorBand, ...]:
+    match = re.search(r"landsat\W?_?(\d)", platform_of(item), re.IGNORECASE)
+    return _bands(int(match[1]), str(item["properties"].get("instruments"))) if match else ()
+
+
+def _complete_item(product: Product, item: Json) -> Product:
+    def completed(layer: Layer) -> Layer:
+        if not re.search(r"_02_\w\w_S[RT]_B\d+$", stem_of(layer.path)):  # Collection 2, Level-2
+            return layer.with_defaults(None, 0)
+        if layer.band.is_thermal:
+            return layer.with_defaults((0.00341802, 149.0), 0, "K")
+        return layer.with_defaults((2.75e-5, -0.2), 0)
+
+    return replace(product, layers=tuple(map(completed, product.layers)))
+
+
+SENSOR = Sensor(
+    name="Landsat",
+    metadata=r"(?P<product>.*[_.])?MTL\.(txt|xml|json)",
+    read=read,
+    metadata_example="ID_MTL.txt",
+    quality=(QA_PIXEL,),
+    mask_only=(("QA_RADSAT", Code(bits=0x7FFF), "unsaturated pixels"),),
+    undecoded=(("BQA", BQA_REFUSAL),),
+    ancillary=r"BQA|GM_B\w+|ST_(ATRAN|CDIST|DRAD|EMIS|EMSD|TRAD|URAD)|SR_ATMOS_OPACITY",
+    item_bands=_item_bands,
+    complete_item=_complete_item,
+)
