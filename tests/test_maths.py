@@ -121,8 +121,8 @@ def test_a_share_that_is_just_reached_keeps_no_more():
 
 @pytest.mark.parametrize("k", [1.0, "1.0", 0, -1, 2.5, "101%", "0%", "three", True, float("nan")])
 def test_meaningless_k_is_refused(k):
-    with pytest.raises(OptionError, match="-k"):
-        PCA(k)
+    with pytest.raises(OptionError, match="n_components"):
+        PCA(k).fit(correlated(3, 9, 9))
 
 
 def test_a_band_far_smaller_than_the_others_is_rebuilt_under_whitening():

@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import wraps
 from typing import Any, Literal, ParamSpec, Self, TypeVar, get_args, get_origin
@@ -64,7 +64,7 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, option in self.declared().items():
-            value = getattr(self, name)
+            setattr(self, name, value := _reusable(getattr(self, name)))
             if option.choices and value not in (*option.choices, getattr(type(self), name)):
                 raise OptionError(
                     f"{option.flag} {value} is not one of {', '.join(option.choices)}."
@@ -140,6 +140,11 @@ def with_parameters(documented: object, group: type[Options]) -> str:
         lines += [name + choices, textwrap.indent(option.help, "    ")]
     paragraphs.insert(place, "\n".join(lines))
     return with_keywords("\n\n".join(paragraphs))
+
+
+def _reusable(value: Any) -> Any:
+    """Iterators, such as `Path.glob` gives, as lists: a report has to read them again."""
+    return list(map(_reusable, value)) if isinstance(value, Iterator | list) else value
 
 
 def _record_spellings(name: str, option: Option) -> None:
