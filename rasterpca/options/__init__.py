@@ -15,7 +15,7 @@ from rasterpca.errors import OptionError
 from rasterpca.options.declaration import Option, Options
 from rasterpca.options.parsing import parse_components, parse_flips, parse_size
 
-MethodName = Literal["pca", "mnf"]  # each is a file in core/methods
+MethodName = Literal["pca", "mnf", "maf"]  # each is a file in core/methods
 Scaling = Literal["none", "whiten", "sqrt"]
 DataType = Literal["float32", "float64", "input"]
 Compression = Literal["deflate", "zstd"]
