@@ -31,6 +31,7 @@ from rasterpca.io.locations import (
     shown,
     without_secrets,
 )
+from rasterpca.io.multidim.view import arranged
 from rasterpca.io.retry import TIMEOUT_SECONDS, with_retries
 from rasterpca.options import MIB, PathLike
 
@@ -157,7 +158,7 @@ def inspect(path: str, extract: Callable[[Dataset], T]) -> T:
 
 def _open(path: str) -> Dataset:
     try:
-        return opened(path)
+        return arranged(opened(path))
     except ValueError as error:  # from parsing it as a URL
         raise RasterioIOError(f"the name cannot be parsed: {type(error).__name__}") from None
 

@@ -17,6 +17,7 @@ import rasterio
 from rasterpca.core.forking import no_fork
 from rasterpca.core.strips import Array
 from rasterpca.io.gdal import Dataset, opened
+from rasterpca.io.multidim.view import arranged
 from rasterpca.io.read.source import Raster
 
 IDLE_DATASETS = 128  # macOS allows a process 256 open files
@@ -96,7 +97,7 @@ class BlockCache:
 
 def _open(raster: Raster) -> Dataset:
     with rasterio.Env(GTIFF_DIRECT_IO=raster.direct):
-        return opened(raster.path, driver=raster.driver)
+        return arranged(opened(raster.path, driver=raster.driver))
 
 
 datasets = DatasetPool()
