@@ -19,8 +19,10 @@ from rasterpca.io.geo.projection import (
     box_in,
     footprint,
     is_same_crs,
+    moved_near,
     pixel_span,
     shared_box,
+    turned_to,
 )
 from rasterpca.io.geo.window import Window
 from rasterpca.io.read.resample import placement
@@ -52,10 +54,8 @@ def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes, among_oth
             "Warp it to a map first."
         )
     lattice = _finest(rasters)
-    boxes = {raster: footprint(raster.grid, lattice) for raster in rasters}
-    shared = _shared(boxes, lattice, must_share_half=reading.bounds is None)
-    box = _bounded(shared, lattice, reading.bounds) if reading.bounds else shared
-    box = (among_others and shared_box([box, shared])) or box
+    shared = _shared(_footprints(rasters, lattice), lattice, must_share_half=reading.bounds is None)
+    box = _bounded(shared, lattice, reading.bounds, among_others) if reading.bounds else shared
     if reading.resolution and not np.allclose(lattice.pixel_size, reading.resolution, 1e-9, 0):
         grid = _at_resolution(lattice, box, reading.resolution)
         _check_resolution(reading.resolution, rasters[0], lattice, grid)
@@ -106,6 +106,18 @@ def _finest(rasters: list[Raster]) -> Grid:
     return replace(best, crs=first.crs)
 
 
+def _footprints(rasters: list[Raster], lattice: Grid) -> dict[Raster, Box | None]:
+    """Where each raster lies. Longitudes of 0 to 360 and of -180 to 180 are brought together."""
+    boxes = {raster: footprint(raster.grid, lattice) for raster in rasters}
+    if not lattice.turn or not (found := list(filter(None, boxes.values()))):
+        return boxes
+    # The narrowest holds the shared part in one piece, even if that lies across another's edge.
+    narrowest = min(found, key=lambda box: round(min(box[3] - box[1], lattice.turn or 0)))
+    if not shared_box([narrowest, found[0]]):
+        narrowest = moved_near(narrowest, found[0], lattice.turn)
+    return {one: box and turned_to(box, narrowest, lattice.turn) for one, box in boxes.items()}
+
+
 def _shared(boxes: dict[Raster, Box | None], lattice: Grid, must_share_half: bool) -> Box:
     def share(*rasters: Raster) -> float:
         found = [box for raster in rasters if (box := boxes[raster])]
@@ -127,16 +139,17 @@ def _shared(boxes: dict[Raster, Box | None], lattice: Grid, must_share_half: boo
     )
 
 
-def _bounded(shared: Box, lattice: Grid, bounds: Sequence[float]) -> Box:
+def _bounded(shared: Box, lattice: Grid, bounds: Sequence[float], own_part: bool) -> Box:
     west, south, east, north = bounds
     box = box_in((south, west, north, east), Grid(0, 0, crs=lattice.crs), lattice)
-    if not box or not shared_box([box, shared]):
+    part = box and shared_box([box, turned_to(shared, box, lattice.turn)])
+    if not box or not part:
         covered = lattice.cut(Window.around(*shared))
         raise OutsideBoundsError(
             f"--bounds {west:.10g} {south:.10g} {east:.10g} {north:.10g} is outside the input "
             f"({_extent(covered)}). Give the bounds in that CRS."
         )
-    return box
+    return part if own_part else box
 
 
 def _at_resolution(lattice: Grid, box: Box, resolution: float) -> Grid:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from math import hypot
+from functools import lru_cache
+from math import hypot, tau
 from typing import Any
 
 from affine import Affine
@@ -15,6 +16,7 @@ from rasterpca.io.gdal import Dataset
 from rasterpca.io.geo.window import Shape, Window
 
 ROUNDING = 1e-3  # of a pixel: grids that differ by less are the same grid
+TURN_ROUNDING = 0.05  # of a pixel: what a rounded pixel size may add up to round the Earth
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,16 @@ class Grid:
         return crs is not None and (crs.is_geographic or crs.is_projected)
 
     @property
+    def turn(self) -> float | None:
+        """How many columns go once round the Earth, if the columns are longitudes."""
+        if self.is_rotated or not (full := full_circle(self.crs)):
+            return None
+        columns = full / abs(self.transform.a)
+        if self.width > 2 * columns:  # metres, mislabelled as degrees
+            return None
+        return round(columns) if abs(columns - round(columns)) < TURN_ROUNDING else columns
+
+    @property
     def unit(self) -> str:
         """The unit of its coordinates."""
         if not self.is_on_earth:
@@ -126,6 +138,13 @@ class Grid:
         pixel = across if across == down else f"{across} x {down}"
         origin = f"({self.transform.c:.10g}, {self.transform.f:.10g})"
         return f"{size} of {pixel} from {origin} in {crs_name(self.crs)}"
+
+
+@lru_cache(maxsize=64)
+def full_circle(crs: str | None) -> float | None:
+    """360 degrees in the unit of a geographic CRS. None for any other CRS."""
+    parsed = CRS.from_user_input(crs) if crs else None
+    return round(tau / parsed.units_factor[1], 9) if parsed and parsed.is_geographic else None
 
 
 def crs_name(crs: str | None) -> str:

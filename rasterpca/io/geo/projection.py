@@ -13,7 +13,7 @@ from rasterpca.core.canvas import Box as Box
 from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
 from rasterpca.io.gdal import GDAL_ERRORS, environment
-from rasterpca.io.geo.grid import ROUNDING, Grid, crs_name
+from rasterpca.io.geo.grid import ROUNDING, TURN_ROUNDING, Grid, crs_name, full_circle
 
 
 def reprojected(points: Array, source: str | None, target: str | None) -> Array:
@@ -33,7 +33,10 @@ def reprojected(points: Array, source: str | None, target: str | None) -> Array:
             f"Coordinates in {crs_name(source)} cannot be converted to {crs_name(target)}. "
             "Check each input's CRS."
         ) from None
-    return np.where(np.isfinite(moved), moved, np.nan)
+    moved = np.where(np.isfinite(moved), moved, np.nan)
+    if (circle := full_circle(target)) and circle == full_circle(source):
+        moved[0] = _nearest_turn(moved[0], points[0], circle)  # PROJ may turn 200 into -160
+    return moved
 
 
 def pixels_in(points: Array, source: Grid, target: Grid) -> Array:
@@ -70,21 +73,66 @@ def pixel_span(source: Grid, target: Grid, box: Box) -> tuple[float, float]:
 
 
 def box_in(box: Box, source: Grid, target: Grid) -> Box | None:
-    """The box on `target` around a box on `source`, if it has a place there."""
+    """The box on `target` around a box on `source`, if it has a place there.
+
+    A box across the antimeridian stays in one piece, and may be a whole turn from the target.
+    """
     columns, rows = pixels_in(lattice(box, 17), source, target)
     if np.isnan(rows).all():
         return None
+    if target.turn and not full_circle(source.crs):
+        placed = columns[np.isfinite(columns)]
+        middle = placed[len(placed) // 2]
+        columns = _nearest_turn(columns, middle, target.turn)
+        if np.nanmax(columns) - np.nanmin(columns) > 0.9 * target.turn:  # the world, or a pole
+            columns = middle + np.array([-0.5, 0.5]) * target.turn
     return np.nanmin(rows), np.nanmin(columns), np.nanmax(rows), np.nanmax(columns)
 
 
 def footprint(source: Grid, target: Grid) -> Box | None:
-    """The box on `target` that `source` covers, or at least all of it that lies on `target`."""
+    """The box on `target` that `source` covers, or at least all of it that lies on `target`.
+
+    On a grid of longitudes it may be whole turns away: see `turned_to`.
+    """
     if affine_between(source, target) or _ground_size(source) <= 2 * _ground_size(target):
         return box_in(source.window, source, target)
     # The edges of a world map have no place in a local projection, so take its nearby part.
     near = box_in(target.window, target, source)
-    part = near and shared_box([near, source.window])
+    part = near and shared_box([near, turned_to(source.window, near, source.turn)])
     return part and box_in(part, source, target)
+
+
+def turned_to(box: Box, other: Box, turn: float | None) -> Box:
+    """The same longitudes as `box`, where they overlap `other` most.
+
+    The box moves by whole multiples of `turn` columns. If it goes right round the Earth, it grows
+    to span `other` instead.
+    """
+    if not turn:
+        return box
+    top, left, bottom, right = box
+    if right - left > turn - TURN_ROUNDING:
+        return top, min(left, other[1]), bottom, max(right, other[3])
+    return moved_near(box, other, turn)
+
+
+def moved_near(box: Box, other: Box, turn: float) -> Box:
+    """`box` moved by whole multiples of `turn` columns, so that its centre is nearest `other`'s."""
+    top, left, bottom, right = box
+    shift = turn * round((other[1] + other[3] - left - right) / 2 / turn * (1 - 1e-9))
+    return top, left + shift, bottom, right + shift
+
+
+def part_on(box: Box, grid: Grid) -> Box | None:
+    """The box around all of a grid that `box` covers, at whatever turn of the longitudes."""
+    top, left, bottom, right = box
+    turns = (-2, -1, 0, 1, 2) if grid.turn else (0,)
+    shifts = (count * (grid.turn or 0) for count in turns)
+    copies = ((top, left + shift, bottom, right + shift) for shift in shifts)
+    parts = [part for copy in copies if (part := shared_box([copy, grid.window]))]
+    if not parts:
+        return None
+    return parts[0][0], parts[0][1], parts[0][2], parts[-1][3]
 
 
 def shared_box(boxes: list[Box]) -> Box | None:
@@ -100,6 +148,10 @@ def lattice(box: Box, count: int) -> Array:
     return np.reshape(np.meshgrid(*axes), (2, -1))
 
 
+def _nearest_turn(longitudes: Array, reference: Array | float, turn: float) -> Array:
+    return longitudes - turn * np.round((longitudes - reference) / turn * (1 - 1e-9))
+
+
 def _applied(affine: Affine, points: Array) -> Array:
     a, b, c, d, e, f = affine[:6]
     return np.array([a * points[0] + b * points[1] + c, d * points[0] + e * points[1] + f])
@@ -110,6 +162,8 @@ def _local_affine(
 ) -> Affine:
     points = np.array([[0, reach[0], 0], [0, 0, reach[1]]]) + np.array(at)[:, None]
     moved = pixels_in(points, source, target)
+    if target.turn and not full_circle(source.crs):
+        moved[0] = _nearest_turn(moved[0], moved[0, 0], target.turn)
     (a, b), (d, e) = (moved[:, 1:] - moved[:, :1]) / reach
     return Affine(a, b, moved[0, 0], d, e, moved[1, 0]) @ Affine.translation(-at[0], -at[1])
 

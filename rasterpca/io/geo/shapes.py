@@ -18,7 +18,6 @@ from rasterpca.errors import InputError
 from rasterpca.io.documents import read_json
 from rasterpca.io.gdal import environment
 from rasterpca.io.geo.grid import Grid
-from rasterpca.io.geo.projection import box_in, pixels_in
 from rasterpca.io.geo.window import NOWHERE, Window
 from rasterpca.io.locations import shown
 
@@ -60,20 +59,15 @@ def read_shapes(path: str, grid: Grid) -> Shapes:
     """The polygons of a file that touch `grid`, in its pixel coordinates."""
     import shapely  # only jobs with a vector mask pay for the import
 
+    from rasterpca.io.geo.polygons import on_grid, polygons_in
+
     is_geojson = PurePath(shown(path)).suffix.lower() in GEOJSON_SUFFIXES
     geometries, crs = _read_geojson(path) if is_geojson else _read_with_ogr(path)
-    polygons = _polygons_in(geometries)
+    polygons = polygons_in(geometries)
     if not polygons.size:
         raise InputError(f"{shown(path)} holds no polygon. Buffer its points or lines first.")
     plane = Grid(0, 0, crs=_checked_crs(crs, shapely.get_coordinates(polygons).T, path, grid))
-    # Far-off vertices have no sensible place in a local projection, so cut them away first.
-    if box := box_in(grid.window, grid, plane):
-        south, west, north, east = box
-        margin = max(north - south, east - west)
-        around = shapely.box(west - margin, south - margin, east + margin, north + margin)
-        cut = ~shapely.covers(around, shapely.envelope(polygons))
-        polygons[cut] = shapely.intersection(shapely.make_valid(polygons[cut]), around)
-    polygons = shapely.transform(_polygons_in(polygons), lambda xy: pixels_in(xy.T, plane, grid).T)
+    polygons = on_grid(polygons, plane, grid)
     boxes = shapely.bounds(polygons)[:, [1, 0, 3, 2]]
     near = _touching(boxes, grid.window)
     return Shapes(list(polygons[near]), boxes[near])
@@ -81,16 +75,6 @@ def read_shapes(path: str, grid: Grid) -> Shapes:
 
 def _touching(boxes: Array, window: Window) -> Array:
     return np.flatnonzero(((boxes[:, :2] < window[2:]) & (boxes[:, 2:] > window[:2])).all(axis=1))
-
-
-def _polygons_in(geometries: Any) -> Array:
-    """The simple polygons among some geometries, however deeply they are nested."""
-    import shapely
-
-    parts = shapely.get_parts(np.array(geometries, object))
-    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
-        parts = shapely.get_parts(parts)
-    return parts[(shapely.get_dimensions(parts) == 2) & ~shapely.is_empty(parts)]
 
 
 def _read_geojson(path: str) -> tuple[Any, str | None]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import ceil
+from math import ceil, floor
 
 import numpy as np
 from rasterio.enums import Resampling
@@ -13,7 +13,7 @@ from rasterio.warp import reproject
 from rasterpca.core.blanking import blank, keep_only
 from rasterpca.core.strips import Array
 from rasterpca.io.geo.grid import ROUNDING, Grid
-from rasterpca.io.geo.projection import affine_between, box_in, footprint, pixel_span
+from rasterpca.io.geo.projection import affine_between, box_in, footprint, part_on, pixel_span
 from rasterpca.io.geo.window import NOWHERE, Window
 
 SEPARABLE_METHODS = ("nearest", "bilinear", "average")
@@ -24,12 +24,25 @@ ANY_CRS = "EPSG:3857"  # GDAL wants one even between grids that have none
 class Axis:
     """How one axis of the target maps to the source, which has `size` pixels along it.
 
-    Target pixel i starts at the source position `start + step * i`.
+    Target pixel i starts at the source position `start + step * i`. If the target runs across
+    the edge of a source in longitudes, positions repeat every `turn` pixels.
     """
 
     start: float
     step: float
     size: int
+    turn: float | None = None
+
+    @classmethod
+    def of_longitudes(cls, start: float, step: float, size: int, count: int, turn: float) -> Axis:
+        """As `rounded`, for a source whose longitudes may be whole turns from the target's."""
+        low, high = sorted((start + step / 2, start + step * (count - 0.5)))
+        if low >= 0 and high < size:
+            return cls.rounded(start, step, size, count)
+        # The turns of the source that hold the centre of some target pixel.
+        first, last = floor((low - size) / turn) + 1, floor(high / turn)
+        axis = cls.rounded(start - first * turn, step, size, count)
+        return replace(axis, turn=turn) if last > first else axis
 
     @classmethod
     def rounded(cls, start: float, step: float, size: int, count: int) -> Axis:
@@ -40,11 +53,17 @@ class Axis:
 
     @property
     def keeps_pixels(self) -> bool:
-        return abs(self.step) == 1 and self.start == round(self.start)
+        return abs(self.step) == 1 and self.start % 1 == (self.turn or 0) % 1 == 0
+
+    @property
+    def is_shift(self) -> bool:
+        return self.keeps_pixels and self.step == 1 and not self.turn
 
     def taps(self, first: int, stop: int, method: str) -> tuple[Array, Array]:
         """Source indexes and weights, shaped (tap, target pixel). Outside, the weights are NaN."""
         centres = self.start + self.step * (np.arange(first, stop) + 0.5)
+        if self.turn:
+            centres = np.where((centres >= 0) & (centres < self.size), centres, centres % self.turn)
         if method == "nearest" or self.keeps_pixels:
             indexes, weights = np.floor(centres + 1e-9)[None], np.ones((1, len(centres)))
         else:
@@ -53,6 +72,8 @@ class Axis:
             weights = reach - np.abs(indexes + 0.5 - centres)
             if method == "average":
                 weights = weights.clip(max=min(1, abs(self.step)))
+        if self.turn and self.turn % 1 == 0:
+            indexes = np.where((indexes >= 0) & (indexes < self.size), indexes, indexes % self.turn)
         weights[(weights < 1e-6) | (indexes < 0) | (indexes >= self.size)] = 0
         inside = (centres >= 0) & (centres < self.size) & weights.any(axis=0)
         weights /= np.where(inside, weights.sum(axis=0), np.nan)
@@ -60,7 +81,7 @@ class Axis:
 
     def reads(self, first: int, stop: int, method: str) -> tuple[int, int]:
         """The range of source pixels that the target pixels `first`..`stop` need."""
-        if self.keeps_pixels and self.step == 1:
+        if self.is_shift:
             return int(self.start) + first, int(self.start) + stop
         indexes, weights = self.taps(first, stop, method)
         used = indexes[weights > 0]
@@ -86,7 +107,7 @@ class Parallel:
     @property
     def shift(self) -> tuple[int, int] | None:
         """The source's row and column of the target's first pixel, if that is all that differs."""
-        is_shift = self.keeps_pixels and self.rows.step == self.columns.step == 1
+        is_shift = self.rows.is_shift and self.columns.is_shift
         return (int(self.rows.start), int(self.columns.start)) if is_shift else None
 
     def source_window(self, window: Window) -> Window:
@@ -146,12 +167,31 @@ class Warp:
     shift = None
 
     def source_window(self, window: Window) -> Window:
+        part = part_on(self._reach(window), self.source)
+        return Window.around(*part) if part else NOWHERE
+
+    def _reach(self, window: Window) -> Window:
+        """The source pixels that a window needs, whether or not the source has them."""
         box = box_in(window, self.target, self.source)
-        reach = 1 + 3 * max(1, *self.span)  # Lanczos is the widest kernel
-        return Window.around(*box, pad=reach).clipped(self.source.window) if box else NOWHERE
+        pad = 1 + 3 * max(1, *self.span)  # Lanczos is the widest kernel
+        return Window.around(*box, pad=pad) if box else NOWHERE
+
+    def _in_one_piece(self, values: Array, held: Window, window: Window) -> tuple[Array, Window]:
+        """Joins the two ends of a world map. GDAL would average right across it at the seam."""
+        turn, reach = self.source.turn, self._reach(window)
+        is_whole_world = not self.target.turn and reach.shape[1] > (turn or 0)
+        if not turn or turn % 1 or is_whole_world or reach.clipped(self.source.window) == held:
+            return values, held
+        columns = np.arange(reach.left, reach.right)
+        columns = np.where((columns >= 0) & (columns < self.source.width), columns, columns % turn)
+        joined = values.take(columns.astype(int) - held.left, axis=2, mode="clip")
+        joined[..., (columns < held.left) | (columns >= held.right)] = np.nan
+        return joined, held._replace(left=reach.left, right=reach.right)
 
     def resample(self, values: Array, held: Window, window: Window, out: Array) -> None:
         result = np.empty(out.shape, out.dtype)
+        if self.source.turn:
+            values, held = self._in_one_piece(values, held, window)
         reproject(
             values,
             result,
@@ -185,6 +225,10 @@ def placement(source: Grid, target: Grid, method: str | None = None) -> Placemen
     if affine and abs(affine.b) * target.height + abs(affine.d) * target.width < ROUNDING:
         rows = Axis.rounded(affine.f, affine.e, source.height, target.height)
         columns = Axis.rounded(affine.c, affine.a, source.width, target.width)
+        if source.turn and target.turn:
+            columns = Axis.of_longitudes(
+                affine.c, affine.a, source.width, target.width, source.turn
+            )
         if rows.keeps_pixels and columns.keeps_pixels:
             return Parallel(rows, columns, "nearest")
         if method in SEPARABLE_METHODS:
