@@ -31,6 +31,9 @@ class Handler(BaseHTTPRequestHandler):
             or (mode == "signed" and not query)
         ):
             return self.reply(403)
+        requests["pixels"] += is_pixels
+        if mode == "stumbling" and is_pixels and requests["pixels"] <= 3:
+            return self.reply(503)
         if (mode == "busy" and fails_now) or (mode == "down" and is_pixels):
             return self.reply(503)
         if mode == "dropping" and fails_now:

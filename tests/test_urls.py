@@ -9,6 +9,7 @@ import traceback
 from pathlib import Path
 from urllib.parse import quote
 from urllib.request import urlopen
+from xml.sax.saxutils import escape
 
 import pytest
 from numpy.testing import assert_allclose
@@ -141,3 +142,37 @@ def test_no_logger_is_left_changed(host):
     report(f"http://{host}/ok/a.tif")
     names = [name for name in logging.root.manager.loggerDict if name.startswith("rasterio")]
     assert not any(logging.getLogger(name).filters for name in names)
+
+
+def vrt_of(source, name="a.vrt"):
+    relative = int("/" not in source)
+    bands = "".join(
+        f'<VRTRasterBand dataType="UInt16" band="{band}"><NoDataValue>0</NoDataValue><SimpleSource>'
+        f'<SourceFilename relativeToVRT="{relative}">{escape(source)}</SourceFilename>'
+        f"<SourceBand>{band}</SourceBand></SimpleSource></VRTRasterBand>"
+        for band in (1, 2, 3)
+    )
+    Path(name).write_text(f'<VRTDataset rasterXSize="500" rasterYSize="600">{bands}</VRTDataset>')
+    return name
+
+
+@pytest.mark.parametrize("mode", ["busy", "dropping", "cutting"])
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_vrt_of_urls_gets_retries(host, mode, nested):
+    path = vrt_of(f"/vsicurl/http://{host}/{mode}/a.tif")
+    expected = Expected(PIXELS)
+    expected.check(report(vrt_of(path, "outer.vrt") if nested else path))
+    assert_allclose(read("pca_out/pcs.tif"), expected.scores, rtol=1e-6, atol=1e-6)
+
+
+def test_a_vrt_outlasts_a_server_that_stumbles_over_pixels(host):
+    Expected(PIXELS).check(report(vrt_of(f"/vsicurl/http://{host}/stumbling/a.tif")))
+
+
+@pytest.mark.parametrize("mode", ["forbidden", "expiring", "down", "broken"])
+def test_a_vrt_of_urls_fails_without_secrets(host, mode, caplog, capfd):
+    with caplog.at_level(logging.DEBUG):
+        line = refusal(vrt_of(f"/vsicurl/http://me:hunter1@{host}/{mode}/a.tif{SECRET}"))
+    assert line.startswith("Error: a.vrt cannot be read")
+    assert "Check the address" in line
+    assert "hunter" not in "".join([line, caplog.text, *capfd.readouterr()])

@@ -9,7 +9,7 @@ import re
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -33,6 +33,7 @@ from rasterpca.io.locations import (
 )
 from rasterpca.io.multidim.view import arranged
 from rasterpca.io.retry import TIMEOUT_SECONDS, with_retries
+from rasterpca.io.vrt import remote_sources
 from rasterpca.options import MIB, PathLike
 
 T = TypeVar("T")
@@ -130,11 +131,12 @@ def opened(path: PathLike, *arguments: Any, **keywords: Any) -> Dataset:
 def reading(path: str, attempt: Callable[[], T]) -> T:
     """Call `attempt`, again if a network fails, and turn GDAL's failure into an InputError."""
     check_encoding(path, InputError)
+    urls = [path] if is_url(path) else remote_sources(path)
     try:
         with no_fork:
-            return _over_network(path, attempt) if is_url(path) else attempt()
+            return _over_network(path, urls, attempt) if urls else attempt()
     except GDAL_ERRORS as error:
-        raise InputError(_unreadable(path, root_cause(error))) from None
+        raise InputError(_unreadable(path, urls, root_cause(error))) from None
     except UnicodeDecodeError:
         raise InputError(
             f"{shown(path)} has text that is not UTF-8 in its header. Save the header as UTF-8."
@@ -145,14 +147,18 @@ def inspect(path: str, extract: Callable[[Dataset], T]) -> T:
     """Open a dataset, check that its header was read in full, and return `extract(dataset)`."""
 
     def attempt() -> T:
-        with _logged() as messages, _open(path) as dataset:
+        with _logged() as messages, ExitStack() as this_attempt:
+            dataset = _open(path)
+            # GDAL remembers a source that failed to open by its VRT's address in memory. A new
+            # VRT at that address would read it as nodata, in silence, so the old one stays open.
+            (all_attempts if dataset.driver == "VRT" else this_attempt).callback(dataset.close)
             # libtiff only warns when the end of a file, with its nodata or CRS, is cut off.
             for message in messages:
                 if "IO error during reading" in message:
                     raise RasterioIOError(message)
             return extract(dataset)
 
-    with environment():
+    with environment(), ExitStack() as all_attempts:
         return reading(path, attempt)
 
 
@@ -163,8 +169,11 @@ def _open(path: str) -> Dataset:
         raise RasterioIOError(f"the name cannot be parsed: {type(error).__name__}") from None
 
 
-def _over_network(path: str, attempt: Callable[[], T]) -> T:
-    """Call `attempt` with timeouts and retries, and with log records hidden."""
+def _over_network(path: str, urls: list[str], attempt: Callable[[], T]) -> T:
+    """Call `attempt` with timeouts and retries, and with log records hidden.
+
+    `urls` are those that `path` reads: itself, or the sources of a VRT.
+    """
     options = {name: value for name, value in NETWORK_SETTINGS.items() if not get_gdal_config(name)}
     if shown(path).lower().endswith((".tif", ".tiff", ".jp2")):
         options["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"  # each absent sidecar costs a request
@@ -173,13 +182,22 @@ def _over_network(path: str, attempt: Callable[[], T]) -> T:
         with rasterio.Env(**options), _logged(hidden=True):
             try:
                 return attempt()
-            except GDAL_ERRORS:
+            except GDAL_ERRORS as error:
                 # GDAL caches failures and partial ranges, until it closes an uncached file.
-                with rasterio.Env(CPL_VSIL_CURL_NON_CACHED="/vsi"), suppress(*GDAL_ERRORS):
-                    _open(path).close()
+                for url in _blamed(urls, error):
+                    with rasterio.Env(CPL_VSIL_CURL_NON_CACHED="/vsi"), suppress(*GDAL_ERRORS):
+                        _open(url).close()
                 raise
 
     return with_retries(guarded, GDAL_ERRORS, lambda error: not _is_refusal(root_cause(error)))
+
+
+def _blamed(urls: list[str], error: BaseException | None) -> list[str]:
+    """The URLs that an error names, or else all: a mosaic can have thousands."""
+    words = ""
+    while error:
+        words, error = f"{words} {error}", error.__cause__
+    return [url for url in urls if shown(url).rpartition("/")[2] in words] or urls
 
 
 def _is_refusal(cause: str) -> bool:
@@ -212,8 +230,8 @@ def root_cause(error: BaseException) -> str:
     return " ".join(str(error).split()).rstrip(".")
 
 
-def _unreadable(path: str, cause: str) -> str:
-    if is_url(path):
+def _unreadable(path: str, urls: list[str], cause: str) -> str:
+    if is_url(path) or (urls and not re.search("No such file|Permission denied", cause)):
         remedy = "Check the address, and that its credentials have not expired."
     elif is_local(path) and not os.path.lexists(path) and "denied" not in cause:
         return f"{shown(path)} does not exist. Check the path."
@@ -227,7 +245,7 @@ def _unreadable(path: str, cause: str) -> str:
         return f"{shown(path)} is not a raster in a format that GDAL reads."
     else:
         remedy = "If it is cut short or damaged, fetch it again."
-    return f"{shown(path)} cannot be read ({without_secrets(cause, path)}). {remedy}"
+    return f"{shown(path)} cannot be read ({without_secrets(cause, path, *urls)}). {remedy}"
 
 
 def _signature(path: str) -> bytes:

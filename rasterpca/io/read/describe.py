@@ -20,9 +20,9 @@ from rasterpca.io.locations import file_on_disk, is_local, is_url, shown
 from rasterpca.io.read.band_tags import band_tags
 from rasterpca.io.read.source import MODEL_TAG, ORIGIN_TAG, Band, Flags, Planes, Raster
 from rasterpca.io.read.truncation import check_length
+from rasterpca.io.vrt import DEEPEST_VRT
 
 RAW_DRIVERS = {"ENVI", "EHdr", "GTiff"}
-DEEPEST_VRT = 8
 SELF_CHECKING = (".tif", ".tiff", ".jp2", ".png", ".jpg")  # reading past their end is an error
 MOST_BLOCKS_TO_CHECK = 5000
 # A NODATA_VALUES tag: only pixels that match it in all bands are fill.

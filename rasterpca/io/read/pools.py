@@ -41,7 +41,11 @@ class DatasetPool:
         try:
             yield dataset
         except BaseException:
-            dataset.close()
+            if raster.driver == "VRT":  # kept open and never lent again: see `inspect`
+                with self._lock:
+                    self._idle.append(((owner, 0, ""), dataset))
+            else:
+                dataset.close()
             raise
         with self._lock:
             if len(self._idle) >= IDLE_DATASETS:
