@@ -163,6 +163,7 @@ def test_plain_hdf5_by_what_lies_beside_it(band, evidence):
 
 def test_axes_that_nothing_names():
     Expected(VALUES).check(report(hdf5(VALUES)))
+    Expected(VALUES).check(report("cube.h5"))
     for values in (VALUES.transpose(1, 2, 0), VALUES.transpose(1, 0, 2), np.ones((9, 9, 30))):
         line = refusal(hdf5(values))
         assert f"cube.h5:site/cube has axes of {' x '.join(map(str, values.shape))}" in line

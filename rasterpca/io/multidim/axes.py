@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
 from rasterpca.io.multidim.arrays import ArrayHeader
 
@@ -71,21 +72,26 @@ def axes_of(array: ArrayHeader, others: list[ArrayHeader], source: str) -> Axes:
     return Axes(found[Y], found[X], names, tuple(coordinates))
 
 
-def has_word(name: str, pattern: str) -> bool:
+def is_wavelength(name: str) -> bool:
+    return _has_word(name, WAVELENGTH) and not _has_word(name, "good|bad|fwhm|widths?|flags?|mask")
+
+
+def _has_word(name: str, pattern: str) -> bool:
     return any(re.fullmatch(pattern, word) for word in _words(name))
 
 
-def is_geographic(x: ArrayHeader, y: ArrayHeader) -> bool:
-    """Whether these coordinates are true longitudes and latitudes, not those of a rotated pole."""
+def is_geographic(x: ArrayHeader, y: ArrayHeader, ys: Array) -> bool:
+    """Whether x and y, with the values `ys`, are longitude and latitude about the true pole."""
 
     def is_named(one: ArrayHeader, pattern: str, direction: str) -> bool:
         if re.fullmatch(f"degrees?[_ ]?{direction}", one.text("units")):
             return True
         name = one.text("standard_name") or one.name
         is_angle = one.text("units")[:3] in ("", "deg")
-        return is_angle and has_word(name, pattern) and not has_word(name, "grid|rot(ated)?")
+        return is_angle and _has_word(name, pattern) and not _has_word(name, "grid|rot(ated)?")
 
-    return is_named(x, LONGITUDE, "e(ast)?") and is_named(y, LATITUDE, "n(orth)?")
+    are_named = is_named(x, LONGITUDE, "e(ast)?") and is_named(y, LATITUDE, "n(orth)?")
+    return are_named and bool(abs(ys).max() <= 90.001)
 
 
 def stated_role(coordinate: ArrayHeader) -> str:
@@ -119,7 +125,7 @@ def _evidence(
         yield from ((axis, role) for role, axis in vectors if role == wanted)
     for key, value in array.attributes.items():
         if isinstance(value, list) and array.shape.count(len(value)) == 1:
-            yield array.shape.index(len(value)), SPECTRAL if has_word(key, WAVELENGTH) else ""
+            yield array.shape.index(len(value)), SPECTRAL if is_wavelength(key) else ""
     # Times along a middle axis are more likely those of the scan lines.
     ends = 0, len(names) - 1
     yield from ((axis, role) for role, axis in vectors if role == OTHER and axis in ends)
@@ -158,8 +164,8 @@ def _coordinate(
     along = [one for one in others if one.shape == (array.shape[axis],)]
     own = [one for one in along if one.path == array.dimensions[axis]]
     alike = [one for one in along if _axes_along(one, array) == [axis] and _role(one) in roles]
-    if len(alike) > 1:
-        alike = [one for one in alike if has_word(one.name, WAVELENGTH)]
+    if SPECTRAL in roles:
+        alike = [one for one in alike if is_wavelength(one.name) or " since " in one.text("units")]
     return own[0] if own else alike[0] if len(alike) == 1 else None
 
 

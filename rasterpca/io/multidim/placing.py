@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,25 +36,27 @@ def place_of(dataset: Any, file: ArrayFile, axes: Axes) -> Place:
     """`dataset` is the variable as GDAL's raster driver shows it."""
     x, y = axes.coordinates[axes.columns], axes.coordinates[axes.rows]
     crs = dataset.crs
-    # GDAL stores rows bottom-up, with or without coordinates, and assumes so of all netCDF files.
-    is_by_gdal = axes.are_in_gdal_order and "NC_GLOBAL#GDAL" in dataset.tags()
     if not (x and y):
-        transform = Affine.identity() if x or y else dataset.transform
-        return Place(dataset.transform if is_by_gdal else transform, crs, is_by_gdal)
+        # GDAL takes a netCDF file with no coordinates for bottom-up, which is true of its own.
+        is_by_gdal = axes.are_in_gdal_order and "NC_GLOBAL#GDAL" in dataset.tags()
+        is_misread = not axes.are_in_gdal_order and any(axes.coordinates)
+        return Place(Affine.identity() if is_misread else dataset.transform, crs, is_by_gdal)
     xs, ys = file.values(x).astype(float), file.values(y).astype(float)
-    in_degrees = is_geographic(x, y) and np.abs(ys).max() <= 90.001
+    in_degrees = is_geographic(x, y, ys)
     if in_degrees:
         xs = np.unwrap(xs, period=360)
     elif crs and crs.is_projected and (metres := METRES.get(x.text("units").removesuffix("s"))):
         xs, ys = (values * metres / crs.linear_units_factor[1] for values in (xs, ys))
     is_placed = axes.are_in_gdal_order and not dataset.transform.is_identity
     degrees = crs or (CRS.from_epsg(4326) if in_degrees else None)
-    if is_placed and (is_by_gdal or (stated_role(x) and stated_role(y))):
+    if is_placed and stated_role(x) and stated_role(y):
         return Place(dataset.transform, degrees, by_driver=True)
-    if not in_degrees and _are_indexes(xs) and _are_indexes(ys):
-        is_rotated = dataset.transform.b or dataset.transform.d
-        transform = dataset.transform if is_rotated or is_by_gdal else Affine.identity()
-        return Place(transform, crs, is_by_gdal)
+    if not in_degrees and _count_pixels(xs) and _count_pixels(ys):
+        stored = _stored_transform(dataset, file)
+        if stored.b or stored.d:  # a rotated grid has no coordinates along its axes
+            return Place(stored @ Affine.translation(xs[0] // 1, ys[0] // 1), crs)
+        if not crs or max(xs[0], ys[0]) <= 1:
+            return Place(Affine.identity(), None)
     is_bottom_up = bool(ys[-1] > ys[0])
     across, down = _edge_and_step(xs), _edge_and_step(ys[::-1] if is_bottom_up else ys)
     if not (across and down):
@@ -62,9 +65,17 @@ def place_of(dataset: Any, file: ArrayFile, axes: Axes) -> Place:
     return Place(transform, degrees, is_bottom_up=is_bottom_up)
 
 
-def _are_indexes(values: Array) -> bool:
-    """Whether these only number the pixels, or their centres."""
-    return values[0] in (0, 0.5, 1) and bool((np.diff(values) == 1).all())
+def _count_pixels(values: Array) -> bool:
+    """Whether these could be the numbers of pixels, or their centres."""
+    return values[0] >= 0 and values[0] % 0.5 == 0 and bool((np.diff(values) == 1).all())
+
+
+def _stored_transform(dataset: Any, file: ArrayFile) -> Affine:
+    """That of the grid mapping, which GDAL's Zarr driver does not read."""
+    for header in file.headers:
+        with suppress(ValueError, TypeError):
+            return Affine.from_gdal(*map(float, header.text("geotransform").split()))
+    return dataset.transform
 
 
 def _edge_and_step(centres: Array) -> tuple[float, float] | None:

@@ -16,7 +16,7 @@ import numpy as np
 from rasterpca.core.strips import Array
 from rasterpca.io.locations import shown
 from rasterpca.io.multidim.arrays import ArrayFile, ArrayHeader
-from rasterpca.io.multidim.axes import WAVELENGTH, axes_of, has_word
+from rasterpca.io.multidim.axes import axes_of, is_wavelength
 from rasterpca.io.multidim.dates import iso_dates
 from rasterpca.io.multidim.placing import place_of
 from rasterpca.options import MIB
@@ -100,19 +100,18 @@ class VariableView:
         return [(rows, columns)] * self.count
 
     def tags(self, index: int = 0, ns: str | None = None) -> dict[str, str]:
-        """A band's also say where it is on each axis: NETCDF_DIM_time is a date, if it can be."""
+        """A band's tags give its place on each axis. NETCDF_DIM_time is a date, if it can be."""
         tags = self._dataset.tags(index if self._has_same_bands else min(index, 1), ns=ns)
         if not index or ns:
             return tags
-        if not (self._axes.are_in_gdal_order and self._has_same_bands):
-            tags = {key: tags[key] for key in tags if not key.startswith(("NETCDF_DIM_", "DIM_"))}
+        tags = {key: tags[key] for key in tags if not key.startswith(("NETCDF_DIM_", "DIM_"))}
         positions = np.unravel_index(index - 1, self._band_shape) if self._band_shape else ()
         for axis, labels, at in zip(self._axes.bands, self._labels, positions, strict=True):
-            key = f"NETCDF_DIM_{self._axes.names[axis] or axis}"
-            coordinate = self._axes.coordinates[axis]
-            tags[key] = labels[at] if coordinate else tags.get(key, labels[at])
-            if coordinate and has_word(coordinate.name, WAVELENGTH):
-                tags |= {"wavelength": labels[at], "wavelength_units": coordinate.text("units")}
+            label, coordinate = labels[at], self._axes.coordinates[axis]
+            if coordinate and is_wavelength(coordinate.name):
+                tags |= {"wavelength": label, "wavelength_units": coordinate.text("units")}
+                label = label if coordinate.path in self._array.dimensions else str(at + 1)
+            tags[f"NETCDF_DIM_{self._axes.names[axis] or axis}"] = label
         return tags
 
     def read(
@@ -190,7 +189,8 @@ def _array_shown(dataset: Any, name: str | None, arrays: list[ArrayHeader]) -> A
     arrays = [array for array in arrays if len(array.shape) > 1]
     if name:  # GDAL's HDF5 driver spells spaces as underscores
         paths = {array.path.replace(" ", "_"): array for array in arrays}
-        return paths.get(f"/{name.replace(' ', '_')}")
+        ending = f"/{name.replace(' ', '_')}"
+        return paths.get(ending) or next((paths[p] for p in paths if p.endswith(ending)), None)
     size = dataset.count * dataset.height * dataset.width
     own = dataset.tags(1).get("NETCDF_VARNAME") or PurePath(dataset.files[0]).parent.name
     for is_it in (lambda one: one.name == own, lambda one: math.prod(one.shape) == size):

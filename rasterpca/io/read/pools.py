@@ -100,8 +100,10 @@ class BlockCache:
 
 
 def _open(raster: Raster) -> Dataset:
+    # A plain HDF5 file reaches the driver HDF5Image only through another.
+    driver = None if raster.driver == "HDF5Image" else raster.driver
     with rasterio.Env(GTIFF_DIRECT_IO=raster.direct):
-        return arranged(opened(raster.path, driver=raster.driver))
+        return arranged(opened(raster.path, driver=driver))
 
 
 datasets = DatasetPool()
