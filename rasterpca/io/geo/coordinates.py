@@ -13,9 +13,12 @@ from rasterio.crs import CRS
 
 from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
-from rasterpca.io.geo.grid import ROUNDING, Grid
+from rasterpca.io.geo.grid import ROUNDING, Grid, full_circle
+from rasterpca.io.multidim.arrays import ArrayHeader
+from rasterpca.io.multidim.axes import is_geographic
 
 GRID_MAPPING = "spatial_ref"
+NO_FILL = {"_FillValue": None}  # xarray would write one, and CF allows none in a coordinate
 SPATIAL_DIMS = (
     ("y", "x"),
     ("latitude", "longitude"),
@@ -35,9 +38,10 @@ def coordinates_of(grid: Grid) -> dict[Hashable, Any]:
         attributes["gcps"] = json.dumps(_gcps_as_geojson(grid.gcps))
     if grid.rpcs:
         attributes["rpcs"] = json.dumps(grid.rpcs)
+    x, y = _cf_attributes(grid)
     return {
-        "y": axes.f + axes.e * (np.arange(grid.height) + 0.5),
-        "x": axes.c + axes.a * (np.arange(grid.width) + 0.5),
+        "y": xr.Variable("y", axes.f + axes.e * (np.arange(grid.height) + 0.5), y, NO_FILL),
+        "x": xr.Variable("x", axes.c + axes.a * (np.arange(grid.width) + 0.5), x, NO_FILL),
         GRID_MAPPING: xr.Variable((), 0, attributes),
     }
 
@@ -59,8 +63,30 @@ def grid_of(array: xr.DataArray) -> Grid:
     axes = _axes(stored)
     left, across = _start_and_step(array, columns, axes.c, axes.a)
     top, down = _start_and_step(array, rows, axes.f, axes.e)
+    if "epsg" in array.coords and not stored.is_on_map and columns in array.coords:
+        # A stackstac cube that lost its transform. Its labels are the pixels' corners, unless
+        # taking them for centres puts the edges on multiples of the pixel size, as it snaps them.
+        offsets = np.array([left / across, top / down])
+        if np.abs(offsets - offsets.round()).max() > ROUNDING:
+            left, top = left + across / 2, top + down / 2
     pixels = Affine(across, 0, left, 0, down, top)
     return stored.through(pixels, array.sizes[rows], array.sizes[columns])
+
+
+def _cf_attributes(grid: Grid) -> tuple[dict[str, str], dict[str, str]]:
+    """Those of x and y. Without them GDAL ignores a netCDF file's coordinates, and flips it."""
+    if grid.is_rotated or not grid.is_on_map:
+        return {}, {}
+    if full_circle(grid.crs) == 360:
+        return (
+            {"axis": "X", "standard_name": "longitude", "units": "degrees_east"},
+            {"axis": "Y", "standard_name": "latitude", "units": "degrees_north"},
+        )
+    units = {"units": "m"} if grid.unit == "m" else {}
+    return (
+        {"axis": "X", "standard_name": "projection_x_coordinate", **units},
+        {"axis": "Y", "standard_name": "projection_y_coordinate", **units},
+    )
 
 
 def _axes(grid: Grid) -> Affine:
@@ -73,6 +99,7 @@ def _stored_grid(array: xr.DataArray) -> Grid:
         if {"crs_wkt", "GeoTransform", GRID_MAPPING} & coordinate.attrs.keys():
             attributes = coordinate.attrs
     crs = attributes.get("crs_wkt") or attributes.get(GRID_MAPPING) or array.attrs.get("crs")
+    crs = crs or _implied_crs(array)
     if "GeoTransform" in attributes:
         transform = Affine.from_gdal(*map(float, attributes["GeoTransform"].split()))
     else:
@@ -85,6 +112,17 @@ def _stored_grid(array: xr.DataArray) -> Grid:
         _gcps_from_geojson(attributes["gcps"]) if "gcps" in attributes else (),
         json.loads(attributes["rpcs"]) if "rpcs" in attributes else None,
     )
+
+
+def _implied_crs(array: xr.DataArray) -> str | None:
+    """That of stackstac's `epsg` coordinate, or of plain longitudes and latitudes."""
+    if "epsg" in array.coords and array["epsg"].dtype.kind in "ui":
+        return f"EPSG:{array['epsg'].values.flat[0]}"
+    found = [array[dim] for dim in spatial_dims(array) if dim in array.coords]
+    if len(found) < 2 or any(one.dtype.kind not in "uif" for one in found):
+        return None
+    y, x = (ArrayHeader(str(one.name), "", (), one.shape, None, one.attrs) for one in found)
+    return "EPSG:4326" if is_geographic(x, y, found[0].values) else None
 
 
 def _start_and_step(
