@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import rioxarray
 import xarray as xr
 from affine import Affine
 from numpy.testing import assert_array_equal
-from support import TRANSFORM, UTM, correlated, opened, write
+from support import TRANSFORM, UTM, correlated, opened, read, write
 
 from rasterpca import PCA, open_bands, write_raster
 
@@ -78,3 +79,14 @@ def test_netcdf_and_zarr_keep_their_place(crs, grid, name, of_scores):
         found, its_crs = place(write_raster(open_bands(name), "again.tif"))
         assert found.almost_equals(grid @ Affine.translation(0, 3))
         assert its_crs == crs
+
+
+@pytest.mark.filterwarnings("ignore::Warning:rioxarray")
+def test_scores_of_a_rioxarray_cube_keep_their_place_in_netcdf():
+    with rioxarray.open_rasterio(write("a.tif", VALUES)) as cube:
+        before = dict(cube.x.attrs)
+        scores = PCA(2).fit_transform(cube * 2)
+    assert cube.x.attrs == before
+    scores.to_netcdf("a.nc")
+    assert place("a.nc") == (TRANSFORM, UTM)
+    assert_array_equal(read("a.nc"), scores)

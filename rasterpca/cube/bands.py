@@ -29,7 +29,7 @@ from rasterpca.engine.chunks import (
 )
 from rasterpca.engine.executor import map_in_memory
 from rasterpca.errors import InputError
-from rasterpca.io.geo.coordinates import spatial_dims
+from rasterpca.io.geo.coordinates import spatial_dims, with_grid_mapping
 from rasterpca.io.locations import is_local
 from rasterpca.options import LOCAL, MIB, Resources
 
@@ -232,9 +232,7 @@ class Bands:
         attrs = {"files": self.files, **place, **attributes}
         result = xr.DataArray(values, kept | coordinates, (dim, *given.dims[1:]), attrs=attrs)
         result.name = "scores" if dim == "component" else "bands"
-        if "grid_mapping" in given.encoding:
-            result.encoding["grid_mapping"] = given.encoding["grid_mapping"]
-        return result
+        return with_grid_mapping(result)
 
     def with_values(self, values: da.Array | Array) -> Any:
         """New values for the same bands, with the same labels and order of dimensions."""

@@ -24,7 +24,7 @@ from rasterpca.engine.budget import Budget
 from rasterpca.engine.chunks import Region, lazy_array
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.plan import plan
-from rasterpca.io.geo.coordinates import coordinates_of
+from rasterpca.io.geo.coordinates import GRID_MAPPING, coordinates_of
 from rasterpca.io.geo.window import Window
 from rasterpca.io.locations import is_url
 from rasterpca.io.read.reader import Reader, chunk_for
@@ -100,7 +100,7 @@ def cube_of(reader: Reader) -> xr.DataArray:
             "stored_scale": ("band", [band.scale for band in bands]),
             "stored_offset": ("band", [band.offset for band in bands]),
             "stored_fill": ("band", [(*band.fills, np.nan)[0] for band in bands]),
-            **_upsampling(reader.spacings, coordinates["x"]),
+            **_upsampling(reader.spacings, coordinates["x"].values),
             **coordinates,
             **{name: (("y", "x"), mask) for name, mask in masks.items()},
         },
@@ -109,6 +109,7 @@ def cube_of(reader: Reader) -> xr.DataArray:
     if models := sorted({band.raster.model_id for band in bands if band.raster.model_id}):
         cube.attrs[MODEL_ID] = " and ".join(models)
     cube.name = "bands"
+    cube.encoding["grid_mapping"] = GRID_MAPPING
     cube.set_close(reader.blocks.close)
     return cube
 

@@ -46,6 +46,20 @@ def coordinates_of(grid: Grid) -> dict[Hashable, Any]:
     }
 
 
+def with_grid_mapping(array: xr.DataArray) -> xr.DataArray:
+    """The array, labelled so that GDAL finds its place in what `to_netcdf` or `to_zarr` write."""
+    name, dims = _grid_mapping(array), spatial_dims(array)
+    if name is None or tuple(str(dim).lower() for dim in dims) not in SPATIAL_DIMS:
+        return array
+    array = array.copy(deep=False)
+    if "grid_mapping" not in array.attrs:  # xarray refuses to write it from both places
+        array.encoding["grid_mapping"] = name
+    for dim, attributes in zip(dims[::-1], _cf_attributes(_stored_grid(array)), strict=True):
+        if dim in array.coords and array[dim].dtype.kind in "uif":
+            array[dim].attrs = attributes | array[dim].attrs
+    return array
+
+
 def spatial_dims(array: xr.DataArray) -> tuple[Hashable, ...]:
     """The names of the rows and the columns: a usual pair, else the last two dimensions."""
     dims = {str(dim).lower(): dim for dim in array.dims}
@@ -75,7 +89,7 @@ def grid_of(array: xr.DataArray) -> Grid:
 
 def _cf_attributes(grid: Grid) -> tuple[dict[str, str], dict[str, str]]:
     """Those of x and y. Without them GDAL ignores a netCDF file's coordinates, and flips it."""
-    if grid.is_rotated or not grid.is_on_map:
+    if grid.is_rotated or not (grid.is_on_map or (grid.crs and not (grid.gcps or grid.rpcs))):
         return {}, {}
     if full_circle(grid.crs) == 360:
         return (
@@ -93,11 +107,16 @@ def _axes(grid: Grid) -> Affine:
     return Affine.identity() if grid.is_rotated else grid.transform
 
 
+def _grid_mapping(array: xr.DataArray) -> Hashable | None:
+    """The name of the coordinate that holds the CRS."""
+    keys = {"crs_wkt", "GeoTransform", GRID_MAPPING}
+    names = [name for name, coordinate in array.coords.items() if keys & coordinate.attrs.keys()]
+    return names[-1] if names else None
+
+
 def _stored_grid(array: xr.DataArray) -> Grid:
-    attributes: dict[str, Any] = {}
-    for coordinate in array.coords.values():
-        if {"crs_wkt", "GeoTransform", GRID_MAPPING} & coordinate.attrs.keys():
-            attributes = coordinate.attrs
+    name = _grid_mapping(array)
+    attributes = {} if name is None else array[name].attrs
     crs = attributes.get("crs_wkt") or attributes.get(GRID_MAPPING) or array.attrs.get("crs")
     crs = crs or _implied_crs(array)
     if "GeoTransform" in attributes:
