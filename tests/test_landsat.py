@@ -182,10 +182,37 @@ def test_loose_bands_get_only_their_own_tags_and_a_hint():
     assert cube.attrs["notes"][0].replace('"', "'").endswith("rasterpca run 'my scene'")
 
 
-def test_without_metadata_qa_layers_still_stay_out():
+def test_without_metadata_qa_layers_still_stay_out_and_mask():
     for path in Path(level2()).glob("*MTL*"):
         path.unlink()
-    assert "QA_PIXEL" in assert_cube("scene/*.TIF", COUNTS).attrs["notes"][0]
+    assert "QA_PIXEL" in assert_cube("scene/*.TIF", with_nan(COUNTS, QA != CLEAR)).attrs["notes"][0]
+
+
+def test_saturated_level2_pixels_are_nodata():
+    red = COUNTS[3].copy()
+    red[25, :7] = 65535
+    write(f"{level2()}/{ID}_SR_B4.TIF", red)
+    assert_cube("scene", with_nan(CLEAR_REFLECTANCE[3:4], red == 65535), bands="red")
+
+
+@pytest.mark.parametrize(
+    ("name", "instrument", "clear", "unusable"),
+    [
+        ("LC08_L1TP_041027_20150604_20170226_01_T1", "OLI", [2720, 3744], [1, 2800, 2976, 6816]),
+        ("LT05_L1TP_041027_19950604_20170226_01_T1", "TM", [672, 704, 1696], [1, 674, 752, 928]),
+        ("LM05_L1TP_041027_19850604_20170226_01_T2", "MSS", [0, 32], [1, 2, 112]),
+        ("LC80410272015155LGN00", "OLI", [20480, 20528, 23552], [1, 53248, 28672]),
+    ],
+)
+def test_bqa(name, instrument, clear, unusable):
+    qa = np.resize(np.array(clear + unusable, "uint16"), QA.shape)
+    satellite = 8 if instrument == "OLI" else 5
+    keys = {"SPACECRAFT_ID": f"LANDSAT_{satellite}", "SENSOR_ID": instrument}
+    keys |= {f"FILE_NAME_BAND_{n}": f"{name}_B{n}.TIF" for n in (1, 2)}
+    keys["FILE_NAME_BAND_QUALITY"] = Path(write(f"etm/{name}_BQA.TIF", qa)).name
+    expected = with_nan(COUNTS[:2], np.isin(qa, unusable))
+    assert_cube(level1(keys, [f"{name}_B{n}.TIF" for n in (1, 2)]), expected)
+    assert_cube("etm/*_B[12].TIF", expected, mask=f"etm/{name}_BQA.TIF")
 
 
 @pytest.mark.parametrize("prefix", ["LE07_L1TP_039028_20100702_20160915_01_T1", "renamed"])

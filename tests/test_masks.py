@@ -139,3 +139,11 @@ def test_polygon_that_reaches_round_the_world(scene):
     world = [(-180, -90), (180, -90), (180, 90), (-180, 90)]
     mask = geojson({"type": "Polygon", "coordinates": [world, *DEGREES["coordinates"]]})
     assert_array_equal(open_bands("scene.tif", mask=mask), with_nan(scene, INSIDE))
+
+
+@pytest.mark.parametrize("kind", ["raster", "smaller coarse raster", "SCL", "bare geometry"])
+@pytest.mark.parametrize("inverted", [False, True])
+@pytest.mark.parametrize("resolution", [None, 3])
+def test_note_gives_the_share_that_is_kept(scene, kind, inverted, resolution):
+    cube = open_bands("scene.tif", mask=MASKS[kind](), invert_mask=inverted, resolution=resolution)
+    assert f"about {(inverted != INSIDE).mean():.0%} of the area" in cube.attrs["notes"][-1]

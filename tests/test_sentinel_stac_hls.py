@@ -71,6 +71,17 @@ def test_safe(level, offset, form, small_chunks):
     assert_allclose(cube, with_nan((COUNTS + offsets) / 10000, invalid)[TEN], rtol=1e-6)
 
 
+def test_saturated_pixels_are_nodata():
+    root, blue, classes = safe("2A", 0), COUNTS[1].copy(), np.full_like(SCL, 4)
+    blue[10], classes[20:22] = 32767, 1
+    write(next(root.rglob("*B02_10m.jp2")), blue, **LOSSLESS)
+    write_at(next(root.rglob("*SCL_20m.jp2")), classes, 20, **LOSSLESS)
+    expected = with_nan(blue / 10000, np.isin(blue, (0, 32767)) | (classes == 1))
+    assert_allclose(open_bands(root, bands="B02")[0], expected, rtol=1e-6)
+    write("hls/HLS.L30.T19LDD.2022165T144027.v2.0.B02.tif", blue.clip(0, 12000).astype("int16"))
+    assert_allclose(open_bands("hls")[0], with_nan(blue / 10000, blue == 32767), rtol=1e-6)
+
+
 def test_sentinel_band_numbers_are_the_sensors():
     cube = open_bands(safe("1C", 0), bands="8-9,8A,nir,swir1,b2")
     assert cube.band.values.tolist() == ["B08", "B8A", "B09", "B8A_2", "B08_2", "B11", "B02"]

@@ -11,6 +11,11 @@ from rasterpca.errors import ModelError
 
 REFLECTANCE = "reflectance"
 ROLES = ("coastal", "blue", "green", "yellow", "red", "nir", "nir08", "swir16", "swir22", "pan")
+# A word of a name that shows that it is a measurement's.
+BAND_WORD = (
+    r"b(and)?_?\d{1,3}a?|coastal|blue|green|yellow|red(_?edge\d*)?|nir\d*|swir\d*|pan|"
+    r"nd[a-z]i|evi|lst"
+)
 WAVELENGTH_TOLERANCE = 0.05
 
 

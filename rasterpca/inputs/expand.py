@@ -15,9 +15,9 @@ from rasterpca.inputs.notes import Notes, file_names, quoted
 from rasterpca.inputs.products.container import Archive, Folder, Member, is_archive
 from rasterpca.inputs.products.finding import product_at, products_in
 from rasterpca.inputs.products.product import Product
-from rasterpca.inputs.products.quality import QUALITY_KINDS, ancillary_among, is_layer
+from rasterpca.inputs.products.quality import ancillary_among, ends_in, kinds_named
 from rasterpca.inputs.products.sensors import SENSORS
-from rasterpca.io.locations import anchored, is_local, shown
+from rasterpca.io.locations import anchored, is_local, shown, stem_of
 from rasterpca.options import PathLike
 
 Inputs = PathLike | Iterable[PathLike]
@@ -78,9 +78,7 @@ def _without_sidecars(paths: list[str]) -> list[str]:
 def _gathered(paths: list[str], notes: Notes) -> list[Product | str]:
     """Replace loose files that include a product's QA layer by that product, in their place."""
     items: list[Product | str] = list(paths)
-    layers = [name for one in SENSORS for name, _ in one.undecoded]
-    layers += [kind.name for kind in QUALITY_KINDS]
-    marks = [path for path in paths if is_local(path) and is_layer(path, "|".join(layers))]
+    marks = [path for path in paths if is_local(path) and _marks_clouds(path)]
     for folder in dict.fromkeys(map(os.path.dirname, marks)):
         beside = [path for path in paths if os.path.dirname(path) == folder]
         products = products_in(Folder(folder))
@@ -95,10 +93,15 @@ def _gathered(paths: list[str], notes: Notes) -> list[Product | str]:
     return items
 
 
+def _marks_clouds(path: str) -> bool:
+    return any(kind.cloud for kind in kinds_named(stem_of(path)))
+
+
 def _files_of(product: Product, paths: list[str], is_alone: bool) -> list[str]:
     """The product's own files, and the other layers and documents that came with it."""
     prefix = os.path.commonprefix(list(product.paths))  # noqa: RUF071 (the product's ID)
-    extras = {*ancillary_among(paths), *(one for one in paths if one.lower().endswith(NOT_BANDS))}
+    ancillary = ancillary_among([stem_of(path) for path in paths])
+    extras = {one for one in paths if stem_of(one) in ancillary or one.lower().endswith(NOT_BANDS)}
     own = {path.lower() for path in product.paths}  # as Windows and macOS compare names
     return [
         path
@@ -123,7 +126,7 @@ def _item(path: str) -> Product | str:
     if is_archive(path) or (os.path.isdir(path) and not path.lower().endswith(".zarr")):
         inside = Archive(shown(path)).path(Member("NAME.tif"))
         example = inside if is_archive(path) else os.path.join(shown(path), "*")
-        known = ", ".join(sensor.name for sensor in SENSORS)
+        known = ", ".join(sensor.name for sensor in SENSORS if sensor.read)
         raise InputError(
             f"{shown(path)} holds no {known} or STAC product. Name its rasters, as in {example}"
         )
@@ -144,7 +147,7 @@ def _envi_data(header: str) -> str:
 
 
 def _suggest_products(paths: list[str], notes: Notes) -> None:
-    bands = [path for path in paths if is_local(path) and is_layer(path, r"B\d+")]
+    bands = [path for path in paths if is_local(path) and ends_in(stem_of(path), r"B\d+")]
     for folder in dict.fromkeys(map(os.path.dirname, bands)):
         members = Folder(folder).members()
         for sensor in SENSORS:

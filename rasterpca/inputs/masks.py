@@ -1,96 +1,151 @@
-"""--mask and --fit-mask, and a product's clouds."""
+"""--mask and --fit-mask, and the clouds that a QA layer marks."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
+from affine import Affine
 
+from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
 from rasterpca.inputs.grids import check_comparable
 from rasterpca.inputs.notes import Notes
-from rasterpca.inputs.products.codes import Code
-from rasterpca.inputs.products.product import Product
-from rasterpca.inputs.products.quality import is_layer, quality_kind
-from rasterpca.inputs.products.sensors import SENSORS
+from rasterpca.inputs.products.quality import DECODED_LAYERS, ends_in
+from rasterpca.inputs.qa import QualityLayer, kind_of
 from rasterpca.io.geo.grid import Grid
-from rasterpca.io.geo.shapes import is_vector, read_shapes
-from rasterpca.io.locations import shown
+from rasterpca.io.geo.projection import footprint, shared_box
+from rasterpca.io.geo.shapes import Shapes, is_vector, read_shapes
+from rasterpca.io.geo.window import Window
+from rasterpca.io.locations import shown, stem_of
 from rasterpca.io.read.describe import describe
 from rasterpca.io.read.matching import flagged
+from rasterpca.io.read.patches import patches
 from rasterpca.io.read.resample import placement
-from rasterpca.io.read.sampling import coarse
+from rasterpca.io.read.sampling import COARSE_SIDE, coarse
 from rasterpca.io.read.source import Band, Exclusion, Flags
 from rasterpca.options import Clouds
 
 LEAST_CLEAR_SHARE = 0.01
 
 
-def user_mask(path: str, inverted: bool, band: Band, grid: Grid) -> tuple[Exclusion, str, bool]:
-    """What a mask leaves out, words for what it keeps, and whether it touches the grid.
+@dataclass(frozen=True)
+class UserMask:
+    """What a mask leaves out, words for what it keeps, and about which share of the grid that is.
 
-    `band` is any band of the input, for checking that both are georeferenced alike.
+    `keeps` and `share` are those of the mask as it is stored, before any inversion.
     """
+
+    exclusion: Exclusion
+    keeps: str
+    share: float
+    touches_grid: bool
+
+
+def user_mask(path: str, inverted: bool, band: Band, grid: Grid) -> UserMask:
+    """`band` is any band of the input, for checking that both are georeferenced alike."""
     if is_vector(path):
         if not grid.is_on_map and (grid.gcps or grid.rpcs):
             raise InputError(
                 f"{band} is {grid}, so {shown(path)} has no place on it. Use a raster."
             )
         shapes = read_shapes(path, grid)
-        exclusion, touches, kept = Exclusion((shapes,), inverted), bool(shapes.polygons), "polygons"
-    else:
-        mask = describe(path).bands[0]
-        check_comparable(band.raster, mask.raster)
-        flags, kept = _left_out_by(mask)
-        exclusion = Exclusion((flags, *mask.masks), inverted)
-        touches = placement(mask.raster.grid, grid, "nearest").source_window(grid.window).area > 0
-    return exclusion, kept, touches
-
-
-def _left_out_by(mask: Band) -> tuple[Flags, str]:
-    path = mask.raster.path
-    if kind := quality_kind(path):
-        return _flags(mask, kind.fill | kind.cloud), "clear pixels"
-    for sensor in SENSORS:
-        for name, code, kept in sensor.mask_only:
-            if is_layer(path, name):
-                return _flags(mask, code), kept
-        for name, reason in sensor.undecoded:
-            if is_layer(path, name):
-                raise InputError(f"{shown(path)} is {reason}")
-    return _flags(mask, Code((0, np.nan, *mask.fills))), "non-zero pixels"
+        share = _share_inside(shapes, path, grid)
+        return UserMask(Exclusion((shapes,), inverted), "polygons", share, bool(shapes.polygons))
+    mask = describe(path).bands[0]
+    check_comparable(band.raster, mask.raster)
+    flags, keeps = _left_out_by(mask)
+    window = placement(mask.raster.grid, grid, "nearest").source_window(grid.window)
+    share = 0.0
+    if window.area:
+        left_out = np.any(_sampled(flags, window, mask.raster.count == 1), axis=0)
+        share = (1 - left_out.mean()) * _share_covered(mask.raster.grid, grid)
+    return UserMask(Exclusion((*flags, *mask.masks), inverted), keeps, share, window.area > 0)
 
 
 def with_quality(
-    bands: list[Band], product: Product, clouds: Clouds, grid: Grid, notes: Notes, may_be_all: bool
+    bands: list[Band],
+    layer: QualityLayer,
+    clouds: Clouds,
+    grid: Grid,
+    notes: Notes,
+    may_be_all: bool,
 ) -> tuple[list[Band], Exclusion | None]:
-    """A product's bands masked by its QA layer, and its clouds if only the fit avoids them.
+    """The bands masked by a QA layer, and its clouds if only the fit avoids them.
 
     A layer that calls nearly all pixels cloud is not believed, unless they `may_be_all`.
     """
-    if product.quality is None:
+    covered = next(filter(layer.covers, bands), None)
+    if covered is None or layer.kind.cloud is None:
         return bands, None
-    path, kind = product.quality
-    layer = describe(path).bands[0]
-    check_comparable(bands[0].raster, layer.raster)
-    source = f"{kind.name} of {product.date}" if product.date else kind.name
+    check_comparable(covered.raster, layer.band.raster)
+    cloud = layer.flags(layer.kind.cloud)
     if clouds != "fit":
-        window = placement(layer.raster.grid, grid, "nearest").source_window(grid.window)
-        sample = coarse(layer.planes, window if window.area else layer.raster.grid.window)
-        valid = ~flagged(sample, _flags(layer, kind.fill))
-        cloudy = flagged(sample, _flags(layer, kind.cloud))[valid].sum() / max(1, valid.sum())
+        cloudy = _cloudy_share(layer, cloud, grid)
         if 1 - cloudy < LEAST_CLEAR_SHARE and not may_be_all:
             notes.append(
-                f"{source} leaves under 1% of the pixels clear, so all are used, clouds too."
+                f"{layer} leaves under 1% of the pixels clear, so all are used, clouds too."
             )
             clouds = "fit"
         else:
             fate = "masked" if clouds == "mask" else "left out of the fit"
-            notes.append(f"Cloud and shadow are {fate}: about {cloudy:.0%} of pixels, by {source}.")
-    mask = _flags(layer, kind.fill | kind.cloud if clouds == "mask" else kind.fill)
-    unfitted = Exclusion((_flags(layer, kind.cloud),)) if clouds == "score" else None
-    return [replace(band, masks=(*band.masks, mask)) for band in bands], unfitted
+            notes.append(f"Cloud and shadow are {fate}: about {cloudy:.0%} of pixels, by {layer}.")
+    masks = layer.unusable if clouds == "mask" else (layer.fill,)
+    masked = [replace(one, masks=one.masks + masks) if layer.covers(one) else one for one in bands]
+    return masked, Exclusion((cloud,)) if clouds == "score" else None
 
 
-def _flags(layer: Band, code: Code) -> Flags:
-    return Flags((layer.planes,), code.values, code.bits)
+def _left_out_by(mask: Band) -> tuple[tuple[Flags, ...], str]:
+    if kind := kind_of(mask):
+        return QualityLayer(mask, kind).unusable, kind.keeps
+    if ends_in(stem_of(mask.raster.path), DECODED_LAYERS):
+        sample = patches(mask.planes)
+        odd = sample[np.isfinite(sample) & ~np.isin(sample, (0, 1, *mask.fills))]
+        if odd.size:
+            raise InputError(
+                f"{mask.raster} is named as a QA layer, but its values ({sample.min():g} to "
+                f"{odd.max():g}) fit no known codes. Give a mask of 0 and 1."
+            )
+    return (Flags((mask.planes,), (0, np.nan, *mask.fills)),), "non-zero pixels"
+
+
+def _cloudy_share(layer: QualityLayer, cloud: Flags, grid: Grid) -> float:
+    """The share of the valid pixels that is cloud or shadow."""
+    raster = layer.band.raster
+    window = placement(raster.grid, grid, "nearest").source_window(grid.window)
+
+    def share(evenly: bool) -> float:
+        where = window if window.area else raster.grid.window
+        is_fill, is_cloud = _sampled((layer.fill, cloud), where, evenly)
+        return float(is_cloud[~is_fill].sum() / max(1, (~is_fill).sum()))
+
+    cloudy = share(evenly=raster.count == 1)
+    # Patches can miss a few clear areas, and this figure decides whether clouds are masked.
+    return share(evenly=True) if raster.count > 1 and 1 - cloudy < LEAST_CLEAR_SHARE else cloudy
+
+
+def _sampled(flag_sets: Sequence[Flags], window: Window, evenly: bool) -> list[Array]:
+    """What each of the flags marks in one sample of a window.
+
+    An even sample can decode every block, which in a file of many bands is a pass over the scene.
+    """
+    sample = coarse if evenly else patches
+    stored = {planes: sample(planes, window) for planes in {one.planes[0] for one in flag_sets}}
+    return [flagged(stored[flags.planes[0]], flags) for flags in flag_sets]
+
+
+def _share_inside(shapes: Shapes, path: str, grid: Grid) -> float:
+    step = ceil(max(grid.shape) / COARSE_SIDE)
+    if step > 1 and shapes.polygons:
+        height, width = (ceil(side / step) for side in grid.shape)
+        grid = grid.through(Affine.scale(grid.width / width, grid.height / height), height, width)
+        shapes = read_shapes(path, grid)
+    return 1 - float(shapes.outside(grid.window).mean()) if shapes.polygons else 0.0
+
+
+def _share_covered(mask: Grid, grid: Grid) -> float:
+    box = footprint(mask, grid)
+    top, left, bottom, right = (box and shared_box([box, grid.window])) or (0, 0, 0, 0)
+    return (bottom - top) * (right - left) / grid.window.area

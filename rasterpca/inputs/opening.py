@@ -14,7 +14,14 @@ from rasterpca.inputs.fill import presuming, with_undeclared_fill
 from rasterpca.inputs.names import with_distinct_names
 from rasterpca.inputs.notes import Notes, file_names, files_of
 from rasterpca.inputs.products.product import Layer, Product
-from rasterpca.inputs.products.quality import ancillary_among
+from rasterpca.inputs.qa import (
+    QualityLayer,
+    ancillary_bands,
+    ancillary_files,
+    kind_of,
+    place_of,
+    quality_layers,
+)
 from rasterpca.inputs.selection import Choice, select
 from rasterpca.io.fingerprints import is_made_from
 from rasterpca.io.locations import shown, stem_of
@@ -38,8 +45,9 @@ class OpenedInput:
     bands: list[Band]
     choices: list[Choice]
     files: list[str]
-    product: Product | None = None
     results: Sequence[str] = ()
+    quality: Sequence[QualityLayer] = ()
+    is_product: bool = False
 
 
 def open_loose(
@@ -53,12 +61,12 @@ def open_loose(
 
     `beside` are the files of the products that were also given.
     """
-    ancillary = ancillary_among(paths)
+    ancillary = ancillary_files(paths)
     if ancillary and reading.bands is None:
         notes.append(f"Left out {file_names(ancillary)}: QA, masks and angles are not bands.")
     # They come last, so that naming one does not shift the numbers of the real bands.
     paths = [path for path in paths if path not in ancillary]
-    paths += ancillary if reading.bands is not None else []
+    paths += [path for path, band in ancillary.items() if band and reading.bands is not None]
     headers = {path: describe(path, reading.fills) for path in paths}
     rasters = {path: header.bands[0].raster for path, header in headers.items()}
     results = [
@@ -71,27 +79,42 @@ def open_loose(
     if results:
         notes.append(f"Left out {file_names(results)}: made by rasterpca from these same inputs.")
     paths = [path for path in paths if path not in results]
-    stored = [band for path in paths for band in _measurements(headers[path], notes, as_drawing)]
+    stored = [
+        band
+        for path in paths
+        for band in _measurements(headers[path], notes, as_drawing or path in ancillary)
+    ]
     bands = with_distinct_names(stored)
+    inside = ancillary_bands([band for band in stored if band.raster.path not in ancillary])
+    if inside and reading.bands is None:
+        names = listed(dict.fromkeys(band.name for band in inside))
+        notes.append(f"Left out {names}: QA, masks and angles are not bands.")
+    others = set(map(place_of, inside))
+    good = [
+        position
+        for position, band in enumerate(bands)
+        if band.raster.path not in ancillary and place_of(band) not in others
+    ]
     choices = [
         Choice(band.name, number, band.variable.role, _aliases(original))
         for number, (band, original) in enumerate(zip(bands, stored, strict=True), 1)
     ]
-    positions = range(len(bands))
-    wanted = positions if reading.bands is None else select(choices, reading.bands, "the input")
+    wanted = good if reading.bands is None else select(choices, reading.bands, "the input")
     if bad := [bands[position].name for position in wanted if bands[position].flagged_bad]:
         notes.append(f"Left out {listed(bad, most=3)}: flagged as bad.")
     # What is fill is judged on all good bands, so that choosing some does not change it.
-    good = [n for n in positions if bands[n].raster.path not in ancillary]
     some = [bands[n] for n in good]
     some = [*map(presuming, some)] if as_drawing else with_undeclared_fill(some, notes)
     judged = dict(zip(good, some, strict=True))
     taken = [judged.get(n, bands[n]) for n in wanted]
     if scaled := [band for band in taken if (band.scale, band.offset) != (1, 0)]:
         notes.append(f"Applied the scale and offset that are stored in {files_of(scaled)}.")
-    return OpenedInput(
-        taken, choices, [file for path in paths for file in rasters[path].files], results=results
-    )
+    # A QA layer that --bands names is wanted as data.
+    named = set(map(place_of, taken))
+    layers = [one for one in (*inside, *ancillary.values()) if one and place_of(one) not in named]
+    quality = quality_layers(layers, [stored[n] for n in good])
+    files = [file for path in paths for file in rasters[path].files]
+    return OpenedInput(taken, choices, files, results, quality)
 
 
 def open_product(product: Product, reading: Reading, notes: Notes) -> OpenedInput:
@@ -123,7 +146,17 @@ def open_product(product: Product, reading: Reading, notes: Notes) -> OpenedInpu
             "The item's offset is not applied: the pixels show that it is already removed."
         )
         bands = [replace(band, offset=0.0) for band in bands]
-    return OpenedInput(with_undeclared_fill(bands, notes), choices, sorted(product.paths), product)
+    bands = with_undeclared_fill(bands, notes)
+    return OpenedInput(bands, choices, sorted(product.paths), (), _quality_of(product), True)
+
+
+def _quality_of(product: Product) -> list[QualityLayer]:
+    if product.quality is None:
+        return []
+    path, kind = product.quality
+    band = describe(path).bands[0]
+    kind = kind or kind_of(band)
+    return [QualityLayer(band, kind, product.date)] if kind else []
 
 
 def _measurements(header: Header, notes: Notes, allows_palette: bool = False) -> list[Band]:

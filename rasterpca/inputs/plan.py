@@ -58,30 +58,31 @@ def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
     bands: list[Band] = []
     clouds: list[Exclusion] = []
     # One date's clouds are gaps that the other dates can fill, however few pixels they leave.
-    is_series = (
-        purpose.fills_gaps and sum(opened.product is not None for opened in opened_inputs) > 1
-    )
+    is_series = purpose.fills_gaps and _count_acquisitions(opened_inputs) > 1
     fate = reading.clouds
     if fate != "fit" and (is_series or purpose.copies_clouds):
         fate = "mask" if is_series else "score"
     if fate == "mask" != reading.clouds:
         notes.append("With --fill-gaps, each date's clouds are gaps, despite --clouds score.")
     for opened in opened_inputs:
-        masked, unfitted = opened.bands, None
-        if opened.product:
-            masked, unfitted = with_quality(masked, opened.product, fate, grid, notes, is_series)
+        masked = opened.bands
+        for layer in opened.quality:
+            masked, unfitted = with_quality(masked, layer, fate, grid, notes, is_series)
+            clouds += [unfitted] if unfitted and unfitted not in clouds else []
         bands += masked
-        clouds += [unfitted] if unfitted else []
 
     def mask(path: PathLike | None, limits: str) -> tuple[Exclusion, ...]:
         if not path:
             return ()
-        exclusion, kept, touches = user_mask(anchored(path), reading.invert_mask, bands[0], grid)
-        if not (touches or reading.invert_mask or purpose.among_others):
+        found = user_mask(anchored(path), reading.invert_mask, bands[0], grid)
+        if not (found.touches_grid or reading.invert_mask or purpose.among_others):
             raise InputError(f"{shown(path)} does not overlap the input ({grid}). Check its CRS.")
         which = "all but the" if reading.invert_mask else "the"
-        notes.append(f"Limited {limits} to {which} {kept} of {shown(path)}.")
-        return (exclusion,)
+        share = _in_words(1 - found.share if reading.invert_mask else found.share)
+        notes.append(
+            f"Limited {limits} to {which} {found.keeps} of {shown(path)}: {share} of the area."
+        )
+        return (found.exclusion,)
 
     if reading.fills and not any(_can_hold(band, reading.fills[0]) for band in offered):
         raise InputError(
@@ -107,6 +108,16 @@ def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
     return Plan(
         stack, list(dict.fromkeys(one for opened in opened_inputs for one in opened.choices))
     )
+
+
+def _count_acquisitions(opened_inputs: list[OpenedInput]) -> int:
+    """The products, and the sets of loose bands that have a QA layer of their own."""
+    loose = {layer.targets for opened in opened_inputs for layer in opened.quality} - {None}
+    return len(loose) + sum(opened.is_product for opened in opened_inputs)
+
+
+def _in_words(share: float) -> str:
+    return "under 1%" if share < 0.005 else f"about {share:.0%}"
 
 
 def _can_hold(band: Band, value: float) -> bool:

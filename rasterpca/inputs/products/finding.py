@@ -18,7 +18,7 @@ from rasterpca.io.locations import is_local, is_url, shown
 
 Read = Callable[[Container, Member], Product]
 
-READERS = [(re.compile(sensor.metadata, re.IGNORECASE), sensor.read) for sensor in SENSORS]
+READERS = [(re.compile(one.metadata, re.IGNORECASE), one.read) for one in SENSORS if one.read]
 DEEPEST_METADATA = 3  # folders below the one given: unpacking often adds one or two
 
 

@@ -53,20 +53,24 @@ class Layer:
         fills = self.fills or (fill,)
         return replace(self, usual_scaling=scaling, unit=self.unit or unit, fills=fills)
 
+    def with_fill(self, *codes: float) -> Layer:
+        return replace(self, fills=(*(self.fills or ()), *codes))
+
 
 @dataclass(frozen=True)
 class Product:
     """One acquisition: its bands, its QA layer and the path of its `metadata`.
 
-    `title` says what it is and how it is read. `doubts_offset` is true if the provider may already
-    have subtracted the offset from the pixels.
+    `title` says what it is and how it is read. `quality` is the QA layer's path and kind, or None
+    for a kind that its values must show. `doubts_offset` is true if the provider may already have
+    subtracted the offset from the pixels.
     """
 
     title: str
     metadata: str
     date: str
     layers: tuple[Layer, ...]
-    quality: tuple[str, QualityKind] | None = None
+    quality: tuple[str, QualityKind | None] | None = None
     notes: tuple[str, ...] = ()
     doubts_offset: bool = False
 

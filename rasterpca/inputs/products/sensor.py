@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rasterpca.inputs.products.codes import Code, QualityKind
+from rasterpca.inputs.products.codes import QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Product, SensorBand
 
@@ -20,9 +20,8 @@ class Sensor:
         group `product` tells the products in one folder apart.
     metadata_example
         If set, a note on loose bands beside such a file suggests reading the product.
-    quality, mask_only, undecoded
-        Its QA layers: those that mask clouds, those that --mask alone takes (with words for the
-        pixels that they keep), and those that --mask refuses (with the reason).
+    quality
+        The kinds of QA layer that it has.
     ancillary
         The pattern of its other layers that are not measurements.
     ancillary_beside
@@ -34,16 +33,14 @@ class Sensor:
     """
 
     name: str
-    metadata: str
-    read: Callable[[Container, Member], Product]
+    metadata: str = "(?!)"
+    read: Callable[[Container, Member], Product] | None = None
     metadata_example: str = ""
     quality: tuple[QualityKind, ...] = ()
-    mask_only: tuple[tuple[str, Code, str], ...] = ()
-    undecoded: tuple[tuple[str, str], ...] = ()
     ancillary: str = "(?!)"
     ancillary_beside: tuple[str, str] = "(?!)", "(?!)"
-    item_bands: Callable[[Json], Sequence[SensorBand]]
-    complete_item: Callable[[Product, Json], Product]
+    item_bands: Callable[[Json], Sequence[SensorBand]] = lambda item: ()
+    complete_item: Callable[[Product, Json], Product] = lambda product, item: product
 
 
 def platform_of(item: Json) -> str:

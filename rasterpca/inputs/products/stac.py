@@ -16,8 +16,8 @@ from rasterpca.errors import InputError
 from rasterpca.inputs.products.codes import QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
-from rasterpca.inputs.products.quality import QUALITY_KINDS, ancillary_among, quality_kind
-from rasterpca.inputs.products.sensor import Json
+from rasterpca.inputs.products.quality import ancillary_among, kinds_named
+from rasterpca.inputs.products.sensor import Json, Sensor
 from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.documents import parse_json
 from rasterpca.io.locations import is_local, is_url, shown, stem_of
@@ -26,6 +26,7 @@ from rasterpca.io.read.band_tags import known_unit
 METADATA = re.compile(r".*\.(geo)?json", re.IGNORECASE)
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
 NOT_DATA_ROLES = {"thumbnail", "overview", "visual", "metadata", "cloud", "data-mask", "qa"}
+NO_CLOUD_LAYER = "There is no QA layer, so clouds are not masked."
 NOT_DEFAULT_ROLES = ("pan", "cirrus", "lwir", "lwir11", "lwir12")
 
 
@@ -54,25 +55,23 @@ def product_of(item: Any, path: str) -> Product:
     bands = sensor.item_bands(item) if sensor else ()
     paths = {key: _resolved(asset["href"], path) for key, asset in _rasters(item["assets"])}
     paths = {key: one for key, one in paths.items() if not is_local(one) or os.path.exists(one)}
-    ancillary = ancillary_among(list(paths.values()))
-    quality = next(((one, kind) for key, one in paths.items() if (kind := _kind(key, one))), None)
+    ancillary = ancillary_among([*paths]) + ancillary_among([*map(stem_of, paths.values())])
+    quality = _quality(paths, ancillary, sensor)
     found = [
         layer
         for key, one in paths.items()
-        if one not in ancillary and not _kind(key, one)
+        if key not in ancillary and stem_of(one) not in ancillary
         if not NOT_DATA_ROLES.intersection(item["assets"][key].get("roles") or ())
         for layer in _layers(key, item["assets"][key], one, properties)
     ]
     layers = _in_sensor_order(found, bands) if sensor else _numbered(found)
-    *others, last = (kind.name for kind in QUALITY_KINDS)
-    unmasked = f"There is no {', '.join(others)} or {last} layer, so clouds are not masked."
     product = Product(
         f"STAC item {item.get('id', '')}",
         path,
         (properties.get("datetime") or "")[:10],
         tuple(layers),
         quality,
-        note_missing(bands, layers) + (() if quality else (unmasked,)),
+        note_missing(bands, layers) + (() if quality else (NO_CLOUD_LAYER,)),
     )
     return sensor.complete_item(product, item) if sensor else product
 
@@ -104,9 +103,16 @@ def _resolved(href: str, item_path: str) -> str:
     return path if os.path.exists(path) else unquote(path)
 
 
-def _kind(key: str, path: str) -> QualityKind | None:
-    by_key = (kind for kind in QUALITY_KINDS if kind.name.lower() == key.lower())
-    return next(by_key, None) or quality_kind(path)
+def _quality(
+    paths: dict[str, str], ancillary: list[str], sensor: Sensor | None
+) -> tuple[str, QualityKind | None] | None:
+    """The first asset that marks clouds, and its kind if the name or the sensor leaves no doubt."""
+    for key, path in paths.items():
+        names = (name for name in (key, stem_of(path)) if name in ancillary)
+        if kinds := [kind for name in names for kind in kinds_named(name) if kind.cloud]:
+            own = {kind for kind in kinds if sensor and kind in sensor.quality} or set(kinds)
+            return path, own.pop() if len(own) == 1 else None
+    return None
 
 
 def _band_fields(asset: Json, properties: Json) -> list[Json]:

@@ -38,10 +38,14 @@ def occurrences(stored: Array, values: tuple[float, ...]) -> dict[float, Array]:
 def flagged(stored: Array, flags: Flags) -> Array:
     """The pixels that `flags` marks in all of these (plane, row, column) values."""
     tests = list(occurrences(stored, flags.values).values())
-    if flags.bits:
-        # A GIS may have saved the layer as floats.
-        whole = stored if stored.dtype.kind in "ui" else np.nan_to_num(stored).astype(np.int64)
+    if flags.bits or flags.fields:
+        whole = stored
+        if stored.dtype.kind == "f":  # as a GIS or an export may save the layer
+            whole = np.where(abs(stored) < 2**31, stored, 0).astype(np.int32)
+        elif max([flags.bits, *flags.fields]) > np.iinfo(stored.dtype).max:
+            whole = stored.astype(np.int32)
         tests.append(whole & flags.bits != 0)
+        tests += [whole & field == field for field in flags.fields]
     if not tests:
         return np.zeros(stored.shape[1:], bool)
     return np.logical_and.reduce(reduce(np.logical_or, tests))

@@ -57,7 +57,8 @@ class Planes:
 
 @dataclass(frozen=True)
 class Flags:
-    """The pixels at which every plane holds one of `values` or has one of `bits` set.
+    """The pixels at which every plane holds one of `values`, has one of `bits` set, or has all
+    the bits of one of `fields` set.
 
     Pixels beyond the planes' extent count too.
     """
@@ -65,6 +66,7 @@ class Flags:
     planes: tuple[Planes, ...]
     values: tuple[float, ...] = ()
     bits: int = 0
+    fields: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

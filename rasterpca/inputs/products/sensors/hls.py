@@ -6,8 +6,7 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
-from rasterpca.core.variables import REFLECTANCE
-from rasterpca.inputs.products.codes import Code, QualityKind
+from rasterpca.inputs.products.codes import Clues, Code, QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Layer, Product, note_missing
 from rasterpca.inputs.products.sensor import Json, Sensor
@@ -15,8 +14,17 @@ from rasterpca.inputs.products.sensors.landsat import OLI
 from rasterpca.inputs.products.sensors.sentinel2 import MSI
 
 FILE = r"(?P<product>HLS\.([LS]30)\.T\w{5}\.(\d{7})T\d{6}\.v\d\.\d)\.(B\w\w|Fmask)\.tif"
-FILL = -9999
-FMASK = QualityKind("Fmask", Code((255,)), Code(bits=0b1110))
+FILL, SATURATED = -9999, 12000
+
+
+def _holds_bits(clues: Clues) -> bool:
+    """Other layers named Fmask hold the classes 0 to 5. Here, bit 0 is never set alone."""
+    values = set(clues.values.tolist()) - {255}
+    are_classes = values <= set(range(6)) and (bool(values & {1, 3, 5}) or 0 in clues.fills)
+    return clues.largest <= 255 and ("HLS" in clues.name.upper() or not are_classes)
+
+
+FMASK = QualityKind("Fmask", Code((255,)), Code(bits=0b1110), fits=_holds_bits)
 BANDS = {
     "L30": tuple(replace(band, name=f"B{band.number:02}") for band in OLI if band.role != "pan"),
     # Every band is at 30 m here, so the coastal band counts, as in L30.
@@ -33,7 +41,7 @@ def read(container: Container, any_file: Member) -> Product:
     }
     sensor = BANDS[kind.upper()]
     layers = [
-        Layer(band, paths[band.name], *_calibration(band.is_thermal), (FILL,))
+        _calibrated(Layer(band, paths[band.name], (0.01 if band.is_thermal else 0.0001, 0)))
         for band in sensor
         if band.name in paths
     ]
@@ -48,8 +56,10 @@ def read(container: Container, any_file: Member) -> Product:
     )
 
 
-def _calibration(is_thermal: bool) -> tuple[tuple[float, float], str]:
-    return ((0.01, 0), "°C") if is_thermal else ((0.0001, 0), REFLECTANCE)
+def _calibrated(layer: Layer) -> Layer:
+    if layer.band.is_thermal:
+        return layer.with_defaults((0.01, 0), FILL, "°C")
+    return layer.with_defaults((0.0001, 0), FILL).with_fill(SATURATED)
 
 
 def _parts(member: Member) -> tuple[str, ...]:
@@ -58,9 +68,7 @@ def _parts(member: Member) -> tuple[str, ...]:
 
 
 def _complete_item(product: Product, item: Json) -> Product:
-    pairs = ((layer, *_calibration(layer.band.is_thermal)) for layer in product.layers)
-    layers = (layer.with_defaults(scaling, FILL, unit) for layer, scaling, unit in pairs)
-    return replace(product, layers=tuple(layers))
+    return replace(product, layers=tuple(map(_calibrated, product.layers)))
 
 
 SENSOR = Sensor(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 from rasterpca.core.variables import REFLECTANCE
-from rasterpca.inputs.products.codes import Code, QualityKind
+from rasterpca.inputs.products.codes import Clues, Code, QualityKind, is_not_binary
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
 from rasterpca.inputs.products.sensor import Json, Sensor, platform_of
@@ -51,11 +51,34 @@ ETM = (
     SensorBand("B8", 8, "pan", default=False),
 )
 MSS_BANDS = (("green", 550), ("red", 650), ("nir08", 750), ("nir09", 950))
-QA_PIXEL = QualityKind("QA_PIXEL", Code(bits=0b1), Code(bits=0b11110))
-BQA_REFUSAL = (
-    "a Collection 1 QA layer, whose bits rasterpca does not decode. "
-    "Use the scene's Collection 2 QA_PIXEL, or a mask of 0 and 1."
+
+
+def _is_of_mss(clues: Clues) -> bool:
+    return bool(re.search(r"LM0?[1-5]", clues.name.upper()))
+
+
+def _is_early(clues: Clues) -> bool:
+    return bool(((clues.values >= 1 << 14) & (clues.values < 65535)).any())
+
+
+QA_PIXEL = QualityKind("QA_PIXEL", Code(bits=0b1), Code(bits=0b11110), fits=is_not_binary)
+QA_RADSAT = QualityKind(
+    "QA_RADSAT", Code(bits=0x7FFF), None, "QA_RADSAT|radsat_qa", keeps="unsaturated pixels"
 )
+# Collection 1. Bit 1 is a dropped or hidden pixel, and bit 4 cloud. Bits 7-8 and 11-12 are the
+# confidences of shadow and of cirrus, which TM and ETM+ leave unset. MSS has neither confidence,
+# and can leave a valid pixel at 0.
+BQA = QualityKind(
+    "BQA", Code((0,), 0b11), Code(bits=1 << 4, fields=(3 << 7, 3 << 11)), fits=is_not_binary
+)
+MSS_BQA = QualityKind("BQA", Code(bits=0b11), Code(bits=1 << 4), fits=_is_of_mss)
+# Landsat 8 before the collections: the confidences of cirrus and cloud are bits 12-13 and 14-15.
+EARLY_BQA = QualityKind("BQA", Code((0,), 0b111), Code(fields=(3 << 12, 3 << 14)), fits=_is_early)
+# Collection 1, Level-2.
+PIXEL_QA = QualityKind("pixel_qa", Code(bits=0b1), Code(bits=0b101000), "pixel_?qa", is_not_binary)
+CFMASK = QualityKind("CFMask", Code((255,)), Code((2, 4)), "cfmask|Fmask4|MTLFmask")
+
+LEVEL2_SATURATED = 65535
 PRODUCT_ID = re.compile(r"L[COTEM]\d\d_L[12]\w\w_\d{6}_\d{8}|L[COTEM]\d{14}", re.IGNORECASE)
 RADIANCE = "W/(m2 sr um)"
 
@@ -74,13 +97,22 @@ def read(container: Container, metadata: Member) -> Product:
         if member := files.find(values.get(f"FILE_NAME_BAND_{key}") or values.get(old_key)):
             scaling, unit = _calibration(values, band, key, is_level2)
             aliases = (key if band.is_thermal else f"SR_{band.name}",) if is_level2 else ()
-            layers.append(Layer(band, container.path(member), scaling, unit, (0,), aliases=aliases))
-    quality = files.find(values.get("FILE_NAME_QUALITY_L1_PIXEL"))
+            fills = (0, LEVEL2_SATURATED) if is_level2 and not band.is_thermal else (0,)
+            layers.append(
+                Layer(band, container.path(member), scaling, unit, fills, aliases=aliases)
+            )
+    key, kind = "FILE_NAME_QUALITY_L1_PIXEL", QA_PIXEL
+    if "FILE_NAME_BAND_QUALITY" in values:
+        key, kind = "FILE_NAME_BAND_QUALITY", BQA
+        if re.match(r"L[COT]8\d{13}", values[key]):  # named by its scene, before the collections
+            kind = EARLY_BQA
+        kind = MSS_BQA if "MSS" in values["SENSOR_ID"].upper() else kind
+    quality = files.find(values.get(key))
     notes = note_missing(sensor, layers)
     if files.renamed:
         notes += ("The files are not named as in the MTL, and were matched by their endings.",)
     if not quality:
-        notes += ("There is no QA_PIXEL layer, so clouds are not masked.",)
+        notes += (f"There is no {kind.name} layer, so clouds are not masked.",)
     quantity = "surface reflectance" if is_level2 else "top-of-atmosphere reflectance"
     if not any(layer.unit == REFLECTANCE for layer in layers):
         quantity = "counts, for want of reflectance in the MTL"
@@ -89,7 +121,7 @@ def read(container: Container, metadata: Member) -> Product:
         container.path(metadata),
         values.get("DATE_ACQUIRED") or values.get("ACQUISITION_DATE", ""),
         tuple(layers),
-        (container.path(quality), QA_PIXEL) if quality else None,
+        (container.path(quality), kind) if quality else None,
         notes,
     )
 
@@ -131,7 +163,7 @@ class _Files:
     def find(self, name: str | None) -> Member | None:
         if not name or not self.renamed:
             return self._by_name.get((name or "").upper())
-        ending = re.search(r"((S[RT]_)?B\d+(_VCID_\d)?|QA_PIXEL)\.TIF$", name.upper())
+        ending = re.search(r"((S[RT]_)?B\d+(_VCID_\d)?|QA_PIXEL|BQA)\.TIF$", name.upper())
         pattern = re.compile(rf"(^|(?<!GM)[_.-]){ending[1] if ending else '(?!)'}\.TIFF?$")
         found = [
             member
@@ -195,7 +227,7 @@ def _complete_item(product: Product, item: Json) -> Product:
             return layer.with_defaults(None, 0)
         if layer.band.is_thermal:
             return layer.with_defaults((0.00341802, 149.0), 0, "K")
-        return layer.with_defaults((2.75e-5, -0.2), 0)
+        return layer.with_defaults((2.75e-5, -0.2), 0).with_fill(LEVEL2_SATURATED)
 
     return replace(product, layers=tuple(map(completed, product.layers)))
 
@@ -205,10 +237,11 @@ SENSOR = Sensor(
     metadata=r"(?P<product>.*[_.])?MTL\.(txt|xml|json)",
     read=read,
     metadata_example="ID_MTL.txt",
-    quality=(QA_PIXEL,),
-    mask_only=(("QA_RADSAT", Code(bits=0x7FFF), "unsaturated pixels"),),
-    undecoded=(("BQA", BQA_REFUSAL),),
-    ancillary=r"BQA|GM_B\w+|ST_(ATRAN|CDIST|DRAD|EMIS|EMSD|TRAD|URAD)|SR_ATMOS_OPACITY",
+    quality=(QA_PIXEL, QA_RADSAT, MSS_BQA, EARLY_BQA, BQA, PIXEL_QA, CFMASK),
+    ancillary=(
+        r"QA_(AEROSOL|LINEAGE)|GM_B\w+|ST_(ATRAN|CDIST|DRAD|EMIS|EMSD|TRAD|URAD)|"
+        r"SR_(ATMOS_OPACITY|AEROSOL)"
+    ),
     item_bands=_item_bands,
     complete_item=_complete_item,
 )

@@ -29,9 +29,15 @@ MSI = (
     SensorBand("B11", 11, "swir16", 1614),
     SensorBand("B12", 12, "swir22", 2202),
 )
-SCL = QualityKind("SCL", Code((0,)), Code((3, 8, 9, 10)))
+SCL = QualityKind(
+    "SCL",
+    Code((0, 1)),  # 1 is saturated or defective
+    Code((3, 8, 9, 10)),
+    fits=lambda clues: 1 < clues.values[clues.values != 255].max(initial=0) <= 11,
+)
+QA60 = QualityKind("QA60", Code(), Code(bits=0b11 << 10))
 IMAGE = re.compile(r".*_(B\d\d|B8A|SCL)(?:_(\d\d)m)?\.(?:jp2|tiff?)", re.IGNORECASE)
-SATURATED = 65535
+SATURATED = 65535, 32767  # the second because the JPEG 2000 files have 15 bits
 
 
 def read(container: Container, metadata: Member) -> Product:
@@ -54,7 +60,7 @@ def read(container: Container, metadata: Member) -> Product:
             container.path(images[band.name]),
             (1 / divisor, (offsets[band_id] if offsets else 0) / divisor),
             REFLECTANCE,
-            (0, SATURATED),
+            (0, *SATURATED),
         )
         for band_id, band in enumerate(MSI)
         if band.name in images
@@ -98,8 +104,8 @@ def _complete_item(product: Product, item: Json) -> Product:
     offset = -0.1 if float(baseline or 0) >= 4 and not is_subtracted else 0
     for layer in product.layers:
         scaling = (layer.scaling[0], 0) if layer.scaling and is_subtracted else layer.scaling
-        layer = replace(layer, scaling=scaling, fills=(*(layer.fills or (0,)), SATURATED))
-        layers.append(layer.with_defaults((0.0001, offset), 0))
+        layer = replace(layer, scaling=scaling).with_defaults((0.0001, offset), 0)
+        layers.append(layer.with_fill(*SATURATED))
     return replace(product, layers=tuple(layers), doubts_offset=True)
 
 
@@ -107,9 +113,9 @@ SENSOR = Sensor(
     name="Sentinel-2",
     metadata=r"MTD_MSIL(?P<product>1C|2A)\.xml",
     read=read,
-    quality=(SCL,),
-    ancillary=r"MSK_\w+",
-    ancillary_beside=("AOT|WVP|TCI|PVI|CLD|SNW", r"B0\d|B8A"),
+    quality=(SCL, QA60),
+    ancillary=r"QA[12]0|MSK_(CLASSI|CLDPRB|CLOUDS|DEFECT|DETFOO|NODATA|QUALIT|SATURA|SNWPRB|TECQUA)\w*",
+    ancillary_beside=("AOT|WVP|TCI(_[RGB])?|PVI|CLD|SNW", r"B0\d|B8A?|B12|SCL|QA60"),
     item_bands=lambda item: MSI if re.search(r"(?i)sentinel\W?_?2", platform_of(item)) else (),
     complete_item=_complete_item,
 )
