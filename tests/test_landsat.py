@@ -107,7 +107,7 @@ def test_level2_is_surface_reflectance_without_fill_or_cloud(given):
     level2()
     cube = assert_cube(given, CLEAR_REFLECTANCE)
     assert cube.band.values.tolist() == [f"B{n}" for n in range(1, 8)]
-    assert (cube.role[3], cube.wavelength[3], cube.unit[3]) == ("red", 650, "reflectance")
+    assert (cube.role[3], cube.wavelength[3], cube.unit[3]) == ("red", 650, "surface reflectance")
 
 
 @pytest.mark.parametrize("form", ["tar", "gztar", "zip"])

@@ -9,7 +9,9 @@ from typing import Any
 
 from rasterpca.errors import ModelError
 
-REFLECTANCE = "reflectance"
+REFLECTANCE = "reflectance"  # of either kind
+SURFACE, TOP_OF_ATMOSPHERE = "surface reflectance", "top-of-atmosphere reflectance"
+DN = "DN"  # begins the unit of unscaled numbers whose offset is known
 ROLES = ("coastal", "blue", "green", "yellow", "red", "nir", "nir08", "swir16", "swir22", "pan")
 # A word of a name that shows that it is a measurement's.
 BAND_WORD = (
@@ -71,11 +73,16 @@ def matching_order(ours: Variables, theirs: Variables, our_side: str, their_side
             "Give the same bands, or choose them with --bands."
         )
     for one, other in pairs:
-        if {one.counts, other.counts} == {True, False} or len({one.unit, other.unit} - {None}) > 1:
+        if {one.counts, other.counts} == {True, False} or _are_other_units(one.unit, other.unit):
+            remedy = (
+                "Give both at one processing level."
+                if broad_unit(one.unit) == broad_unit(other.unit) == REFLECTANCE
+                else "Give both alike: a product's folder is read as reflectance, and its loose "
+                "files as counts. --scale and --offset override both."
+            )
             raise ModelError(
                 f"{their_side} has {other.name} in {_quantity(other)} and {our_side} has "
-                f"{one.name} in {_quantity(one)}. Give both alike: a product's folder is read as "
-                "reflectance, and its loose files as counts."
+                f"{one.name} in {_quantity(one)}. {remedy}"
             )
     return order
 
@@ -85,11 +92,18 @@ def best_known(ours: Variables, theirs: Variables) -> tuple[Variable, ...]:
     return tuple(
         replace(
             other if other.identified and not one.identified else one,
-            unit=one.unit or other.unit,
+            unit=(other.unit or one.unit) if one.unit in (None, REFLECTANCE) else one.unit,
             counts=other.counts if one.counts is None else one.counts,
         )
         for one, other in zip(ours, theirs, strict=True)
     )
+
+
+def broad_unit(unit: str | None) -> str | None:
+    """A unit as far as the size of its numbers goes: all reflectance is one, and DN is none."""
+    if unit in (SURFACE, TOP_OF_ATMOSPHERE):
+        return REFLECTANCE
+    return None if (unit or "").startswith(f"{DN} ") else unit
 
 
 def plain_name(name: str) -> str:
@@ -168,7 +182,16 @@ def _role(variable: Variable) -> str | None:
     return (variable.role or by_name) if variable.identified else None
 
 
+def _are_other_units(one: str | None, other: str | None) -> bool:
+    units = {one, other} - {None}
+    if REFLECTANCE in units or "counts" in units:  # which say less than the other may
+        return len({broad_unit(unit) or "counts" for unit in units}) > 1
+    return len(units) > 1
+
+
 def _quantity(variable: Variable) -> str:
+    if variable.unit and not broad_unit(variable.unit):
+        return variable.unit
     return "counts" if variable.counts else variable.unit or "scaled values"
 
 

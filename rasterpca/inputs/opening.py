@@ -23,16 +23,13 @@ from rasterpca.inputs.qa import (
     quality_layers,
 )
 from rasterpca.inputs.selection import Choice, select
+from rasterpca.inputs.units import calibrated, is_offset_subtracted, recognized
 from rasterpca.io.fingerprints import is_made_from
 from rasterpca.io.locations import shown, stem_of
 from rasterpca.io.read.describe import Header, describe
-from rasterpca.io.read.sampling import coarse, rows_of
+from rasterpca.io.read.sampling import rows_of
 from rasterpca.io.read.source import Band, Flags
 from rasterpca.options import Reading
-
-# Reflectance dips below zero over dark water, but not this far for this many pixels.
-IMPOSSIBLE_REFLECTANCE, IMPOSSIBLE_SHARE = -0.03, 0.1
-MOST_REFLECTANCE, MOST_KELVIN = 10, 1000
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,7 @@ def open_loose(
         for path in paths
         for band in _measurements(headers[path], notes, as_drawing or path in ancillary)
     ]
-    bands = with_distinct_names(stored)
+    bands = with_distinct_names(recognized(stored, notes))
     inside = ancillary_bands([band for band in stored if band.raster.path not in ancillary])
     if inside and reading.bands is None:
         names = listed(dict.fromkeys(band.name for band in inside))
@@ -107,7 +104,7 @@ def open_loose(
     some = [*map(presuming, some)] if as_drawing else with_undeclared_fill(some, notes)
     judged = dict(zip(good, some, strict=True))
     taken = [judged.get(n, bands[n]) for n in wanted]
-    if scaled := [band for band in taken if (band.scale, band.offset) != (1, 0)]:
+    if scaled := [stored[n] for n in wanted if (stored[n].scale, stored[n].offset) != (1, 0)]:
         notes.append(f"Applied the scale and offset that are stored in {files_of(scaled)}.")
     # A QA layer that --bands names is wanted as data.
     named = set(map(place_of, taken))
@@ -119,7 +116,12 @@ def open_loose(
 
 def open_product(product: Product, reading: Reading, notes: Notes) -> OpenedInput:
     choices = [
-        Choice(layer.band.name, layer.band.number, layer.band.role, layer.aliases)
+        Choice(
+            layer.band.name,
+            layer.band.number,
+            layer.band.role,
+            (*layer.aliases, *layer.band.aliases),
+        )
         for layer in product.layers
     ]
     if reading.bands is None:
@@ -141,13 +143,20 @@ def open_product(product: Product, reading: Reading, notes: Notes) -> OpenedInpu
     names = (band.name for band in bands if not band.flagged_bad)
     notes.append(f"{product.title}: {listed(names, most=13)}.")
     notes.extend(product.notes)
-    if product.doubts_offset and _offset_is_gone(bands):
+    if not any(layer.scaling or layer.usual_scaling for layer in layers):
+        bands = recognized(bands, notes)
+    quality, is_shifted = _quality_of(product), any(band.offset < 0 for band in bands)
+    if (
+        is_shifted
+        and product.offset_witnesses
+        and is_offset_subtracted(product.offset_witnesses, quality)
+    ):
         notes.append(
             "The item's offset is not applied: the pixels show that it is already removed."
         )
         bands = [replace(band, offset=0.0) for band in bands]
     bands = with_undeclared_fill(bands, notes)
-    return OpenedInput(bands, choices, sorted(product.paths), (), _quality_of(product), True)
+    return OpenedInput(bands, choices, sorted(product.paths), (), quality, True)
 
 
 def _quality_of(product: Product) -> list[QualityLayer]:
@@ -207,33 +216,4 @@ def _as_described(band: Band, layer: Layer, product: Product, reading: Reading) 
     if layer.fills is not None and reading.fills is None:
         fills = tuple(dict.fromkeys((*layer.fills, *band.fills)))
         band = replace(band, fills=fills, declares_fill=True)
-    scale, offset = layer.scaling or _unstated_scaling(band, layer)
-    return replace(band, scale=scale, offset=offset, qualifier=product.date)
-
-
-def _unstated_scaling(band: Band, layer: Layer) -> tuple[float, float]:
-    """The file's own scale and offset or, for DN that have none, the mission's."""
-    own = band.scale, band.offset
-    if own == (1, 0) and layer.usual_scaling and _are_counts(band, layer):
-        return layer.usual_scaling
-    return own
-
-
-def _are_counts(band: Band, layer: Layer) -> bool:
-    """Floats can be counts, or can have been scaled already."""
-    if np.dtype(band.dtype).kind != "f":
-        return True
-    values = coarse(band.planes, band.raster.grid.window, side=256)
-    largest = values[np.isfinite(values) & ~np.isin(values, band.fills)].max(initial=0)
-    return bool(largest > (MOST_KELVIN if layer.band.is_thermal else MOST_REFLECTANCE))
-
-
-def _offset_is_gone(bands: list[Band]) -> bool:
-    """Some catalogues subtract the offset from the pixels and still state it."""
-    shifted = [band for band in bands if band.offset < 0 and not band.flagged_bad]
-    for band in shifted[:1] + shifted[1:][-1:]:  # blue is dark over land, and infrared over water
-        counts = coarse(band.planes, band.raster.grid.window, side=256)
-        values = counts[counts > 0] * band.scale + band.offset
-        if (values < IMPOSSIBLE_REFLECTANCE).sum() > IMPOSSIBLE_SHARE * values.size:
-            return True
-    return False
+    return replace(calibrated(band, layer), qualifier=product.date)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rasterpca.core.variables import REFLECTANCE
+from rasterpca.core.variables import broad_unit
 from rasterpca.inputs.products.codes import QualityKind
 
 Scaling = tuple[float, float]
@@ -23,6 +23,7 @@ class SensorBand:
     role: str | None = None
     wavelength: float | None = None
     default: bool = True
+    aliases: tuple[str, ...] = ()
 
     @property
     def is_thermal(self) -> bool:
@@ -46,12 +47,12 @@ class Layer:
     aliases: tuple[str, ...] = ()
     usual_scaling: Scaling | None = None
 
-    def with_defaults(self, scaling: Scaling | None, fill: float, unit: str | None = None) -> Layer:
+    def with_defaults(self, scaling: Scaling | None, fill: float, unit: str | None) -> Layer:
         """The layer with the mission's values for whatever a catalogue did not state."""
-        if not (unit or self.band.is_thermal) and (self.scaling or scaling):
-            unit = REFLECTANCE
+        is_better = (self.scaling or scaling) and self.unit in (None, broad_unit(unit))
+        unit = unit if is_better else self.unit
         fills = self.fills or (fill,)
-        return replace(self, usual_scaling=scaling, unit=self.unit or unit, fills=fills)
+        return replace(self, usual_scaling=scaling, unit=unit, fills=fills)
 
     def with_fill(self, *codes: float) -> Layer:
         return replace(self, fills=(*(self.fills or ()), *codes))
@@ -62,8 +63,8 @@ class Product:
     """One acquisition: its bands, its QA layer and the path of its `metadata`.
 
     `title` says what it is and how it is read. `quality` is the QA layer's path and kind, or None
-    for a kind that its values must show. `doubts_offset` is true if the provider may already have
-    subtracted the offset from the pixels.
+    for a kind that its values must show. If the provider may already have subtracted the offset from
+    the pixels, `offset_witnesses` are the dark bands that would show it.
     """
 
     title: str
@@ -72,7 +73,7 @@ class Product:
     layers: tuple[Layer, ...]
     quality: tuple[str, QualityKind | None] | None = None
     notes: tuple[str, ...] = ()
-    doubts_offset: bool = False
+    offset_witnesses: tuple[Layer, ...] = ()
 
     @property
     def paths(self) -> set[str]:

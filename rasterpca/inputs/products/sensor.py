@@ -7,6 +7,7 @@ from typing import Any
 from rasterpca.inputs.products.codes import QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Product, SensorBand
+from rasterpca.io.read.source import Band
 
 Json = dict[str, Any]
 
@@ -30,6 +31,9 @@ class Sensor:
     item_bands, complete_item
         The bands of a STAC item, or none if it is of another sensor; and the item's product with
         what catalogues leave out or get wrong.
+    complete_loose
+        Takes all the bands that no metadata describes, and a list of notes to add to. Returns
+        them, with its own corrected.
     """
 
     name: str
@@ -41,6 +45,7 @@ class Sensor:
     ancillary_beside: tuple[str, str] = "(?!)", "(?!)"
     item_bands: Callable[[Json], Sequence[SensorBand]] = lambda item: ()
     complete_item: Callable[[Product, Json], Product] = lambda product, item: product
+    complete_loose: Callable[[list[Band], list[str]], list[Band]] = lambda bands, notes: bands
 
 
 def platform_of(item: Json) -> str:

@@ -6,15 +6,35 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-from rasterpca.core.variables import ROLES, Variable, in_nanometres
+from rasterpca.core.variables import (
+    REFLECTANCE,
+    ROLES,
+    SURFACE,
+    TOP_OF_ATMOSPHERE,
+    Variable,
+    in_nanometres,
+)
 from rasterpca.errors import InputError
 from rasterpca.io.gdal import Dataset, inspect
-from rasterpca.io.locations import stem_of
+from rasterpca.io.locations import is_local, stem_of
+from rasterpca.io.read.patches import read_patches
+from rasterpca.io.read.scaling import MOST_OTHER, MOST_REFLECTANCE, are_counts
+from rasterpca.io.read.source import ORIGIN_TAG
 
 PLACEHOLDER = re.compile(r"(Band|Layer)[ _]?\d+", re.IGNORECASE)
 UNKNOWN_UNITS = ("", "1", "-", "n/a", "none", "unknown", "unitless", "dimensionless")
-UNIT_SPELLINGS = {"k": "K", "kelvin": "K", "reflectance": "reflectance", "meter": "m", "metre": "m"}
+UNIT_SPELLINGS = {
+    **dict.fromkeys(("k", "kelvin"), "K"),
+    **dict.fromkeys(("meter", "metre"), "m"),
+    **dict.fromkeys((SURFACE, "boa reflectance"), SURFACE),
+    **dict.fromkeys((TOP_OF_ATMOSPHERE, "toa reflectance"), TOP_OF_ATMOSPHERE),
+    REFLECTANCE: REFLECTANCE,
+}
+ENVI_FIELD = re.compile(r"^[ \t]*([^=;\n]+?)\s*=[ \t]*(\{[^}]*\}|.*)", re.MULTILINE)
+
+Scaling = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -26,19 +46,18 @@ class BandTags:
 
 
 def band_tags(dataset: Dataset, path: str) -> Iterator[BandTags]:
-    lists = _per_band_lists(dataset, path)
-    # ENVI's factor divides. Some HLS granules have their scale only among the file's own tags.
-    divisor = _number(dataset.tags(ns="ENVI").get("reflectance_scale_factor")) or 1
-    own = dataset.tags() if dataset.driver == "GTiff" else {}
-    file_scaling = _number(own.get("scale_factor")) or 1.0, _number(own.get("add_offset")) or 0.0
+    windows_header = _windows_header(dataset)
+    header = windows_header or {key.lower(): text for key, text in dataset.tags(ns="ENVI").items()}
+    lists = _per_band_lists(dataset, path, header)
+    if windows_header:  # whose text rasterio cannot decode
+        names = [name.strip() for name in header.get("band_names", "").strip("{}").split(",")]
+        descriptions = (names + [""] * dataset.count)[: dataset.count]
+    else:
+        descriptions = dataset.descriptions
     columns = zip(
-        dataset.descriptions,
-        dataset.colorinterp,
-        dataset.units,
-        zip(dataset.scales, dataset.offsets, strict=True),
-        strict=True,
+        descriptions, dataset.colorinterp, dataset.units, _scalings(dataset, header), strict=True
     )
-    for index, (description, colour, unit, scaling) in enumerate(columns, 1):
+    for index, (description, colour, unit, (scale, offset)) in enumerate(columns, 1):
         tags = {key.lower(): value for key, value in dataset.tags(index).items()}
         tags |= {key: values[index - 1] for key, values in lists.items()}
         described = _described_name(dataset, description or "", tags)
@@ -47,11 +66,10 @@ def band_tags(dataset: Dataset, path: str) -> Iterator[BandTags]:
         roles = [name.lower()] if identified else [name.lower(), colour.name]
         role = next((word for word in roles if word in ROLES), None)
         wavelength = _nanometres(tags, dataset.tags(index, ns="IMAGERY"))
-        scale, offset = file_scaling if scaling == (1, 0) else scaling
         yield BandTags(
             Variable(name, role, wavelength, known_unit(unit), identified),
-            (scale or 1.0) / divisor,
-            offset / divisor,
+            scale,
+            offset,
             flagged_bad=0 in (_number(tags.get("bbl")), _number(tags.get("good_wavelengths"))),
         )
 
@@ -59,6 +77,51 @@ def band_tags(dataset: Dataset, path: str) -> Iterator[BandTags]:
 def known_unit(unit: str | None) -> str | None:
     word = (unit or "").strip()
     return None if word.lower() in UNKNOWN_UNITS else UNIT_SPELLINGS.get(word.lower(), word)
+
+
+def _windows_header(dataset: Dataset) -> dict[str, str]:
+    """The fields of an ENVI header that is in Windows' code page; none if it is UTF-8."""
+    files = dataset.files if dataset.driver == "ENVI" else ()
+    path = next((one for one in files if one.lower().endswith(".hdr") and is_local(one)), None)
+    data = Path(path).read_bytes() if path else b""
+    with suppress(UnicodeDecodeError):
+        data.decode()
+        return {}
+    fields = ENVI_FIELD.findall(data.decode("cp1252", "replace"))
+    return {"_".join(key.lower().split()): value.strip() for key, value in fields}
+
+
+def _scalings(dataset: Dataset, header: dict[str, str]) -> list[Scaling]:
+    """Each band's scale and offset, unless the file holds floats that have them already."""
+    own = dataset.tags() if dataset.driver == "GTiff" else {}
+    # Some GeoTIFFs have their scale only among the file's own tags. ENVI's factor divides.
+    of_file = _number(own.get("scale_factor")) or 1.0, _number(own.get("add_offset")) or 0.0
+    divisor = _number(header.get("reflectance_scale_factor")) or 1
+    stated = list(zip(dataset.scales, dataset.offsets, strict=True))
+    scalings = []
+    for scaling in stated:
+        scale, offset = of_file if scaling == (1, 0) else scaling
+        by = 1 if abs(scale * divisor - 1) < 1e-6 else divisor  # a gain can restate the factor
+        scalings.append(((scale or 1.0) / by, offset / by))
+    # `gdal_translate -unscale` clears a band's own scale and keeps those tags. Other programs keep
+    # a band's own, which is doubted only where it is one of reflectance.
+    doubted = [
+        number
+        for number, (scaling, dtype) in enumerate(zip(scalings, dataset.dtypes, strict=True))
+        if "float" in dtype and scaling != (1, 0) and ORIGIN_TAG not in own
+        if stated[number] == (1, 0) or _is_of_reflectance(scaling)
+    ]
+    if doubted:
+        some = sorted({doubted[0], doubted[len(doubted) // 2], doubted[-1]})
+        sample, scaling = read_patches(dataset, [n + 1 for n in some]), scalings[doubted[0]]
+        most = MOST_REFLECTANCE if divisor != 1 or _is_of_reflectance(scaling) else MOST_OTHER
+        if not are_counts(sample, *scaling, most):
+            return [(1.0, 0.0) if n in doubted else one for n, one in enumerate(scalings)]
+    return scalings
+
+
+def _is_of_reflectance(scaling: Scaling) -> bool:
+    return 1e-5 < scaling[0] < 1.01e-4 and abs(scaling[1]) < 1
 
 
 def _described_name(dataset: Dataset, text: str, tags: dict[str, str]) -> str:
@@ -83,9 +146,8 @@ def _nanometres(tags: dict[str, str], imagery: dict[str, str]) -> float | None:
     return in_nanometres(value)
 
 
-def _per_band_lists(dataset: Dataset, path: str) -> dict[str, list[str]]:
+def _per_band_lists(dataset: Dataset, path: str, header: dict[str, str]) -> dict[str, list[str]]:
     """Values that the format keeps in one list for all bands: ENVI's header, EMIT's variables."""
-    header = dataset.tags(ns="ENVI")
     flags = ("bbl", "good_wavelengths")
     lists = {key: header[key].strip("{ },").split(",") for key in flags if key in header}
     if dataset.driver == "netCDF" and "NETCDF_DIM_bands" in dataset.tags(1):

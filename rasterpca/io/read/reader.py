@@ -61,6 +61,8 @@ class Reader:
     def encoding(self) -> Encoding:
         """How the files store their values, including any presumed fill that a pass has met."""
         bands = self.stack.bands
+        if any(band.is_square_root for band in bands):  # which no scale tag can express
+            return Encoding.plain("float32", len(bands))
         met = sorted({value for value, _ in self.presumed_found})
         fills = [
             [*one.fills, *(fill for fill in met if fill in one.presumed_fills)] for one in bands
@@ -135,6 +137,8 @@ class Reader:
                 out += run.shift
             if (run.scale != 1).any():
                 out *= run.scale
+            if band.is_square_root:
+                out *= abs(out)
         blank(out, invalid)
 
     def _patterns(self) -> dict[Planes, ReadPattern]:

@@ -88,6 +88,7 @@ class Band:
     `declares_fill` says that the file, the product or the user has settled what is fill.
     `presumed_fills` are masked like `fills`, but are undeclared and may not occur.
     `qualifier`, such as a date, sets it apart from a band of the same name in another product.
+    If it `is_square_root`, the scaled value is then squared, and keeps its sign.
     """
 
     raster: Raster
@@ -102,6 +103,7 @@ class Band:
     presumed_fills: tuple[float, ...] = ()
     flagged_bad: bool = False
     qualifier: str = ""
+    is_square_root: bool = False
 
     @property
     def name(self) -> str:

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
+from rasterpca.core.variables import SURFACE
 from rasterpca.inputs.products.codes import Clues, Code, QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Layer, Product, note_missing
@@ -27,8 +28,9 @@ def _holds_bits(clues: Clues) -> bool:
 FMASK = QualityKind("Fmask", Code((255,)), Code(bits=0b1110), fits=_holds_bits)
 BANDS = {
     "L30": tuple(replace(band, name=f"B{band.number:02}") for band in OLI if band.role != "pan"),
-    # Every band is at 30 m here, so the coastal band counts, as in L30.
-    "S30": (replace(MSI[0], default=True), *MSI[1:]),
+    # Every band is at 30 m here, so the coastal band counts, as in L30. The narrow near infrared is
+    # the one that was adjusted to match L30's.
+    "S30": (replace(MSI[0], default=True), *MSI[1:8], replace(MSI[8], aliases=("nir",)), *MSI[9:]),
 }
 
 
@@ -59,7 +61,7 @@ def read(container: Container, any_file: Member) -> Product:
 def _calibrated(layer: Layer) -> Layer:
     if layer.band.is_thermal:
         return layer.with_defaults((0.01, 0), FILL, "°C")
-    return layer.with_defaults((0.0001, 0), FILL).with_fill(SATURATED)
+    return layer.with_defaults((0.0001, 0), FILL, SURFACE).with_fill(SATURATED)
 
 
 def _parts(member: Member) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
-from rasterpca.core.variables import REFLECTANCE
+from rasterpca.core.variables import REFLECTANCE, SURFACE, TOP_OF_ATMOSPHERE
 from rasterpca.inputs.products.codes import Clues, Code, QualityKind, is_not_binary
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
@@ -113,8 +113,8 @@ def read(container: Container, metadata: Member) -> Product:
         notes += ("The files are not named as in the MTL, and were matched by their endings.",)
     if not quality:
         notes += (f"There is no {kind.name} layer, so clouds are not masked.",)
-    quantity = "surface reflectance" if is_level2 else "top-of-atmosphere reflectance"
-    if not any(layer.unit == REFLECTANCE for layer in layers):
+    quantity = SURFACE if is_level2 else TOP_OF_ATMOSPHERE
+    if not any(layer.unit == quantity for layer in layers):
         quantity = "counts, for want of reflectance in the MTL"
     return Product(
         f"Landsat {satellite} Level-{2 if is_level2 else 1}, read as {quantity}",
@@ -137,14 +137,14 @@ def _calibration(
     values: dict[str, str], band: SensorBand, key: str, is_level2: bool
 ) -> tuple[tuple[float, float], str]:
     if not band.is_thermal:
-        quantity, unit = "REFLECTANCE", REFLECTANCE
+        quantity, unit = "REFLECTANCE", SURFACE if is_level2 else TOP_OF_ATMOSPHERE
     else:
         quantity, unit = ("TEMPERATURE", "K") if is_level2 else ("RADIANCE", RADIANCE)
     divisor = 1.0
     if not is_level2:
         if not any(name.startswith(f"{quantity}_MULT_BAND_") for name in values):
             return (1, 0), "counts"
-        if unit == REFLECTANCE:
+        if not band.is_thermal:
             divisor = math.sin(math.radians(float(values["SUN_ELEVATION"])))
         if divisor <= 0:  # a night scene has no reflectance
             return (1, 0), "counts"
@@ -224,10 +224,10 @@ def _item_bands(item: Json) -> tuple[SensorBand, ...]:
 def _complete_item(product: Product, item: Json) -> Product:
     def completed(layer: Layer) -> Layer:
         if not re.search(r"_02_\w\w_S[RT]_B\d+$", stem_of(layer.path)):  # Collection 2, Level-2
-            return layer.with_defaults(None, 0)
+            return layer.with_defaults(None, 0, None if layer.band.is_thermal else REFLECTANCE)
         if layer.band.is_thermal:
             return layer.with_defaults((0.00341802, 149.0), 0, "K")
-        return layer.with_defaults((2.75e-5, -0.2), 0).with_fill(LEVEL2_SATURATED)
+        return layer.with_defaults((2.75e-5, -0.2), 0, SURFACE).with_fill(LEVEL2_SATURATED)
 
     return replace(product, layers=tuple(map(completed, product.layers)))
 

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from pathlib import PurePath
 from xml.etree import ElementTree
 
-from rasterpca.core.variables import REFLECTANCE
+from rasterpca.core.variables import DN, REFLECTANCE, SURFACE, TOP_OF_ATMOSPHERE
 from rasterpca.errors import InputError
+from rasterpca.inputs.notes import Notes, files_of
 from rasterpca.inputs.products.codes import Code, QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
 from rasterpca.inputs.products.sensor import Json, Sensor, platform_of
 from rasterpca.io.locations import shown
+from rasterpca.io.read.patches import patches
+from rasterpca.io.read.source import Band
 
 MSI = (
     SensorBand("B01", 1, "coastal", 443, default=False),
@@ -37,6 +41,9 @@ SCL = QualityKind(
 )
 QA60 = QualityKind("QA60", Code(), Code(bits=0b11 << 10))
 IMAGE = re.compile(r".*_(B\d\d|B8A|SCL)(?:_(\d\d)m)?\.(?:jp2|tiff?)", re.IGNORECASE)
+DATED_NAME = re.compile(r"(?:S2[A-D]_|T\d\d[A-Z]{3}_).*?(?<!\d)(20\d{6})(?!\d)")
+FIRST_DAY_WITH_OFFSET, LEAST_WITH_OFFSET = "20220125", 700
+DARK_BANDS = ("B02", "B04", "B12")  # blue and red over plants, and infrared over water
 SATURATED = 65535, 32767  # the second because the JPEG 2000 files have 15 bits
 
 
@@ -59,7 +66,7 @@ def read(container: Container, metadata: Member) -> Product:
             replace(band, wavelength=wavelengths.get(band_id) or band.wavelength),
             container.path(images[band.name]),
             (1 / divisor, (offsets[band_id] if offsets else 0) / divisor),
-            REFLECTANCE,
+            SURFACE if is_level2 else TOP_OF_ATMOSPHERE,
             (0, *SATURATED),
         )
         for band_id, band in enumerate(MSI)
@@ -102,11 +109,63 @@ def _complete_item(product: Product, item: Json) -> Product:
     baseline = properties.get("s2:processing_baseline")
     baseline = baseline or (re.fullmatch(r"\d\d\.\d\d", version) and version)
     offset = -0.1 if float(baseline or 0) >= 4 and not is_subtracted else 0
+    about = f"{properties} {item.get('id')} {item.get('collection')}".upper()
+    about = str(properties.get("s2:product_type") or properties.get("product:type") or about)
+    # A Level-2A item may also name the Level-1C product that it was made from.
+    unit = SURFACE if re.search("(L|MSI)2A", about) else REFLECTANCE
+    unit = TOP_OF_ATMOSPHERE if unit != SURFACE and re.search("(L|MSI)1C", about) else unit
     for layer in product.layers:
         scaling = (layer.scaling[0], 0) if layer.scaling and is_subtracted else layer.scaling
-        layer = replace(layer, scaling=scaling).with_defaults((0.0001, offset), 0)
+        layer = replace(layer, scaling=scaling).with_defaults((0.0001, offset), 0, unit)
         layers.append(layer.with_fill(*SATURATED))
-    return replace(product, layers=tuple(layers), doubts_offset=True)
+    by_name = {layer.band.name: layer for layer in layers}
+    witnesses = [by_name[name] for name in (*DARK_BANDS, *by_name) if name in by_name]
+    witnesses = list(dict.fromkeys(witnesses))[: len(DARK_BANDS)]
+    return replace(product, layers=tuple(layers), offset_witnesses=tuple(witnesses))
+
+
+def _complete_loose(bands: list[Band], notes: Notes) -> list[Band]:
+    """Say in their unit whether DN have the offset, so that no model or scene mixes the two."""
+    scenes: dict[str, list[Band]] = {}
+    for band in bands:
+        is_raw = (band.scale, band.offset) == (1, 0) and "int" in band.dtype
+        if is_raw and not band.variable.unit and (day := _day_of(band.raster.path)):
+            scenes.setdefault(day, []).append(band)
+    newer = {day for day, some in scenes.items() if _has_offset(day, some)}
+    if 0 < len(newer) < len(scenes):
+        notes.append(
+            f"By their names, {files_of(one for day in sorted(newer) for one in scenes[day])} have "
+            "the offset of 1000 that Sentinel-2 gained in January 2022, and the other dates do "
+            "not. Their means differ by it. Give the SAFE folders or STAC items to remove it."
+        )
+        return bands
+    unit = f"{DN} {'with' if newer else 'without'} Sentinel-2's offset of 2022"
+    paths = {band.raster.path for some in scenes.values() for band in some}
+    return [
+        replace(one, variable=replace(one.variable, unit=unit)) if one.raster.path in paths else one
+        for one in bands
+    ]
+
+
+def _day_of(path: str) -> str | None:
+    """The day of acquisition, if this is named as a band's file, by itself or by its folder."""
+    file = PurePath(shown(path))
+    if not re.search(r"(^|_)B(\d\d|8A)(_|$)", file.stem.upper()):
+        return None
+    match = DATED_NAME.search(file.stem) or DATED_NAME.search(file.parent.name)
+    return match[1] if match else None
+
+
+def _has_offset(day: str, bands: list[Band]) -> bool:
+    """The baseline decides if the path has it, since older scenes were reprocessed."""
+    band = min(bands, key=lambda one: one.raster.path)
+    baseline = re.search(r"_N(\d{4})_", shown(band.raster.path))
+    if not (baseline[1] >= "0400" if baseline else day >= FIRST_DAY_WITH_OFFSET):
+        return False
+    if band.raster.driver.startswith("JP2"):
+        return True
+    counts = patches(band.planes, count=3)  # providers of GeoTIFFs often subtract it
+    return bool(((counts > 0) & (counts < LEAST_WITH_OFFSET)).sum() <= 0.01 * (counts > 0).sum())
 
 
 SENSOR = Sensor(
@@ -118,4 +177,5 @@ SENSOR = Sensor(
     ancillary_beside=("AOT|WVP|TCI(_[RGB])?|PVI|CLD|SNW", r"B0\d|B8A?|B12|SCL|QA60"),
     item_bands=lambda item: MSI if re.search(r"(?i)sentinel\W?_?2", platform_of(item)) else (),
     complete_item=_complete_item,
+    complete_loose=_complete_loose,
 )

@@ -1,0 +1,85 @@
+"""The scale and offset of each band: the product's, the file's, the mission's or the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rasterpca.core.strips import Array
+from rasterpca.core.variables import REFLECTANCE, broad_unit
+from rasterpca.inputs.notes import Notes
+from rasterpca.inputs.products.product import Layer
+from rasterpca.inputs.products.sensors import SENSORS
+from rasterpca.inputs.qa import QualityLayer
+from rasterpca.io.read.describe import describe
+from rasterpca.io.read.matching import flagged
+from rasterpca.io.read.patches import patches
+from rasterpca.io.read.sampling import coarse
+from rasterpca.io.read.scaling import MOST_OTHER, MOST_REFLECTANCE, are_counts
+from rasterpca.io.read.source import Band
+
+# Reflectance dips below zero over dark water, but not this far for this many pixels.
+IMPOSSIBLE_REFLECTANCE, IMPOSSIBLE_SHARE = -0.03, 0.1
+SAMPLE_SIDE, LEAST_CLEAR_PIXELS = 256, 50
+
+
+def recognized(bands: list[Band], notes: Notes) -> list[Band]:
+    """Bands that no metadata describes, with what a sensor knows from their names and tags."""
+    for sensor in SENSORS:
+        bands = sensor.complete_loose(bands, notes)
+    return bands
+
+
+def calibrated(band: Band, layer: Layer) -> Band:
+    """A product's band with its scale and offset, unless it holds floats that have them already."""
+    own = band.scale, band.offset
+    scale, offset = layer.scaling or (layer.usual_scaling if own == (1, 0) else None) or own
+    is_reflectance = broad_unit(layer.unit) == REFLECTANCE
+    if (
+        "float" in band.dtype
+        and (scale, offset) != (1, 0)
+        and (is_reflectance or layer.band.is_thermal)
+    ):
+        sample = patches(band.planes)
+        if not (np.isfinite(sample) & ~np.isin(sample, band.fills)).any():
+            sample = _whole_scene(band)
+        most = MOST_REFLECTANCE if is_reflectance else MOST_OTHER
+        if not are_counts(sample, scale, offset, most):
+            scaled_fills = (fill * scale + offset for fill in band.fills if fill == 0)
+            fills = tuple(dict.fromkeys((*band.fills, *scaled_fills)))
+            return replace(band, scale=1.0, offset=0.0, fills=fills)
+    return replace(band, scale=scale, offset=offset)
+
+
+def is_offset_subtracted(witnesses: Sequence[Layer], quality: Sequence[QualityLayer]) -> bool:
+    """Whether the stated offset would make much of a dark band's clear ground negative."""
+    unusable = [
+        flagged(coarse(flags.planes[0], layer.band.raster.grid.window, SAMPLE_SIDE), flags)
+        for layer in quality
+        for flags in layer.unusable
+    ]
+    for layer in witnesses:
+        band = calibrated(describe(layer.path).bands[(layer.index or 1) - 1], layer)
+        if band.offset >= 0:
+            continue
+        counts = _whole_scene(band)[0]
+        clear = valid = counts > 0
+        for marks in unusable:
+            clear = clear & ~_stretched(marks, counts.shape)
+        values = counts[clear if clear.sum() >= LEAST_CLEAR_PIXELS else valid]
+        impossible = values * band.scale + band.offset < IMPOSSIBLE_REFLECTANCE
+        if impossible.sum() > IMPOSSIBLE_SHARE * values.size:
+            return True
+    return False
+
+
+def _whole_scene(band: Band) -> Array:
+    return coarse(band.planes, band.raster.grid.window, SAMPLE_SIDE)
+
+
+def _stretched(marks: Array, shape: tuple[int, ...]) -> Array:
+    """A sample of the same ground at another size, by nearest neighbour."""
+    sides = zip(marks.shape, shape, strict=True)
+    return marks[np.ix_(*(((np.arange(new) + 0.5) * old / new).astype(int) for old, new in sides))]
