@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from rasterpca.errors import ModelError
+
+T = TypeVar("T")
 
 REFLECTANCE = "reflectance"  # of either kind
 SURFACE, TOP_OF_ATMOSPHERE = "surface reflectance", "top-of-atmosphere reflectance"
@@ -18,6 +20,8 @@ BAND_WORD = (
     r"b(and)?_?\d{1,3}a?|coastal|blue|green|yellow|red(_?edge\d*)?|nir\d*|swir\d*|pan|"
     r"nd[a-z]i|evi|lst"
 )
+SPECTRUM = ("coastal", "blue", "green", "yellow", "red", "rededge", "nir", "swir16", "swir22")
+ROLE_SPELLINGS = {"nir08": "nir", "swir1": "swir16", "swir2": "swir22"}
 WAVELENGTH_TOLERANCE = 0.05
 
 
@@ -72,6 +76,8 @@ def matching_order(ours: Variables, theirs: Variables, our_side: str, their_side
             f"{their_side} has {different[0][1]} where {our_side} has {different[0][0]}. "
             "Give the same bands, or choose them with --bands."
         )
+    if guessed_pairs(ours, [other for _, other in pairs]) and order == sorted(order):
+        _check_sorted_alike(ours, theirs, our_side, their_side)
     for one, other in pairs:
         if {one.counts, other.counts} == {True, False} or _are_other_units(one.unit, other.unit):
             remedy = (
@@ -119,8 +125,12 @@ def band_ending(name: str) -> str | None:
 
 def guessed_pairs(ours: Variables, theirs: Variables) -> list[tuple[Variable, Variable]]:
     """The pairs of two matched lists that were matched by position alone."""
-    pairs = zip(ours, theirs, strict=True)
-    return [(a, b) for a, b in pairs if not _are_same(a, b) and _name_ending(a) != _name_ending(b)]
+    return [
+        (one, other)
+        for one, other, *labels in zip(ours, theirs, _labels(ours), _labels(theirs), strict=True)
+        if not _are_same(one, other) and _name_ending(one) != _name_ending(other)
+        if labels[0] != labels[1] or labels[0].isdigit()
+    ]
 
 
 def in_nanometres(wavelength: float) -> float:
@@ -136,12 +146,73 @@ def _candidates(ours: Variables, theirs: Variables) -> Iterator[list[int]]:
     for key in (_role, lambda one: one.wavelength):
         if all(map(key, (*ours, *theirs))):
             yield _by_rank(ours, theirs, key)
+    our_labels, their_labels = _labels(ours), _labels(theirs)
+    if sorted(our_labels) == sorted(their_labels) and not any(map(str.isdigit, our_labels)):
+        yield _by_rank(our_labels, their_labels, str)
+
+    def are_alike(one: int, other: int) -> bool:
+        """Not by a number: one sensor's B4 is another's B3."""
+        label, are_same = our_labels[one], _are_same(ours[one], theirs[other])
+        is_word = label.isalpha() or label in SPECTRUM
+        return are_same or (are_same is None and is_word and label == their_labels[other])
+
     # Bands that are known find each other, and the others go by position.
     free, found = list(range(len(theirs))), []
-    for one in ours:
-        found.append(next((n for n in free if _are_same(one, theirs[n])), None))
+    for one in range(len(ours)):
+        found.append(next((other for other in free if are_alike(one, other)), None))
         free = [position for position in free if position != found[-1]]
     yield [free.pop(0) if position is None else position for position in found]
+
+
+def _labels(variables: Variables) -> list[str]:
+    """What sets each band apart from the others: a role, a band number such as b4, or words."""
+    words = [re.findall(r"[^\W_]+", one.name.lower()) for one in variables]
+    shared = set(words[0]).intersection(*words) if words else set()
+    labels = []
+    for variable, own in zip(variables, words, strict=True):
+        rest = "_".join(word for word in own if word not in shared)
+        known = re.findall(rf"(?<![^_])({BAND_WORD})(?![^_])", rest)
+        label = _role(variable) or (known[-1][0] if known else rest).replace("_", "")
+        labels.append(re.sub(r"^b(and)?0*(?=\d)", "b", label))
+    # A sensor with both near infrared bands keeps them apart.
+    spellings = {old: new for old, new in ROLE_SPELLINGS.items() if new not in labels}
+    return [spellings.get(label, label) for label in labels]
+
+
+def _check_sorted_alike(ours: Variables, theirs: Variables, our_side: str, their_side: str) -> None:
+    """A glob sorts nir before red and B10 before B2, and then position pairs the wrong bands."""
+    orders = [_natural_order(ours), _natural_order(theirs)]
+    is_globbed = [_is_alphabetical(ours), _is_alphabetical(theirs)]
+    is_natural = [order == sorted(order) for order in orders]
+    is_chosen = any(not (a or b) for a, b in zip(is_globbed, is_natural, strict=True))
+    # An array with no names is documented to go by position.
+    is_nameless = any(all(one.name.isdigit() for one in side) for side in (ours, theirs))
+    if orders[0] != orders[1] and not (is_chosen or is_nameless):
+        raise ModelError(
+            f"{their_side} has {_listed(theirs)} and {our_side} has {_listed(ours)}. These sort in "
+            "different orders, and the names do not say which bands match. List the files in the "
+            "same order, choose it with --bands, or name them alike."
+        )
+
+
+def _natural_order(variables: Variables) -> list[int]:
+    """The positions by wavelength if all are named by a role, and else with 2 before 10."""
+    labels = _labels(variables)
+    roles = [re.sub(r"(?<=rededge)\d+|(?<=nir)\d+", "", label) for label in labels]
+
+    def key(position: int) -> list[Any]:
+        parts = re.split(r"(\d+)", variables[position].name.lower())
+        return [int(part) if part.isdecimal() else part for part in parts]
+
+    if set(roles) <= set(SPECTRUM):
+        return sorted(range(len(labels)), key=lambda n: (SPECTRUM.index(roles[n]), labels[n]))
+    return sorted(range(len(labels)), key=key)
+
+
+def _is_alphabetical(variables: Variables) -> bool:
+    names = [one.name for one in variables if not one.identified]
+    is_sorted = names in (sorted(names), sorted(names, key=str.lower))
+    return is_sorted and len(names) == len(variables)
 
 
 def _own_name(variable: Variable) -> str:
@@ -152,7 +223,7 @@ def _name_ending(variable: Variable) -> str:
     return plain_name(band_ending(variable.name) or variable.name)
 
 
-def _by_rank(ours: Variables, theirs: Variables, key: Callable[[Variable], Any]) -> list[int]:
+def _by_rank(ours: Sequence[T], theirs: Sequence[T], key: Callable[[T], Any]) -> list[int]:
     """Sorting is stable, so the same band on two dates pairs in the order given."""
     first, second = (
         sorted(range(len(side)), key=[*map(key, side)].__getitem__) for side in (ours, theirs)

@@ -63,8 +63,8 @@ class Product:
     """One acquisition: its bands, its QA layer and the path of its `metadata`.
 
     `title` says what it is and how it is read. `quality` is the QA layer's path and kind, or None
-    for a kind that its values must show. If the provider may already have subtracted the offset from
-    the pixels, `offset_witnesses` are the dark bands that would show it.
+    for a kind that its values must show. If the provider may already have subtracted the offset
+    from the pixels, `offset_witnesses` are the dark bands that would show it.
     """
 
     title: str
