@@ -5,15 +5,15 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.notes import Notes, file_names, quoted
 from rasterpca.inputs.products.container import Archive, Folder, Member, is_archive
-from rasterpca.inputs.products.finding import product_at, products_in
+from rasterpca.inputs.products.finding import products_at, products_in
 from rasterpca.inputs.products.product import Product
 from rasterpca.inputs.products.quality import ancillary_among, ends_in, kinds_named
 from rasterpca.inputs.products.sensors import SENSORS
@@ -47,8 +47,15 @@ def named_paths(inputs: Inputs) -> list[str]:
 
 
 def expand(paths: list[str], notes: Notes) -> list[Product | str]:
-    paths = _without_sidecars(paths)
-    items = [item if isinstance(item, Product) else _item(item) for item in _gathered(paths, notes)]
+    items: list[Product | str] = [*_without_sidecars(paths)]
+    gatherers = [sensor.gather for sensor in SENSORS]
+    gatherers.append(partial(_with_qa_layer, notes=notes))
+    for gather in gatherers:
+        for product, given in gather([item for item in items if isinstance(item, str)]):
+            if given[0] in items:
+                items[items.index(given[0])] = product
+                items = [item for item in items if item not in given]
+    items = [one for item in items for one in (_items(item) if isinstance(item, str) else [item])]
     _suggest_products([item for item in items if isinstance(item, str)], notes)
     return items
 
@@ -75,22 +82,19 @@ def _without_sidecars(paths: list[str]) -> list[str]:
     return [one for one in paths if not (SIDECAR.search(one) and SIDECAR.sub("", one) in owners)]
 
 
-def _gathered(paths: list[str], notes: Notes) -> list[Product | str]:
-    """Replace loose files that include a product's QA layer by that product, in their place."""
-    items: list[Product | str] = list(paths)
+def _with_qa_layer(paths: list[str], notes: Notes) -> Iterator[tuple[Product, list[str]]]:
+    """The products whose QA layer is among some loose files, each with its files among them."""
     marks = [path for path in paths if is_local(path) and _marks_clouds(path)]
     for folder in dict.fromkeys(map(os.path.dirname, marks)):
         beside = [path for path in paths if os.path.dirname(path) == folder]
         products = products_in(Folder(folder))
         for product in products:
             given = _files_of(product, beside, is_alone=len(products) == 1)
-            if set(given) & set(marks) and (chosen := _limited(product, given)):
+            if set(given) & set(marks) and (chosen := product.limited_to(given)).layers:
                 notes.append(
                     f"{file_names(given)} include a QA layer, so they are read as a product."
                 )
-                items[items.index(given[0])] = chosen
-                items = [item for item in items if item not in given]
-    return items
+                yield chosen, given
 
 
 def _marks_clouds(path: str) -> bool:
@@ -110,19 +114,9 @@ def _files_of(product: Product, paths: list[str], is_alone: bool) -> list[str]:
     ]
 
 
-def _limited(product: Product, given: list[str]) -> Product | None:
-    """The product cut to the given files. Unless those hold every default band, all are read."""
-    given = [path.lower() for path in given]
-    layers = [layer for layer in product.layers if layer.path.lower() in given]
-    if any(layer.band.default and layer not in layers for layer in product.layers):
-        layers.sort(key=lambda layer: given.index(layer.path.lower()))
-        layers = [replace(layer, band=replace(layer.band, default=True)) for layer in layers]
-    return replace(product, layers=tuple(layers)) if layers else None
-
-
-def _item(path: str) -> Product | str:
-    if product := product_at(path):
-        return product
+def _items(path: str) -> Sequence[Product | str]:
+    if products := products_at(path):
+        return products
     if is_archive(path) or (os.path.isdir(path) and not path.lower().endswith(".zarr")):
         inside = Archive(shown(path)).path(Member("NAME.tif"))
         example = inside if is_archive(path) else os.path.join(shown(path), "*")
@@ -130,7 +124,7 @@ def _item(path: str) -> Product | str:
         raise InputError(
             f"{shown(path)} holds no {known} or STAC product. Name its rasters, as in {example}"
         )
-    return _envi_data(path) if path.lower().endswith(".hdr") and os.path.isfile(path) else path
+    return [_envi_data(path) if path.lower().endswith(".hdr") and os.path.isfile(path) else path]
 
 
 def _envi_data(header: str) -> str:

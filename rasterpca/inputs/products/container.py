@@ -14,7 +14,7 @@ from typing import IO
 
 from rasterpca.errors import InputError
 from rasterpca.io.documents import read_text
-from rasterpca.io.locations import shown
+from rasterpca.io.locations import archive_member, shown
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
 Member = PurePosixPath
@@ -106,6 +106,12 @@ Container = Folder | Archive
 
 def is_archive(path: str) -> bool:
     return path.lower().endswith(ARCHIVE_SUFFIXES) and os.path.isfile(path)
+
+
+def container_of(folder: str) -> tuple[Container, Member]:
+    """A folder on this machine, or one inside an archive as GDAL names it."""
+    inside = archive_member(folder)
+    return (Archive(inside[0]), Member(inside[1])) if inside else (Folder(folder), TOP)
 
 
 def _is_content(member: Member) -> bool:

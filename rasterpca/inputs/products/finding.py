@@ -10,6 +10,7 @@ from pathlib import PurePath
 
 from rasterpca.errors import InputError
 from rasterpca.inputs.products import stac
+from rasterpca.inputs.products.assets import plain_url
 from rasterpca.inputs.products.container import Archive, Container, Folder, Member, is_archive
 from rasterpca.inputs.products.product import Product
 from rasterpca.inputs.products.sensors import SENSORS
@@ -22,19 +23,19 @@ READERS = [(re.compile(one.metadata, re.IGNORECASE), one.read) for one in SENSOR
 DEEPEST_METADATA = 3  # folders below the one given: unpacking often adds one or two
 
 
-def product_at(path: str) -> Product | None:
-    """The product that `path` stands for; None if it may be a plain raster."""
+def products_at(path: str) -> list[Product]:
+    """The products that `path` stands for; none if it may be a plain raster."""
     name = PurePath(shown(path)).name
     if is_url(path) and stac.is_item_address(path):
         with _damage_named(path):
-            return _checked(stac.product_of(read_json(path), path))
+            return [_checked(stac.product_of(read_json(plain_url(path)), plain_url(path)))]
     if os.path.isdir(path) or is_archive(path):
-        return _only_product(Folder(path) if os.path.isdir(path) else Archive(path))
+        return _shallowest(Folder(path) if os.path.isdir(path) else Archive(path))
     for pattern, reader in (*READERS, (stac.METADATA, stac.read)):
         # Some products are marked by their band files, and one of those is just a raster.
         if is_local(path) and pattern.fullmatch(name) and not name.lower().endswith(".tif"):
-            return _checked(_read(reader, Folder(os.path.dirname(path)), Member(name)))
-    return None
+            return [_checked(_read(reader, Folder(os.path.dirname(path)), Member(name)))]
+    return []
 
 
 def products_in(container: Container, depth: int = 0) -> list[Product]:
@@ -49,19 +50,21 @@ def products_in(container: Container, depth: int = 0) -> list[Product]:
     return [_read(reader, container, member) for reader, member in chosen]
 
 
-def _only_product(container: Container) -> Product | None:
+def _shallowest(container: Container) -> list[Product]:
+    """One product; or all, by date, of those that have no metadata file to be named by."""
     for depth in range(DEEPEST_METADATA + 1):
         products = products_in(container, depth)
-        archives = [path for path in map(container.path, container.members()) if is_archive(path)]
-        if len(products) > 1:
+        files = set(map(container.path, container.members(depth=depth))) if products[1:] else ()
+        if any(product.metadata in files for product in products):
             names = ", ".join(PurePath(shown(one.metadata)).name for one in products[:3])
             raise InputError(
                 f"{shown(container.root)} holds {len(products)} products ({names}). "
                 "Name each one that you want, by its own folder or metadata file."
             )
         if products:
-            return _checked(products[0])
-    return _only_product(Archive(archives[0])) if len(archives) == 1 else None
+            return sorted(map(_checked, products), key=lambda product: product.date)
+    archives = [path for path in map(container.path, container.members()) if is_archive(path)]
+    return _shallowest(Archive(archives[0])) if len(archives) == 1 else []
 
 
 def _is_item(container: Container, member: Member) -> bool:

@@ -80,6 +80,15 @@ class Product:
         quality = self.quality[:1] if self.quality else ()
         return {self.metadata, *quality, *(layer.path for layer in self.layers)}
 
+    def limited_to(self, paths: list[str]) -> Product:
+        """The product cut to these files. Unless they hold every default band, all are read."""
+        given = [path.lower() for path in paths]
+        layers = [layer for layer in self.layers if layer.path.lower() in given]
+        if any(layer.band.default and layer not in layers for layer in self.layers):
+            layers.sort(key=lambda layer: given.index(layer.path.lower()))
+            layers = [replace(layer, band=replace(layer.band, default=True)) for layer in layers]
+        return replace(self, layers=tuple(layers))
+
 
 def note_missing(bands: Sequence[SensorBand], layers: list[Layer]) -> tuple[str, ...]:
     found = {layer.band.name for layer in layers}

@@ -1,6 +1,6 @@
 """What each file in `sensors/` defines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,9 @@ class Sensor:
     metadata, read
         The pattern of the file that marks a product, and the reader of that file. The pattern's
         group `product` tells the products in one folder apart.
+    gather
+        Takes the paths that were given. Yields each product that some of them lie inside, with
+        those paths.
     metadata_example
         If set, a note on loose bands beside such a file suggests reading the product.
     quality
@@ -39,6 +42,7 @@ class Sensor:
     name: str
     metadata: str = "(?!)"
     read: Callable[[Container, Member], Product] | None = None
+    gather: Callable[[list[str]], Iterable[tuple[Product, list[str]]]] = lambda paths: ()
     metadata_example: str = ""
     quality: tuple[QualityKind, ...] = ()
     ancillary: str = "(?!)"
@@ -49,4 +53,6 @@ class Sensor:
 
 
 def platform_of(item: Json) -> str:
-    return " ".join(str(item["properties"].get(key)) for key in ("platform", "constellation"))
+    """All that a STAC item says of its satellite and instrument, under old keys and new."""
+    keys = "platform", "constellation", "instruments", "eo:platform", "eo:instrument"
+    return " ".join(str(item["properties"].get(key)) for key in keys)

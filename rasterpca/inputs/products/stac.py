@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit
-from urllib.request import url2pathname
 
 from rasterpca.errors import InputError
+from rasterpca.inputs.products.assets import local_copies, located
 from rasterpca.inputs.products.codes import QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
@@ -20,7 +18,7 @@ from rasterpca.inputs.products.quality import ancillary_among, kinds_named
 from rasterpca.inputs.products.sensor import Json, Sensor
 from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.documents import parse_json
-from rasterpca.io.locations import is_local, is_url, shown, stem_of
+from rasterpca.io.locations import is_url, shown, stem_of
 from rasterpca.io.read.band_tags import known_unit
 
 METADATA = re.compile(r".*\.(geo)?json", re.IGNORECASE)
@@ -31,7 +29,9 @@ NOT_DEFAULT_ROLES = ("pan", "cirrus", "lwir", "lwir11", "lwir12")
 
 
 def read(container: Container, metadata: Member) -> Product:
-    return product_of(parse_json(container.text(metadata)), container.path(metadata))
+    item = parse_json(container.text(metadata))
+    copies = local_copies(item, container, metadata) if is_item(item) else {}
+    return product_of(item, container.path(metadata), copies)
 
 
 def is_item_address(url: str) -> bool:
@@ -42,10 +42,13 @@ def is_item_address(url: str) -> bool:
 
 
 def is_item(document: Any) -> bool:
-    return isinstance(document, dict) and "stac_version" in document and "properties" in document
+    if not (isinstance(document, dict) and "properties" in document):
+        return False
+    return "stac_version" in document or isinstance(document.get("assets"), dict)  # before 0.8
 
 
-def product_of(item: Any, path: str) -> Product:
+def product_of(item: Any, path: str, copies: dict[str, str] | None = None) -> Product:
+    """`copies` are the paths of the assets that need not be fetched, by their keys."""
     if not is_item(item):
         raise InputError(
             f"{shown(path)} is not a single STAC item. Name an item, or the band files."
@@ -53,8 +56,9 @@ def product_of(item: Any, path: str) -> Product:
     properties = item["properties"]
     sensor = next((one for one in reversed(SENSORS) if one.item_bands(item)), None)
     bands = sensor.item_bands(item) if sensor else ()
-    paths = {key: _resolved(asset["href"], path) for key, asset in _rasters(item["assets"])}
-    paths = {key: one for key, one in paths.items() if not is_local(one) or os.path.exists(one)}
+    remote = [key for key, asset in item["assets"].items() if is_url(asset["href"])]
+    item = item | {"assets": located(item["assets"], path, copies or {})}
+    paths = {key: asset["href"] for key, asset in _rasters(item["assets"])}
     ancillary = ancillary_among([*paths]) + ancillary_among([*map(stem_of, paths.values())])
     quality = _quality(paths, ancillary, sensor)
     found = [
@@ -64,14 +68,19 @@ def product_of(item: Any, path: str) -> Product:
         if not NOT_DATA_ROLES.intersection(item["assets"][key].get("roles") or ())
         for layer in _layers(key, item["assets"][key], one, properties)
     ]
-    layers = _in_sensor_order(found, bands) if sensor else _numbered(found)
+    layers = _in_sensor_order(found, bands)
+    if not layers:  # another sensor, or something derived from this one, such as land cover
+        sensor, bands, layers = None, (), _numbered(found)
+    notes = note_missing(bands, layers) + (() if quality else (NO_CLOUD_LAYER,))
+    if copies and any(key in copies for key in remote):
+        notes += ("Files beside the item are read in place of the assets of the same names.",)
     product = Product(
         f"STAC item {item.get('id', '')}",
         path,
         (properties.get("datetime") or "")[:10],
         tuple(layers),
         quality,
-        note_missing(bands, layers) + (() if quality else (NO_CLOUD_LAYER,)),
+        notes,
     )
     return sensor.complete_item(product, item) if sensor else product
 
@@ -90,19 +99,6 @@ def _rasters(assets: dict[str, Json]) -> list[tuple[str, Json]]:
     return sorted(rasters, key=lambda pair: suffix(pair[1]) == ".jp2")
 
 
-def _resolved(href: str, item_path: str) -> str:
-    if is_url(href) or is_url(item_path):
-        return href if is_url(href) else urljoin(item_path, href)
-    if href.startswith("file:"):
-        _, host, path, *_ = urlsplit(href)
-        return url2pathname(path if host in ("", "localhost") else f"//{host}{path}")
-    href = href.replace("\\", "/")
-    if not is_local(item_path):  # inside an archive
-        return f"{posixpath.dirname(item_path)}/{posixpath.normpath(href)}"
-    path = os.path.normpath(os.path.join(os.path.dirname(item_path), href))
-    return path if os.path.exists(path) else unquote(path)
-
-
 def _quality(
     paths: dict[str, str], ancillary: list[str], sensor: Sensor | None
 ) -> tuple[str, QualityKind | None] | None:
@@ -117,8 +113,9 @@ def _quality(
 
 def _band_fields(asset: Json, properties: Json) -> list[Json]:
     """Each band's fields under their 1.0 names, whichever version the item has."""
+    listed = dict(enumerate(properties.get("eo:bands") or ()))  # before 1.0, assets index these
     spectral = [
-        properties["eo:bands"][band] if isinstance(band, int) else band  # an index, before 1.0
+        listed.get(band, {}) if isinstance(band, int) else band
         for band in asset.get("bands") or asset.get("eo:bands") or ()
     ]
     stored = asset.get("raster:bands") or []
@@ -162,9 +159,10 @@ def _numbered(layers: list[Layer]) -> list[Layer]:
 
 def _in_sensor_order(layers: list[Layer], sensor: Sequence[SensorBand]) -> list[Layer]:
     """Catalogues name bands in their own ways. Give each the sensor's name."""
-    result = []
+    result, identities = [], [_identified(layer, sensor) for layer in layers]
     for band in sensor:
-        matches = [layer for layer in layers if _identified(layer, sensor) == band]
+        matches = [one for one, same in zip(layers, identities, strict=True) if same == band]
+        matches = [one for one in matches if one.aliases[0] in band.aliases] or matches
         if matches:
             layer = min(matches, key=lambda one: _stated_resolution(one.aliases[0]))
             names = (*layer.aliases, layer.band.name)
@@ -173,8 +171,12 @@ def _in_sensor_order(layers: list[Layer], sensor: Sequence[SensorBand]) -> list[
 
 
 def _identified(layer: Layer, sensor: Sequence[SensorBand]) -> SensorBand | None:
+    if named := [band for band in sensor if layer.aliases[0] in band.aliases]:
+        return named[0]
     for label in (layer.band.name, *layer.aliases, stem_of(layer.path) if not layer.index else ""):
-        match = re.search(r"(?:^|[_.])B0?(\d+A?(?:_VCID_\d)?)(?:_\d0m)?$", label.upper())
+        match = re.search(
+            r"(?:^|[_.])B(?:AND)?0?(\d+A?(?:_VCID_\d)?)(?:_\d0m|\.TIF)?$", label.upper()
+        )
         for band in sensor if match else ():
             if match and band.name[1:].lstrip("0") == match[1]:
                 return band

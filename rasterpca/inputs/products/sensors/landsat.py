@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 from rasterpca.core.variables import REFLECTANCE, SURFACE, TOP_OF_ATMOSPHERE
 from rasterpca.inputs.products.codes import Clues, Code, QualityKind, is_not_binary
 from rasterpca.inputs.products.container import Container, Member
-from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
+from rasterpca.inputs.products.product import Layer, Product, Scaling, SensorBand, note_missing
 from rasterpca.inputs.products.sensor import Json, Sensor, platform_of
-from rasterpca.io.documents import parse_json
-from rasterpca.io.locations import stem_of
+from rasterpca.io.documents import parse_json, read_text
+from rasterpca.io.locations import is_local, is_url, shown, stem_of
 
 Groups = dict[str, dict[str, str]]
 
@@ -78,7 +78,9 @@ EARLY_BQA = QualityKind("BQA", Code((0,), 0b111), Code(fields=(3 << 12, 3 << 14)
 PIXEL_QA = QualityKind("pixel_qa", Code(bits=0b1), Code(bits=0b101000), "pixel_?qa", is_not_binary)
 CFMASK = QualityKind("CFMask", Code((255,)), Code((2, 4)), "cfmask|Fmask4|MTLFmask")
 
+NULL = "NULL"
 LEVEL2_SATURATED = 65535
+METADATA = r"(?P<product>.*[_./\\])?MTL\.(txt|xml|json)"
 PRODUCT_ID = re.compile(r"L[COTEM]\d\d_L[12]\w\w_\d{6}_\d{8}|L[COTEM]\d{14}", re.IGNORECASE)
 RADIANCE = "W/(m2 sr um)"
 
@@ -87,15 +89,16 @@ def read(container: Container, metadata: Member) -> Product:
     values = _mtl_values(container.text(metadata))
     satellite = int(values["SPACECRAFT_ID"][-1])
     sensor = _bands(satellite, values["SENSOR_ID"])
-    is_level2 = values.get("PROCESSING_LEVEL", "").startswith("L2")
+    is_level2 = _is_level2(values)
     files = _Files(container.members(metadata.parent), values)
     layers = []
     for band in sensor:
-        key = f"ST_{band.name}" if is_level2 and band.is_thermal else band.name[1:]
+        key = _key(band, is_level2)
         # Before 2012 the keys had another form, with 61 and 62 for the two thermal gains.
         old_key = f"BAND{key.replace('_VCID_', '')}_FILE_NAME"
-        if member := files.find(values.get(f"FILE_NAME_BAND_{key}") or values.get(old_key)):
-            scaling, unit = _calibration(values, band, key, is_level2)
+        member = files.find(values.get(f"FILE_NAME_BAND_{key}") or values.get(old_key))
+        if member and not _was_lost(values, key):
+            scaling, unit = _calibration(values, band)
             aliases = (key if band.is_thermal else f"SR_{band.name}",) if is_level2 else ()
             fills = (0, LEVEL2_SATURATED) if is_level2 and not band.is_thermal else (0,)
             layers.append(
@@ -133,16 +136,35 @@ def _bands(satellite: int, instrument: str) -> tuple[SensorBand, ...]:
     return OLI if satellite >= 8 else ETM if satellite == 7 else TM
 
 
-def _calibration(
-    values: dict[str, str], band: SensorBand, key: str, is_level2: bool
-) -> tuple[tuple[float, float], str]:
+def _is_level2(values: dict[str, str]) -> bool:
+    return values.get("PROCESSING_LEVEL", "").startswith("L2")
+
+
+def _key(band: SensorBand, is_level2: bool) -> str:
+    """How the MTL's keys end for this band."""
+    return f"ST_{band.name}" if is_level2 and band.is_thermal else band.name[1:]
+
+
+def _has_factors(values: dict[str, str], quantity: str) -> bool:
+    return any(key.startswith(f"{quantity}_MULT_") and text != NULL for key, text in values.items())
+
+
+def _was_lost(values: dict[str, str], key: str) -> bool:
+    """A band that MSS did not record has an empty file, and NULL where the others have factors."""
+    factor = values.get(f"REFLECTANCE_MULT_BAND_{key}")
+    return factor == NULL and _has_factors(values, "REFLECTANCE")
+
+
+def _calibration(values: dict[str, str], band: SensorBand) -> tuple[Scaling, str]:
+    is_level2 = _is_level2(values)
+    key = _key(band, is_level2)
     if not band.is_thermal:
         quantity, unit = "REFLECTANCE", SURFACE if is_level2 else TOP_OF_ATMOSPHERE
     else:
         quantity, unit = ("TEMPERATURE", "K") if is_level2 else ("RADIANCE", RADIANCE)
     divisor = 1.0
     if not is_level2:
-        if not any(name.startswith(f"{quantity}_MULT_BAND_") for name in values):
+        if not _has_factors(values, quantity):
             return (1, 0), "counts"
         if not band.is_thermal:
             divisor = math.sin(math.radians(float(values["SUN_ELEVATION"])))
@@ -197,7 +219,10 @@ def _from_xml(text: str) -> Groups:
 
 def _from_json(text: str) -> Groups:
     (root,) = (value for key, value in parse_json(text).items() if key.endswith("METADATA_FILE"))
-    return {name: {key: str(value) for key, value in keys.items()} for name, keys in root.items()}
+    return {
+        name: {key: NULL if value is None else str(value) for key, value in keys.items()}
+        for name, keys in root.items()
+    }
 
 
 def _from_text(text: str) -> Groups:
@@ -217,24 +242,52 @@ def _from_text(text: str) -> Groups:
 
 
 def _item_bands(item: Json) -> tuple[SensorBand, ...]:
-    match = re.search(r"landsat\W?_?(\d)", platform_of(item), re.IGNORECASE)
-    return _bands(int(match[1]), str(item["properties"].get("instruments"))) if match else ()
+    about = f"{platform_of(item)} {item.get('id')}".upper()
+    match = re.search(r"LANDSAT\W?_?(\d)", about) or re.search(r"\bL[COTEM]0(\d)_", about)
+    is_mss = re.search(r"\b(MSS\b|LM0\d_)", about)
+    return _bands(int(match[1]), "MSS" if is_mss else "") if match else ()
 
 
 def _complete_item(product: Product, item: Json) -> Product:
-    def completed(layer: Layer) -> Layer:
-        if not re.search(r"_02_\w\w_S[RT]_B\d+$", stem_of(layer.path)):  # Collection 2, Level-2
-            return layer.with_defaults(None, 0, None if layer.band.is_thermal else REFLECTANCE)
-        if layer.band.is_thermal:
-            return layer.with_defaults((0.00341802, 149.0), 0, "K")
-        return layer.with_defaults((2.75e-5, -0.2), 0, SURFACE).with_fill(LEVEL2_SATURATED)
+    """Level-2 and ARD have fixed factors. Level-1 has its own in the MTL that the item lists."""
+    layers = [_with_fixed_factors(layer, item) for layer in product.layers]
+    hrefs = [asset["href"] for asset in item["assets"].values()]
+    documents = [
+        href
+        for href in hrefs
+        if re.fullmatch(METADATA, shown(href), re.IGNORECASE)
+        if is_local(href) or href.lower().startswith("http")
+    ]
+    notes = product.notes
+    if not any(layer.scaling or layer.usual_scaling for layer in layers):
+        if not documents:
+            notes += ("The item has neither scales nor an MTL, so its bands are read as stored.",)
+        else:
+            values = _mtl_values(read_text(min(documents, key=is_url)))
+            layers = [
+                layer.with_defaults(scaling, 0, unit)
+                for layer in layers
+                if not _was_lost(values, _key(layer.band, False))
+                for scaling, unit in [_calibration(values, layer.band)]
+            ]
+    return replace(product, layers=tuple(layers), notes=notes)
 
-    return replace(product, layers=tuple(map(completed, product.layers)))
+
+def _with_fixed_factors(layer: Layer, item: Json) -> Layer:
+    names = " ".join([stem_of(layer.path), *layer.aliases]).upper()
+    match = re.search(r"(?:\b|_)(SR|ST|TOA|BT)_B\d", names)
+    collection = str(item["properties"].get("landsat:collection_number"))
+    if not match or collection in ("1", "01") or re.search(r"_\d{8}_C?01_", names):
+        return layer.with_defaults(None, 0, None if layer.band.is_thermal else REFLECTANCE)
+    if layer.band.is_thermal:
+        return layer.with_defaults((0.00341802, 149.0), 0, "K")
+    unit = SURFACE if match[1] == "SR" else TOP_OF_ATMOSPHERE
+    return layer.with_defaults((2.75e-5, -0.2), 0, unit).with_fill(LEVEL2_SATURATED)
 
 
 SENSOR = Sensor(
     name="Landsat",
-    metadata=r"(?P<product>.*[_.])?MTL\.(txt|xml|json)",
+    metadata=METADATA,
     read=read,
     metadata_example="ID_MTL.txt",
     quality=(QA_PIXEL, QA_RADSAT, MSS_BQA, EARLY_BQA, BQA, PIXEL_QA, CFMASK),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import PurePath
 from xml.etree import ElementTree
@@ -11,10 +13,10 @@ from rasterpca.core.variables import DN, REFLECTANCE, SURFACE, TOP_OF_ATMOSPHERE
 from rasterpca.errors import InputError
 from rasterpca.inputs.notes import Notes, files_of
 from rasterpca.inputs.products.codes import Code, QualityKind
-from rasterpca.inputs.products.container import Container, Member
+from rasterpca.inputs.products.container import Container, Member, container_of
 from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
 from rasterpca.inputs.products.sensor import Json, Sensor, platform_of
-from rasterpca.io.locations import shown
+from rasterpca.io.locations import archive_member, is_local, shown
 from rasterpca.io.read.patches import patches
 from rasterpca.io.read.source import Band
 
@@ -40,7 +42,11 @@ SCL = QualityKind(
     fits=lambda clues: 1 < clues.values[clues.values != 255].max(initial=0) <= 11,
 )
 QA60 = QualityKind("QA60", Code(), Code(bits=0b11 << 10))
-IMAGE = re.compile(r".*_(B\d\d|B8A|SCL)(?:_(\d\d)m)?\.(?:jp2|tiff?)", re.IGNORECASE)
+# Before December 2016 the names were longer, and a product could hold several granules.
+METADATA = r"(?:S2._\w{4}_)?MTD_(?:MSI|SAF)L(?P<product>1C|2A)(?:_\w+)?\.xml"
+IMAGE = re.compile(r".*_(B\d\d|B8A|SCL)(?:_L2A_TL_.*?)?(?:_(\d\d)m)?\.(?:jp2|tiff?)", re.IGNORECASE)
+IN_GRANULE = re.compile(r"(.+)[/\\]GRANULE[/\\]([^/\\]+)([/\\]IMG_DATA([/\\].+)?)?")
+OTHER_IMAGES = "AOT|WVP|TCI(_[RGB])?|PVI|CLD|SNW"
 DATED_NAME = re.compile(r"(?:S2[A-D]_|T\d\d[A-Z]{3}_).*?(?<!\d)(20\d{6})(?!\d)")
 FIRST_DAY_WITH_OFFSET, LEAST_WITH_OFFSET = "20220125", 700
 DARK_BANDS = ("B02", "B04", "B12")  # blue and red over plants, and infrared over water
@@ -48,8 +54,41 @@ SATURATED = 65535, 32767  # the second because the JPEG 2000 files have 15 bits
 
 
 def read(container: Container, metadata: Member) -> Product:
+    granules = metadata.parent / "GRANULE"
+    images = _images_under(container, granules)
+    if len({member.relative_to(granules).parts[0] for member in images}) > 1:
+        raise InputError(
+            f"{shown(container.path(granules))} holds several granules. Name one's folder."
+        )
+    return _product(container, metadata, _finest(map(container.path, images)))
+
+
+def _gather(paths: list[str]) -> Iterator[tuple[Product, list[str]]]:
+    """A granule's folder or band files are read with the metadata of the SAFE around them."""
+    by_granule: dict[tuple[str, str], list[str]] = {}
+    for path in paths:
+        is_image = IMAGE.fullmatch(path) or re.search(f"_({OTHER_IMAGES})[_.]", PurePath(path).name)
+        is_there = archive_member(path) or os.path.isfile(path)
+        match = IN_GRANULE.fullmatch(os.path.normpath(path) if is_local(path) else path)
+        if match and ((is_image and is_there) or (os.path.isdir(path) and not match[4])):
+            by_granule.setdefault((match[1], match[2]), []).append(path)
+    for (folder, granule), given in by_granule.items():
+        container, top = container_of(folder)
+        found = [one for one in container.members(top) if re.fullmatch(METADATA, one.name, re.I)]
+        stored = _images_under(container, top / "GRANULE")
+        images = _finest(container.path(one) for one in stored if granule in one.parts)
+        try:
+            product = _product(container, found[0], images | _finest(given))
+        except (LookupError, SyntaxError, ValueError):
+            continue  # naming the band files is the remedy for lost or damaged metadata
+        product = product if any(map(os.path.isdir, given)) else product.limited_to(given)
+        if product.layers:
+            yield product, given
+
+
+def _product(container: Container, metadata: Member, images: dict[str, str]) -> Product:
     root = ElementTree.fromstring(container.text(metadata).strip())
-    is_level2 = "2A" in metadata.name.upper()
+    is_level2 = "L2A" in metadata.name.upper()
     name = "BOA_QUANTIFICATION_VALUE" if is_level2 else "QUANTIFICATION_VALUE"
     divisor = float(_text(root, name) or _text(root, f"L2A_{name}") or "")
     offsets = {
@@ -60,11 +99,10 @@ def read(container: Container, metadata: Member) -> Product:
         int(element.attrib["bandId"]): float(element.findtext(".//CENTRAL") or 0)
         for element in root.iter("Spectral_Information")
     }
-    images = _finest_images(container, metadata.parent / "GRANULE")
     layers = [
         Layer(
             replace(band, wavelength=wavelengths.get(band_id) or band.wavelength),
-            container.path(images[band.name]),
+            images[band.name],
             (1 / divisor, (offsets[band_id] if offsets else 0) / divisor),
             SURFACE if is_level2 else TOP_OF_ATMOSPHERE,
             (0, *SATURATED),
@@ -80,7 +118,7 @@ def read(container: Container, metadata: Member) -> Product:
         container.path(metadata),
         (_text(root, "PRODUCT_START_TIME") or "")[:10],
         tuple(layers),
-        (container.path(images["SCL"]), SCL) if "SCL" in images else None,
+        (images["SCL"], SCL) if "SCL" in images else None,
         note_missing(MSI, layers) + unmasked,
     )
 
@@ -89,16 +127,17 @@ def _text(root: ElementTree.Element, name: str) -> str | None:
     return root.findtext(f".//{{*}}{name}")
 
 
-def _finest_images(container: Container, granules: Member) -> dict[str, Member]:
-    """Level-2A repeats a band at each coarser resolution, and QI_DATA has masks named alike."""
+def _images_under(container: Container, granules: Member) -> list[Member]:
+    """Only those of IMG_DATA, since QI_DATA has masks that are named alike."""
     members = [*container.members(granules, 2), *container.members(granules, 3)]
-    matches = [(IMAGE.fullmatch(one.name), one) for one in members if "IMG_DATA" in one.parts]
-    images = [(int(match[2] or 0), match[1].upper(), one) for match, one in matches if match]
-    if len({member.relative_to(granules).parts[0] for _, _, member in images}) > 1:
-        raise InputError(
-            f"{shown(container.path(granules))} holds several granules. Name one's band files."
-        )
-    return {band: member for _, band, member in sorted(images, reverse=True)}
+    return [one for one in members if "IMG_DATA" in one.parts and IMAGE.fullmatch(one.name)]
+
+
+def _finest(paths: Iterable[str]) -> dict[str, str]:
+    """Each band's finest file: Level-2A repeats a band at each coarser resolution."""
+    matches = ((IMAGE.fullmatch(PurePath(path).name), path) for path in paths)
+    images = [(int(match[2] or 0), match[1].upper(), path) for match, path in matches if match]
+    return {band: path for _, band, path in sorted(images, reverse=True)}
 
 
 def _complete_item(product: Product, item: Json) -> Product:
@@ -170,11 +209,12 @@ def _has_offset(day: str, bands: list[Band]) -> bool:
 
 SENSOR = Sensor(
     name="Sentinel-2",
-    metadata=r"MTD_MSIL(?P<product>1C|2A)\.xml",
+    metadata=METADATA,
     read=read,
+    gather=_gather,
     quality=(SCL, QA60),
     ancillary=r"QA[12]0|MSK_(CLASSI|CLDPRB|CLOUDS|DEFECT|DETFOO|NODATA|QUALIT|SATURA|SNWPRB|TECQUA)\w*",
-    ancillary_beside=("AOT|WVP|TCI(_[RGB])?|PVI|CLD|SNW", r"B0\d|B8A?|B12|SCL|QA60"),
+    ancillary_beside=(OTHER_IMAGES, r"B0\d|B8A?|B12|SCL|QA60"),
     item_bands=lambda item: MSI if re.search(r"(?i)sentinel\W?_?2", platform_of(item)) else (),
     complete_item=_complete_item,
     complete_loose=_complete_loose,
