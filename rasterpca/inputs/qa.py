@@ -157,7 +157,8 @@ def _are_codes(sample: Array) -> bool:
 
 
 def _words(band: Band) -> set[str]:
-    words = re.split(r"[\W_]+", f"{shown(band.raster.path)} {band.name}".lower())
+    described = band.name if band.variable.identified else ""
+    words = re.split(r"[\W_]+", f"{shown(band.raster.path)} {described}".lower())
     return {word for word in words if not re.fullmatch(r"r?\d+m", word)}  # not a resolution
 
 
