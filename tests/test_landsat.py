@@ -243,7 +243,7 @@ def test_folder_without_its_bands(scene):
         path.unlink()
     assert "None of the band files" in refusal("scene")
     shutil.rmtree("scene")
-    assert "holds no Landsat, Sentinel-2, HLS or STAC product" in refusal(".")
+    assert "holds no Landsat, Sentinel-2, HLS, PlanetScope or STAC product" in refusal(".")
 
 
 @pytest.mark.parametrize(
