@@ -163,3 +163,26 @@ def test_nir_of_hls_is_the_narrow_band():
     for name, counts in zip(("B04", "B08", "B8A"), COUNTS.astype("int16"), strict=False):
         write(f"hls/HLS.S30.T19LDD.2022165T144027.v2.0.{name}.tif", counts)
     assert_allclose(open_bands("hls", bands="red,nir"), COUNTS[[0, 2]] / 10000, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "scale", "offset"),
+    [({"scale": 2}, 2, -0.2), ({"offset": 0}, 2.75e-5, 0), ({"scale": 1, "offset": -7}, 1, -7)],
+)
+def test_scale_and_offset_options_replace_the_metadata(options, scale, offset):
+    expected = with_nan(LANDSAT[:7] * float(scale) + offset, np.isnan(CLEAR_REFLECTANCE))
+    cube = open_bands(level2(), **options)
+    assert_allclose(cube, expected, rtol=1e-6)
+    write("a.tif", LANDSAT[:2], attributes={"scales": [2.75e-5] * 2, "offsets": [-0.2] * 2})
+    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
+    Expected(LANDSAT[:2] * float(scale) + offset).check(report("a.tif", *flags), rtol=1e-5)
+
+
+def test_offset_option_says_that_scenes_are_alike():
+    old, new = loose_sentinel("a", 20210601, COUNTS), loose_sentinel("b", 20220601, COUNTS)
+    report("--scene", old, "--scene", new, "--offset", 0, command="fit")
+
+
+@pytest.mark.parametrize("option", [("--scale", 0), ("--scale", "inf"), ("--offset", "nan")])
+def test_scale_and_offset_must_be_finite(scene, option):
+    assert "is not a finite number" in refusal("scene.tif", *option, status=2)

@@ -104,7 +104,8 @@ def open_loose(
     some = [*map(presuming, some)] if as_drawing else with_undeclared_fill(some, notes)
     judged = dict(zip(good, some, strict=True))
     taken = [judged.get(n, bands[n]) for n in wanted]
-    if scaled := [stored[n] for n in wanted if (stored[n].scale, stored[n].offset) != (1, 0)]:
+    scaled = [stored[n] for n in wanted if (stored[n].scale, stored[n].offset) != (1, 0)]
+    if scaled and reading.scale is None:
         notes.append(f"Applied the scale and offset that are stored in {files_of(scaled)}.")
     # A QA layer that --bands names is wanted as data.
     named = set(map(place_of, taken))

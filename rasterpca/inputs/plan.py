@@ -18,6 +18,7 @@ from rasterpca.inputs.notes import Notes, files_of
 from rasterpca.inputs.opening import OpenedInput, open_loose, open_product
 from rasterpca.inputs.products.product import Product
 from rasterpca.inputs.selection import Choice
+from rasterpca.inputs.units import overridden
 from rasterpca.io.locations import anchored, shown
 from rasterpca.io.read.source import Band, Exclusion, Stack
 from rasterpca.options import PathLike, Reading
@@ -55,6 +56,10 @@ def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
     check_band_count(len(offered))
     grid = output_grid(offered, reading, notes, purpose.among_others)
 
+    for name, value in (("scale", reading.scale), ("offset", reading.offset)):
+        if value is not None:
+            notes.append(f"The {name} of every band is {value:g}, whatever its metadata says.")
+
     bands: list[Band] = []
     clouds: list[Exclusion] = []
     # One date's clouds are gaps that the other dates can fill, however few pixels they leave.
@@ -65,7 +70,7 @@ def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
     if fate == "mask" != reading.clouds:
         notes.append("With --fill-gaps, each date's clouds are gaps, despite --clouds score.")
     for opened in opened_inputs:
-        masked = opened.bands
+        masked = [overridden(band, reading) for band in opened.bands]
         for layer in opened.quality:
             masked, unfitted = with_quality(masked, layer, fate, grid, notes, is_series)
             clouds += [unfitted] if unfitted and unfitted not in clouds else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from rasterpca.io.read.patches import patches
 from rasterpca.io.read.sampling import coarse
 from rasterpca.io.read.scaling import MOST_OTHER, MOST_REFLECTANCE, are_counts
 from rasterpca.io.read.source import Band
+from rasterpca.options import Reading
 
 # Reflectance dips below zero over dark water, but not this far for this many pixels.
 IMPOSSIBLE_REFLECTANCE, IMPOSSIBLE_SHARE = -0.03, 0.1
@@ -51,6 +53,24 @@ def calibrated(band: Band, layer: Layer) -> Band:
             fills = tuple(dict.fromkeys((*band.fills, *scaled_fills)))
             return replace(band, scale=1.0, offset=0.0, fills=fills)
     return replace(band, scale=scale, offset=offset)
+
+
+def overridden(band: Band, reading: Reading) -> Band:
+    """A band with --scale and --offset, each in place of its own."""
+    scale = band.scale if reading.scale is None else reading.scale
+    offset = band.offset if reading.offset is None else reading.offset
+    if reading.scale is None and reading.offset is None:
+        return band
+    # Another scale gives another unit. What was guessed of the offset of DN no longer counts.
+    is_same = math.isclose(scale, band.scale, rel_tol=1e-6)
+    keeps_unit = is_same and broad_unit(band.variable.unit)
+    return replace(
+        band,
+        variable=band.variable if keeps_unit else replace(band.variable, unit=None),
+        scale=float(scale),
+        offset=float(offset),
+        is_square_root=band.is_square_root and reading.scale is None,
+    )
 
 
 def is_offset_subtracted(witnesses: Sequence[Layer], quality: Sequence[QualityLayer]) -> bool:

@@ -111,6 +111,14 @@ class Reading(Options, title="Input"):
             "alone (score), or used like any other pixel (fit)."
         ),
     ] = "mask"
+    scale: Annotated[
+        float | None,
+        Option("Multiply the stored numbers by this, in place of the scale in the metadata.", "X"),
+    ] = None
+    offset: Annotated[
+        float | None,
+        Option("Add this after the scale, in place of the offset in the metadata.", "X"),
+    ] = None
     bounds: Annotated[
         Sequence[float] | None,
         Option("The output's extent in its CRS: west, south, east and north.", "W S E N"),
@@ -133,6 +141,10 @@ class Reading(Options, title="Input"):
                 raise OptionError(f"{option} is {given}. Give the name of a file.")
         if isinstance(self.bands, Integral):
             self.bands = (int(self.bands),)
+        if self.scale is not None and not 0 < abs(self.scale) < math.inf:
+            raise OptionError(f"--scale {self.scale:g} is not a finite number other than 0.")
+        if self.offset is not None and not math.isfinite(self.offset):
+            raise OptionError(f"--offset {self.offset:g} is not a finite number.")
         if self.invert_mask and not (self.mask or self.fit_mask):
             raise OptionError("--invert-mask needs --mask or --fit-mask.")
         if self.resolution is not None and not 0 < self.resolution < math.inf:
