@@ -13,6 +13,8 @@ from rasterpca.inputs.products.product import Layer, Product, note_missing
 from rasterpca.inputs.products.sensor import Json, Sensor
 from rasterpca.inputs.products.sensors.landsat import OLI
 from rasterpca.inputs.products.sensors.sentinel2 import MSI
+from rasterpca.io.locations import stem_of
+from rasterpca.io.read.source import Band
 
 FILE = r"(?P<product>HLS\.([LS]30)\.T\w{5}\.(\d{7})T\d{6}\.v\d\.\d)\.(B\w\w|Fmask)\.tif"
 FILL, SATURATED = -9999, 12000
@@ -73,6 +75,16 @@ def _complete_item(product: Product, item: Json) -> Product:
     return replace(product, layers=tuple(map(_calibrated, product.layers)))
 
 
+def _complete_loose(bands: list[Band], notes: list[str]) -> list[Band]:
+    """Subsetting services rename the files, and keep the codes."""
+    return [
+        replace(band, fills=(*band.fills, SATURATED))
+        if FILL in band.fills and re.match(r"HLS\.?[LS]30", stem_of(band.raster.path).upper())
+        else band
+        for band in bands
+    ]
+
+
 SENSOR = Sensor(
     name="HLS",
     metadata=FILE,
@@ -80,4 +92,5 @@ SENSOR = Sensor(
     quality=(FMASK,),
     item_bands=lambda item: BANDS.get(str(item.get("id"))[:7].removeprefix("HLS."), ()),
     complete_item=_complete_item,
+    complete_loose=_complete_loose,
 )
