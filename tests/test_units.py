@@ -62,7 +62,7 @@ def test_envi_keys_in_any_case(encoding, newline):
     write_envi(COUNTS)
     more = (
         "Description = {Été = 1}\nBBL = {1, 1,\n 0, 1}\nREFLECTANCE SCALE FACTOR = 10000\n"
-        "Wavelength Units = µm\nWavelength = {0.45, 0.55, 0.65, 0.8505}\n"
+        "Wavelength Units = µm \nWavelength = {0.45, 0.55, 0.65, 0.8505}\n"
         f"Band Names = {{\nBleu, Vert,\nRouge, Réflectance}}\nData Ignore Value = {COUNTS.max()}\n"
     )
     header = Path("cube.hdr")

@@ -47,7 +47,8 @@ class BandTags:
 
 def band_tags(dataset: Dataset, path: str) -> Iterator[BandTags]:
     windows_header = _windows_header(dataset)
-    header = windows_header or {key.lower(): text for key, text in dataset.tags(ns="ENVI").items()}
+    fields = windows_header or dataset.tags(ns="ENVI")
+    header = {"_".join(key.lower().split()): text.strip() for key, text in fields.items()}
     lists = _per_band_lists(dataset, path, header)
     if windows_header:  # whose text rasterio cannot decode
         names = [name.strip() for name in header.get("band_names", "").strip("{}").split(",")]
@@ -87,8 +88,7 @@ def _windows_header(dataset: Dataset) -> dict[str, str]:
     with suppress(UnicodeDecodeError):
         data.decode()
         return {}
-    fields = ENVI_FIELD.findall(data.decode("cp1252", "replace"))
-    return {"_".join(key.lower().split()): value.strip() for key, value in fields}
+    return dict(ENVI_FIELD.findall(data.decode("cp1252", "replace")))
 
 
 def _scalings(dataset: Dataset, header: dict[str, str]) -> list[Scaling]:
@@ -137,7 +137,7 @@ def _made_up_name(dataset: Dataset, path: str, index: int, tags: dict[str, str])
 
 
 def _nanometres(tags: dict[str, str], imagery: dict[str, str]) -> float | None:
-    unit = tags.get("wavelength_units", "").lower()
+    unit = tags.get("wavelength_units", "").strip().lower()
     value = _number(tags.get("wavelength"))
     if value is None:
         value, unit = _number(imagery.get("CENTRAL_WAVELENGTH_UM")), "um"
