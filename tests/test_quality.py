@@ -124,7 +124,9 @@ def test_layer_of_another_tile_masks_nothing():
     assert_array_equal(open_bands("*.tif"), PIXELS)
 
 
-@pytest.mark.parametrize("name", ["SCL", "QA_PIXEL", "QA_PIXEL_mask", "QA60_clear", "BQA_ok"])
+@pytest.mark.parametrize(
+    "name", ["SCL", "QA_PIXEL", "QA_PIXEL_mask", "QA60_clear", "BQA_ok", "udm_region"]
+)
 def test_plain_mask_that_was_made_from_a_layer(name):
     mask = write(f"{name}.tif", layer([1], [0], "uint8"))
     assert_array_equal(open_bands(write("a.tif", PIXELS), mask=mask), with_nan(PIXELS, CLOUD))

@@ -47,7 +47,8 @@ SENSOR = Sensor(
     name="MODIS",
     ancillary=(
         r"VI_Quality|pixel_reliability|(Summary|Detailed|State)QA|composite_day_of_the_year|"
-        r"QC_(Day|Night|\d+m)|Fpar(Lai|Extra)_QC|state_(1km|\d+m)|sur_refl_day_of_year"
+        r"QC_(Day|Night|\d+m)|Fpar(Lai|Extra)_QC|state_(1km|\d+m)|sur_refl_day_of_year|"
+        r"DayOfYear|(Day|Night)_view_(time|angle?)"
     ),
     complete_loose=_complete_loose,
 )

@@ -6,7 +6,7 @@ import re
 from xml.etree import ElementTree
 
 from rasterpca.core.variables import SURFACE, TOP_OF_ATMOSPHERE
-from rasterpca.inputs.products.codes import Code, QualityKind
+from rasterpca.inputs.products.codes import Clues, Code, QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Layer, Product, SensorBand
 from rasterpca.inputs.products.sensor import Sensor
@@ -26,12 +26,19 @@ BANDS: dict[int, list[tuple[str | None, float | None]]] = {
         ("nir", 865),
     ],
 }
-# Its first six bands are clear, snow, shadow, light haze, heavy haze and cloud. Fill is in none.
+
+
+def _is_udm(clues: Clues) -> bool:
+    """0 and 1 alone mean the opposite in a plain mask, so then the name must be Planet's."""
+    is_named = re.search(r"Analytic|_[13][AB]_|udm1?(_clip)?$", clues.name, re.IGNORECASE)
+    return clues.largest <= 255 and (clues.largest != 1 or bool(is_named))
+
+
+# The first six bands of UDM2 are clear, snow, shadow, light haze, heavy haze and cloud.
+# Fill is in none of them.
 UDM2 = QualityKind("UDM2", Code((0,), bands=(1, 2, 3, 4, 5, 6)), Code((0,), bands=(1, 2)))
 # Bit 0 is fill, bit 1 cloud, and the higher bits mark missing or suspect data in each band.
-UDM = QualityKind(
-    "UDM", Code(bits=0b1111_1101), Code(bits=0b10), "udm1?", lambda clues: clues.largest <= 255
-)
+UDM = QualityKind("UDM", Code(bits=0b1111_1101), Code(bits=0b10), "udm1?", _is_udm)
 
 
 def read(container: Container, metadata: Member) -> Product:
