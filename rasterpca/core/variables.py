@@ -5,12 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from rasterpca.errors import ModelError
 
-REFLECTANCE = "reflectance"
+T = TypeVar("T")
+
+REFLECTANCE = "reflectance"  # of either kind
+SURFACE, TOP_OF_ATMOSPHERE = "surface reflectance", "top-of-atmosphere reflectance"
+DN = "DN"  # begins the unit of unscaled numbers whose offset is known
 ROLES = ("coastal", "blue", "green", "yellow", "red", "nir", "nir08", "swir16", "swir22", "pan")
+# A word of a name that shows that it is a measurement's.
+BAND_WORD = (
+    r"b(and)?_?\d{1,3}a?|coastal|blue|green|yellow|red(_?edge\d*)?|nir\d*|swir\d*|pan|"
+    r"nd[a-z]i|evi|lst"
+)
+SPECTRUM = ("coastal", "blue", "green", "yellow", "red", "rededge", "nir", "swir16", "swir22")
+ROLE_SPELLINGS = {"nir08": "nir", "swir1": "swir16", "swir2": "swir22"}
 WAVELENGTH_TOLERANCE = 0.05
 
 
@@ -65,12 +76,19 @@ def matching_order(ours: Variables, theirs: Variables, our_side: str, their_side
             f"{their_side} has {different[0][1]} where {our_side} has {different[0][0]}. "
             "Give the same bands, or choose them with --bands."
         )
+    if guessed_pairs(ours, [other for _, other in pairs]) and order == sorted(order):
+        _check_sorted_alike(ours, theirs, our_side, their_side)
     for one, other in pairs:
-        if {one.counts, other.counts} == {True, False} or len({one.unit, other.unit} - {None}) > 1:
+        if {one.counts, other.counts} == {True, False} or _are_other_units(one.unit, other.unit):
+            remedy = (
+                "Give both at one processing level."
+                if broad_unit(one.unit) == broad_unit(other.unit) == REFLECTANCE
+                else "Give both alike: a product's folder is read as reflectance, and its loose "
+                "files as counts. --scale and --offset override both."
+            )
             raise ModelError(
                 f"{their_side} has {other.name} in {_quantity(other)} and {our_side} has "
-                f"{one.name} in {_quantity(one)}. Give both alike: a product's folder is read as "
-                "reflectance, and its loose files as counts."
+                f"{one.name} in {_quantity(one)}. {remedy}"
             )
     return order
 
@@ -80,11 +98,18 @@ def best_known(ours: Variables, theirs: Variables) -> tuple[Variable, ...]:
     return tuple(
         replace(
             other if other.identified and not one.identified else one,
-            unit=one.unit or other.unit,
+            unit=(other.unit or one.unit) if one.unit in (None, REFLECTANCE) else one.unit,
             counts=other.counts if one.counts is None else one.counts,
         )
         for one, other in zip(ours, theirs, strict=True)
     )
+
+
+def broad_unit(unit: str | None) -> str | None:
+    """A unit as far as the size of its numbers goes: all reflectance is one, and DN is none."""
+    if unit in (SURFACE, TOP_OF_ATMOSPHERE):
+        return REFLECTANCE
+    return None if (unit or "").startswith(f"{DN} ") else unit
 
 
 def plain_name(name: str) -> str:
@@ -100,8 +125,12 @@ def band_ending(name: str) -> str | None:
 
 def guessed_pairs(ours: Variables, theirs: Variables) -> list[tuple[Variable, Variable]]:
     """The pairs of two matched lists that were matched by position alone."""
-    pairs = zip(ours, theirs, strict=True)
-    return [(a, b) for a, b in pairs if not _are_same(a, b) and _name_ending(a) != _name_ending(b)]
+    return [
+        (one, other)
+        for one, other, *labels in zip(ours, theirs, _labels(ours), _labels(theirs), strict=True)
+        if not _are_same(one, other) and _name_ending(one) != _name_ending(other)
+        if labels[0] != labels[1] or labels[0].isdigit()
+    ]
 
 
 def in_nanometres(wavelength: float) -> float:
@@ -117,12 +146,73 @@ def _candidates(ours: Variables, theirs: Variables) -> Iterator[list[int]]:
     for key in (_role, lambda one: one.wavelength):
         if all(map(key, (*ours, *theirs))):
             yield _by_rank(ours, theirs, key)
+    our_labels, their_labels = _labels(ours), _labels(theirs)
+    if sorted(our_labels) == sorted(their_labels) and not any(map(str.isdigit, our_labels)):
+        yield _by_rank(our_labels, their_labels, str)
+
+    def are_alike(one: int, other: int) -> bool:
+        """Not by a number: one sensor's B4 is another's B3."""
+        label, are_same = our_labels[one], _are_same(ours[one], theirs[other])
+        is_word = label.isalpha() or label in SPECTRUM
+        return are_same or (are_same is None and is_word and label == their_labels[other])
+
     # Bands that are known find each other, and the others go by position.
     free, found = list(range(len(theirs))), []
-    for one in ours:
-        found.append(next((n for n in free if _are_same(one, theirs[n])), None))
+    for one in range(len(ours)):
+        found.append(next((other for other in free if are_alike(one, other)), None))
         free = [position for position in free if position != found[-1]]
     yield [free.pop(0) if position is None else position for position in found]
+
+
+def _labels(variables: Variables) -> list[str]:
+    """What sets each band apart from the others: a role, a band number such as b4, or words."""
+    words = [re.findall(r"[^\W_]+", one.name.lower()) for one in variables]
+    shared = set(words[0]).intersection(*words) if words else set()
+    labels = []
+    for variable, own in zip(variables, words, strict=True):
+        rest = "_".join(word for word in own if word not in shared)
+        known = re.findall(rf"(?<![^_])({BAND_WORD})(?![^_])", rest)
+        label = _role(variable) or (known[-1][0] if known else rest).replace("_", "")
+        labels.append(re.sub(r"^b(and)?0*(?=\d)", "b", label))
+    # A sensor with both near infrared bands keeps them apart.
+    spellings = {old: new for old, new in ROLE_SPELLINGS.items() if new not in labels}
+    return [spellings.get(label, label) for label in labels]
+
+
+def _check_sorted_alike(ours: Variables, theirs: Variables, our_side: str, their_side: str) -> None:
+    """A glob sorts nir before red and B10 before B2, and then position pairs the wrong bands."""
+    orders = [_natural_order(ours), _natural_order(theirs)]
+    is_globbed = [_is_alphabetical(ours), _is_alphabetical(theirs)]
+    is_natural = [order == sorted(order) for order in orders]
+    is_chosen = any(not (a or b) for a, b in zip(is_globbed, is_natural, strict=True))
+    # An array with no names is documented to go by position.
+    is_nameless = any(all(one.name.isdigit() for one in side) for side in (ours, theirs))
+    if orders[0] != orders[1] and not (is_chosen or is_nameless):
+        raise ModelError(
+            f"{their_side} has {_listed(theirs)} and {our_side} has {_listed(ours)}. These sort in "
+            "different orders, and the names do not say which bands match. List the files in the "
+            "same order, choose it with --bands, or name them alike."
+        )
+
+
+def _natural_order(variables: Variables) -> list[int]:
+    """The positions by wavelength if all are named by a role, and else with 2 before 10."""
+    labels = _labels(variables)
+    roles = [re.sub(r"(?<=rededge)\d+|(?<=nir)\d+", "", label) for label in labels]
+
+    def key(position: int) -> list[Any]:
+        parts = re.split(r"(\d+)", variables[position].name.lower())
+        return [int(part) if part.isdecimal() else part for part in parts]
+
+    if set(roles) <= set(SPECTRUM):
+        return sorted(range(len(labels)), key=lambda n: (SPECTRUM.index(roles[n]), labels[n]))
+    return sorted(range(len(labels)), key=key)
+
+
+def _is_alphabetical(variables: Variables) -> bool:
+    names = [one.name for one in variables if not one.identified]
+    is_sorted = names in (sorted(names), sorted(names, key=str.lower))
+    return is_sorted and len(names) == len(variables)
 
 
 def _own_name(variable: Variable) -> str:
@@ -133,7 +223,7 @@ def _name_ending(variable: Variable) -> str:
     return plain_name(band_ending(variable.name) or variable.name)
 
 
-def _by_rank(ours: Variables, theirs: Variables, key: Callable[[Variable], Any]) -> list[int]:
+def _by_rank(ours: Sequence[T], theirs: Sequence[T], key: Callable[[T], Any]) -> list[int]:
     """Sorting is stable, so the same band on two dates pairs in the order given."""
     first, second = (
         sorted(range(len(side)), key=[*map(key, side)].__getitem__) for side in (ours, theirs)
@@ -163,7 +253,16 @@ def _role(variable: Variable) -> str | None:
     return (variable.role or by_name) if variable.identified else None
 
 
+def _are_other_units(one: str | None, other: str | None) -> bool:
+    units = {one, other} - {None}
+    if REFLECTANCE in units or "counts" in units:  # which say less than the other may
+        return len({broad_unit(unit) or "counts" for unit in units}) > 1
+    return len(units) > 1
+
+
 def _quantity(variable: Variable) -> str:
+    if variable.unit and not broad_unit(variable.unit):
+        return variable.unit
     return "counts" if variable.counts else variable.unit or "scaled values"
 
 

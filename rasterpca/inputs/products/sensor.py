@@ -1,12 +1,13 @@
 """What each file in `sensors/` defines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rasterpca.inputs.products.codes import Code, QualityKind
+from rasterpca.inputs.products.codes import QualityKind
 from rasterpca.inputs.products.container import Container, Member
 from rasterpca.inputs.products.product import Product, SensorBand
+from rasterpca.io.read.source import Band
 
 Json = dict[str, Any]
 
@@ -18,11 +19,13 @@ class Sensor:
     metadata, read
         The pattern of the file that marks a product, and the reader of that file. The pattern's
         group `product` tells the products in one folder apart.
+    gather
+        Takes the paths that were given. Yields each product that some of them lie inside, with
+        those paths.
     metadata_example
         If set, a note on loose bands beside such a file suggests reading the product.
-    quality, mask_only, undecoded
-        Its QA layers: those that mask clouds, those that --mask alone takes (with words for the
-        pixels that they keep), and those that --mask refuses (with the reason).
+    quality
+        The kinds of QA layer that it has.
     ancillary
         The pattern of its other layers that are not measurements.
     ancillary_beside
@@ -31,20 +34,25 @@ class Sensor:
     item_bands, complete_item
         The bands of a STAC item, or none if it is of another sensor; and the item's product with
         what catalogues leave out or get wrong.
+    complete_loose
+        Takes all the bands that no metadata describes, and a list of notes to add to. Returns
+        them, with its own corrected.
     """
 
     name: str
-    metadata: str
-    read: Callable[[Container, Member], Product]
+    metadata: str = "(?!)"
+    read: Callable[[Container, Member], Product] | None = None
+    gather: Callable[[list[str]], Iterable[tuple[Product, list[str]]]] = lambda paths: ()
     metadata_example: str = ""
     quality: tuple[QualityKind, ...] = ()
-    mask_only: tuple[tuple[str, Code, str], ...] = ()
-    undecoded: tuple[tuple[str, str], ...] = ()
     ancillary: str = "(?!)"
     ancillary_beside: tuple[str, str] = "(?!)", "(?!)"
-    item_bands: Callable[[Json], Sequence[SensorBand]]
-    complete_item: Callable[[Product, Json], Product]
+    item_bands: Callable[[Json], Sequence[SensorBand]] = lambda item: ()
+    complete_item: Callable[[Product, Json], Product] = lambda product, item: product
+    complete_loose: Callable[[list[Band], list[str]], list[Band]] = lambda bands, notes: bands
 
 
 def platform_of(item: Json) -> str:
-    return " ".join(str(item["properties"].get(key)) for key in ("platform", "constellation"))
+    """All that a STAC item says of its satellite and instrument, under old keys and new."""
+    keys = "platform", "constellation", "instruments", "eo:platform", "eo:instrument"
+    return " ".join(str(item["properties"].get(key)) for key in keys)

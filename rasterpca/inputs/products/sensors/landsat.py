@@ -7,13 +7,13 @@ import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
-from rasterpca.core.variables import REFLECTANCE
-from rasterpca.inputs.products.codes import Code, QualityKind
+from rasterpca.core.variables import REFLECTANCE, SURFACE, TOP_OF_ATMOSPHERE
+from rasterpca.inputs.products.codes import Clues, Code, QualityKind, is_not_binary
 from rasterpca.inputs.products.container import Container, Member
-from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
+from rasterpca.inputs.products.product import Layer, Product, Scaling, SensorBand, note_missing
 from rasterpca.inputs.products.sensor import Json, Sensor, platform_of
-from rasterpca.io.documents import parse_json
-from rasterpca.io.locations import stem_of
+from rasterpca.io.documents import parse_json, read_text
+from rasterpca.io.locations import is_local, is_url, shown, stem_of
 
 Groups = dict[str, dict[str, str]]
 
@@ -51,11 +51,36 @@ ETM = (
     SensorBand("B8", 8, "pan", default=False),
 )
 MSS_BANDS = (("green", 550), ("red", 650), ("nir08", 750), ("nir09", 950))
-QA_PIXEL = QualityKind("QA_PIXEL", Code(bits=0b1), Code(bits=0b11110))
-BQA_REFUSAL = (
-    "a Collection 1 QA layer, whose bits rasterpca does not decode. "
-    "Use the scene's Collection 2 QA_PIXEL, or a mask of 0 and 1."
+
+
+def _is_of_mss(clues: Clues) -> bool:
+    return bool(re.search(r"LM0?[1-5]", clues.name.upper()))
+
+
+def _is_early(clues: Clues) -> bool:
+    return bool(((clues.values >= 1 << 14) & (clues.values < 65535)).any())
+
+
+QA_PIXEL = QualityKind("QA_PIXEL", Code(bits=0b1), Code(bits=0b11110), fits=is_not_binary)
+QA_RADSAT = QualityKind(
+    "QA_RADSAT", Code(bits=0x7FFF), None, "QA_RADSAT|radsat_qa", keeps="unsaturated pixels"
 )
+# Collection 1. Bit 1 is a dropped or hidden pixel, and bit 4 cloud. Bits 7-8 and 11-12 are the
+# confidences of shadow and of cirrus, which TM and ETM+ leave unset. MSS has neither confidence,
+# and can leave a valid pixel at 0.
+BQA = QualityKind(
+    "BQA", Code((0,), 0b11), Code(bits=1 << 4, fields=(3 << 7, 3 << 11)), fits=is_not_binary
+)
+MSS_BQA = QualityKind("BQA", Code(bits=0b11), Code(bits=1 << 4), fits=_is_of_mss)
+# Landsat 8 before the collections: the confidences of cirrus and cloud are bits 12-13 and 14-15.
+EARLY_BQA = QualityKind("BQA", Code((0,), 0b111), Code(fields=(3 << 12, 3 << 14)), fits=_is_early)
+# Collection 1, Level-2.
+PIXEL_QA = QualityKind("pixel_qa", Code(bits=0b1), Code(bits=0b101000), "pixel_?qa", is_not_binary)
+CFMASK = QualityKind("CFMask", Code((255,)), Code((2, 4)), "cfmask|Fmask4|MTLFmask")
+
+NULL = "NULL"
+LEVEL2_SATURATED = 65535
+METADATA = r"(?P<product>.*[_./\\])?MTL\.(txt|xml|json)"
 PRODUCT_ID = re.compile(r"L[COTEM]\d\d_L[12]\w\w_\d{6}_\d{8}|L[COTEM]\d{14}", re.IGNORECASE)
 RADIANCE = "W/(m2 sr um)"
 
@@ -64,32 +89,42 @@ def read(container: Container, metadata: Member) -> Product:
     values = _mtl_values(container.text(metadata))
     satellite = int(values["SPACECRAFT_ID"][-1])
     sensor = _bands(satellite, values["SENSOR_ID"])
-    is_level2 = values.get("PROCESSING_LEVEL", "").startswith("L2")
+    is_level2 = _is_level2(values)
     files = _Files(container.members(metadata.parent), values)
     layers = []
     for band in sensor:
-        key = f"ST_{band.name}" if is_level2 and band.is_thermal else band.name[1:]
+        key = _key(band, is_level2)
         # Before 2012 the keys had another form, with 61 and 62 for the two thermal gains.
         old_key = f"BAND{key.replace('_VCID_', '')}_FILE_NAME"
-        if member := files.find(values.get(f"FILE_NAME_BAND_{key}") or values.get(old_key)):
-            scaling, unit = _calibration(values, band, key, is_level2)
+        member = files.find(values.get(f"FILE_NAME_BAND_{key}") or values.get(old_key))
+        if member and not _was_lost(values, key):
+            scaling, unit = _calibration(values, band)
             aliases = (key if band.is_thermal else f"SR_{band.name}",) if is_level2 else ()
-            layers.append(Layer(band, container.path(member), scaling, unit, (0,), aliases=aliases))
-    quality = files.find(values.get("FILE_NAME_QUALITY_L1_PIXEL"))
+            fills = (0, LEVEL2_SATURATED) if is_level2 and not band.is_thermal else (0,)
+            layers.append(
+                Layer(band, container.path(member), scaling, unit, fills, aliases=aliases)
+            )
+    key, kind = "FILE_NAME_QUALITY_L1_PIXEL", QA_PIXEL
+    if "FILE_NAME_BAND_QUALITY" in values:
+        key, kind = "FILE_NAME_BAND_QUALITY", BQA
+        if re.match(r"L[COT]8\d{13}", values[key]):  # named by its scene, before the collections
+            kind = EARLY_BQA
+        kind = MSS_BQA if "MSS" in values["SENSOR_ID"].upper() else kind
+    quality = files.find(values.get(key))
     notes = note_missing(sensor, layers)
     if files.renamed:
         notes += ("The files are not named as in the MTL, and were matched by their endings.",)
     if not quality:
-        notes += ("There is no QA_PIXEL layer, so clouds are not masked.",)
-    quantity = "surface reflectance" if is_level2 else "top-of-atmosphere reflectance"
-    if not any(layer.unit == REFLECTANCE for layer in layers):
+        notes += (f"There is no {kind.name} layer, so clouds are not masked.",)
+    quantity = SURFACE if is_level2 else TOP_OF_ATMOSPHERE
+    if not any(layer.unit == quantity for layer in layers):
         quantity = "counts, for want of reflectance in the MTL"
     return Product(
         f"Landsat {satellite} Level-{2 if is_level2 else 1}, read as {quantity}",
         container.path(metadata),
         values.get("DATE_ACQUIRED") or values.get("ACQUISITION_DATE", ""),
         tuple(layers),
-        (container.path(quality), QA_PIXEL) if quality else None,
+        (container.path(quality), kind) if quality else None,
         notes,
     )
 
@@ -101,18 +136,37 @@ def _bands(satellite: int, instrument: str) -> tuple[SensorBand, ...]:
     return OLI if satellite >= 8 else ETM if satellite == 7 else TM
 
 
-def _calibration(
-    values: dict[str, str], band: SensorBand, key: str, is_level2: bool
-) -> tuple[tuple[float, float], str]:
+def _is_level2(values: dict[str, str]) -> bool:
+    return values.get("PROCESSING_LEVEL", "").startswith("L2")
+
+
+def _key(band: SensorBand, is_level2: bool) -> str:
+    """How the MTL's keys end for this band."""
+    return f"ST_{band.name}" if is_level2 and band.is_thermal else band.name[1:]
+
+
+def _has_factors(values: dict[str, str], quantity: str) -> bool:
+    return any(key.startswith(f"{quantity}_MULT_") and text != NULL for key, text in values.items())
+
+
+def _was_lost(values: dict[str, str], key: str) -> bool:
+    """A band that MSS did not record has an empty file, and NULL where the others have factors."""
+    factor = values.get(f"REFLECTANCE_MULT_BAND_{key}")
+    return factor == NULL and _has_factors(values, "REFLECTANCE")
+
+
+def _calibration(values: dict[str, str], band: SensorBand) -> tuple[Scaling, str]:
+    is_level2 = _is_level2(values)
+    key = _key(band, is_level2)
     if not band.is_thermal:
-        quantity, unit = "REFLECTANCE", REFLECTANCE
+        quantity, unit = "REFLECTANCE", SURFACE if is_level2 else TOP_OF_ATMOSPHERE
     else:
         quantity, unit = ("TEMPERATURE", "K") if is_level2 else ("RADIANCE", RADIANCE)
     divisor = 1.0
     if not is_level2:
-        if not any(name.startswith(f"{quantity}_MULT_BAND_") for name in values):
+        if not _has_factors(values, quantity):
             return (1, 0), "counts"
-        if unit == REFLECTANCE:
+        if not band.is_thermal:
             divisor = math.sin(math.radians(float(values["SUN_ELEVATION"])))
         if divisor <= 0:  # a night scene has no reflectance
             return (1, 0), "counts"
@@ -131,7 +185,7 @@ class _Files:
     def find(self, name: str | None) -> Member | None:
         if not name or not self.renamed:
             return self._by_name.get((name or "").upper())
-        ending = re.search(r"((S[RT]_)?B\d+(_VCID_\d)?|QA_PIXEL)\.TIF$", name.upper())
+        ending = re.search(r"((S[RT]_)?B\d+(_VCID_\d)?|QA_PIXEL|BQA)\.TIF$", name.upper())
         pattern = re.compile(rf"(^|(?<!GM)[_.-]){ending[1] if ending else '(?!)'}\.TIFF?$")
         found = [
             member
@@ -165,7 +219,10 @@ def _from_xml(text: str) -> Groups:
 
 def _from_json(text: str) -> Groups:
     (root,) = (value for key, value in parse_json(text).items() if key.endswith("METADATA_FILE"))
-    return {name: {key: str(value) for key, value in keys.items()} for name, keys in root.items()}
+    return {
+        name: {key: NULL if value is None else str(value) for key, value in keys.items()}
+        for name, keys in root.items()
+    }
 
 
 def _from_text(text: str) -> Groups:
@@ -185,30 +242,59 @@ def _from_text(text: str) -> Groups:
 
 
 def _item_bands(item: Json) -> tuple[SensorBand, ...]:
-    match = re.search(r"landsat\W?_?(\d)", platform_of(item), re.IGNORECASE)
-    return _bands(int(match[1]), str(item["properties"].get("instruments"))) if match else ()
+    about = f"{platform_of(item)} {item.get('id')}".upper()
+    match = re.search(r"LANDSAT\W?_?(\d)", about) or re.search(r"\bL[COTEM]0(\d)_", about)
+    is_mss = re.search(r"\b(MSS\b|LM0\d_)", about)
+    return _bands(int(match[1]), "MSS" if is_mss else "") if match else ()
 
 
 def _complete_item(product: Product, item: Json) -> Product:
-    def completed(layer: Layer) -> Layer:
-        if not re.search(r"_02_\w\w_S[RT]_B\d+$", stem_of(layer.path)):  # Collection 2, Level-2
-            return layer.with_defaults(None, 0)
-        if layer.band.is_thermal:
-            return layer.with_defaults((0.00341802, 149.0), 0, "K")
-        return layer.with_defaults((2.75e-5, -0.2), 0)
+    """Level-2 and ARD have fixed factors. Level-1 has its own in the MTL that the item lists."""
+    layers = [_with_fixed_factors(layer, item) for layer in product.layers]
+    hrefs = [asset["href"] for asset in item["assets"].values()]
+    documents = [
+        href
+        for href in hrefs
+        if re.fullmatch(METADATA, shown(href), re.IGNORECASE)
+        if is_local(href) or href.lower().startswith("http")
+    ]
+    notes = product.notes
+    if not any(layer.scaling or layer.usual_scaling for layer in layers):
+        if not documents:
+            notes += ("The item has neither scales nor an MTL, so its bands are read as stored.",)
+        else:
+            values = _mtl_values(read_text(min(documents, key=is_url)))
+            layers = [
+                layer.with_defaults(scaling, 0, unit)
+                for layer in layers
+                if not _was_lost(values, _key(layer.band, False))
+                for scaling, unit in [_calibration(values, layer.band)]
+            ]
+    return replace(product, layers=tuple(layers), notes=notes)
 
-    return replace(product, layers=tuple(map(completed, product.layers)))
+
+def _with_fixed_factors(layer: Layer, item: Json) -> Layer:
+    names = " ".join([stem_of(layer.path), *layer.aliases]).upper()
+    match = re.search(r"(?:\b|_)(SR|ST|TOA|BT)_B\d", names)
+    collection = str(item["properties"].get("landsat:collection_number"))
+    if not match or collection in ("1", "01") or re.search(r"_\d{8}_C?01_", names):
+        return layer.with_defaults(None, 0, None if layer.band.is_thermal else REFLECTANCE)
+    if layer.band.is_thermal:
+        return layer.with_defaults((0.00341802, 149.0), 0, "K")
+    unit = SURFACE if match[1] == "SR" else TOP_OF_ATMOSPHERE
+    return layer.with_defaults((2.75e-5, -0.2), 0, unit).with_fill(LEVEL2_SATURATED)
 
 
 SENSOR = Sensor(
     name="Landsat",
-    metadata=r"(?P<product>.*[_.])?MTL\.(txt|xml|json)",
+    metadata=METADATA,
     read=read,
     metadata_example="ID_MTL.txt",
-    quality=(QA_PIXEL,),
-    mask_only=(("QA_RADSAT", Code(bits=0x7FFF), "unsaturated pixels"),),
-    undecoded=(("BQA", BQA_REFUSAL),),
-    ancillary=r"BQA|GM_B\w+|ST_(ATRAN|CDIST|DRAD|EMIS|EMSD|TRAD|URAD)|SR_ATMOS_OPACITY",
+    quality=(QA_PIXEL, QA_RADSAT, MSS_BQA, EARLY_BQA, BQA, PIXEL_QA, CFMASK),
+    ancillary=(
+        r"QA_(AEROSOL|LINEAGE)|GM_B\w+|ST_(ATRAN|CDIST|DRAD|EMIS|EMSD|TRAD|URAD)|"
+        r"SR_(ATMOS_OPACITY|AEROSOL)"
+    ),
     item_bands=_item_bands,
     complete_item=_complete_item,
 )
