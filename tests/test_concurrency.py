@@ -19,6 +19,7 @@ def test_calls_from_many_threads_leave_blas_as_it_was():
 import concurrent.futures, rasterpca, threadpoolctl
 counts = lambda: [one["num_threads"] for one in threadpoolctl.threadpool_info()]
 run = rasterpca.run
+run("a.tif", "first")
 before = counts()
 with concurrent.futures.ThreadPoolExecutor(4) as pool:
     list(pool.map(lambda number: run("a.tif", f"out{number}", plots=False), range(24)))

@@ -29,12 +29,14 @@ from rasterpca.core.reduction import Reduction, together
 from rasterpca.core.strips import Array
 from rasterpca.cube.bands import CLOUD, Bands
 from rasterpca.cube.foreign import Cube, Data, check_bands_come_first
+from rasterpca.cube.measurements import measurements_of
 from rasterpca.cube.pixels import Pixels, Scene
 from rasterpca.engine.chunks import as_chunks, each_chunk
 from rasterpca.engine.cluster import connected
 from rasterpca.engine.executor import Total, compute_in_memory
 from rasterpca.errors import InputError
-from rasterpca.options import Analysis, ResourceKeywords, Resources
+from rasterpca.options import Analysis, Nodata, ResourceKeywords, Resources
+from rasterpca.options.parsing import parse_fills
 
 SAMPLE_VALUES = 2_500_000  # in the patches of all bands and spacings together
 LEAST_PATCHES, MOST_PATCHES = 24, 2500  # to aim for
@@ -47,6 +49,7 @@ def denoise(
     cube: Cube,
     *,
     fill_gaps: bool = False,
+    nodata: Nodata = None,
     dim: Hashable | None = None,
     **resources: Unpack[ResourceKeywords],
 ) -> Cube: ...
@@ -55,6 +58,7 @@ def denoise(
     cube: xr.Dataset,
     *,
     fill_gaps: bool = False,
+    nodata: Nodata = None,
     dim: Hashable | None = None,
     **resources: Unpack[ResourceKeywords],
 ) -> xr.DataArray: ...
@@ -62,6 +66,7 @@ def denoise(
     cube: Data,
     *,
     fill_gaps: bool = False,
+    nodata: Nodata = None,
     dim: Hashable | None = None,
     **resources: Unpack[ResourceKeywords],
 ) -> Any:
@@ -75,6 +80,8 @@ def denoise(
         A DataArray, a Dataset or a (band, y, x) array. Pixels under its `cloud` mask are copied.
     fill_gaps
         Predict the bands that a pixel lacks. Otherwise such a pixel is nodata (NaN).
+    nodata
+        As in `PCA`: the fill values, in place of those that are declared or found.
     dim
         The dimension of the bands, as in `PCA`.
     threads, memory, scheduler, progress
@@ -93,9 +100,11 @@ def denoise(
     True
     """
     check_bands_come_first(cube)
-    bands = Bands.of(cube, dim).as_images()
+    fills = parse_fills(nodata)
+    scene = Scene(measurements_of(cube, dim, fills).as_images(), finds_fill=fills is None)
     with connected(Resources.parse(**resources)) as connection:
-        denoiser, _ = fit_denoiser(Pixels([Scene(bands)], connection), fill_gaps)
+        denoiser, _ = fit_denoiser(Pixels([scene], connection), fill_gaps)
+    bands = scene.bands
     clean, _ = apply_denoiser(denoiser, bands, bands.dtype)
     return bands.with_values(clean if bands.is_lazy else compute_in_memory(clean, connection))
 

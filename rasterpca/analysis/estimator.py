@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from html import escape
 from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack, overload
 
@@ -13,20 +13,31 @@ from rasterpca.analysis.fitting import first_pass, fit_gaps, fit_model
 from rasterpca.analysis.projection import Projection, bands_from_scores
 from rasterpca.analysis.sklearn_contract import Transformer
 from rasterpca.analysis.tables import SAMPLE, is_table, table_as_cube
+from rasterpca.core.fill.values import Fill
 from rasterpca.core.methods import method_named
 from rasterpca.core.model import Model, component_names
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
-from rasterpca.cube.bands import Bands, Labels, band_labels
+from rasterpca.cube.bands import NODATA_GIVEN, Bands, Labels, band_labels
 from rasterpca.cube.foreign import Cube, Data, check_bands_come_first
+from rasterpca.cube.measurements import measurements_of
 from rasterpca.cube.pixels import Pixels, Scene
 from rasterpca.engine.cluster import connected
 from rasterpca.errors import ModelError, NotFittedError, TableError
 from rasterpca.io.locations import output_path
 from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.write.staging import staged
-from rasterpca.options import COMPONENTS, Analysis, PathLike, ResourceKeywords, Resources
+from rasterpca.options import (
+    COMPONENTS,
+    NODATA,
+    Analysis,
+    Nodata,
+    PathLike,
+    ResourceKeywords,
+    Resources,
+)
 from rasterpca.options.declaration import Option, with_parameters
+from rasterpca.options.parsing import parse_fills
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -52,6 +63,7 @@ class PCA(Analysis, Transformer):
 
     n_components: Annotated[Components, COMPONENTS] = None
     _: KW_ONLY
+    nodata: Annotated[Nodata, NODATA] = None
     dim: Annotated[
         Hashable | None,
         Option(
@@ -92,9 +104,9 @@ class PCA(Analysis, Transformer):
         This estimator, fitted.
         """
         check_bands_come_first(X)
-        analysis, bands = Analysis.of(self), self._bands(X, least_samples=2)
+        analysis, bands = self._analysis(X), self._bands(X, least_samples=2)
         with connected(Resources.parse(**resources)) as connection:
-            self._model = fit_model(Pixels([Scene(bands)], connection), analysis)
+            self._model = fit_model(self._pixels(X, bands, connection), analysis)
         self._statistics, self._labels = self._model.statistics, bands.labels
         self._remember_columns(X)
         return self
@@ -104,7 +116,7 @@ class PCA(Analysis, Transformer):
     ) -> Self:
         """Like `fit`, but add a scene, on any grid, to all the pixels so far."""
         analysis, earlier, bands = (
-            Analysis.of(self),
+            self._analysis(X),
             self._statistics,
             self._bands(X, self._statistics),
         )
@@ -120,7 +132,7 @@ class PCA(Analysis, Transformer):
         if earlier:
             earlier.order_of(bands.variables)  # refuse other bands before reading them
         with connected(Resources.parse(**resources)) as connection:
-            pixels = Pixels([Scene(bands)], connection)
+            pixels = self._pixels(X, bands, connection)
             statistics, model = first_pass(pixels, analysis), None
             statistics = earlier.merge(statistics) if earlier else statistics
             if statistics.is_enough:
@@ -191,9 +203,11 @@ class PCA(Analysis, Transformer):
     ) -> xr.DataArray: ...
     def reconstruct(self, X: Any, k: Components = None, *, dtype: str | None = None) -> Any:
         """Rebuild bands from their top `k` components: by default, those that the model keeps."""
-        model, bands = self.model, self._bands(X, self._statistics)
-        kept = model.n_components if k is None else model.count(k)
-        return _like(X, Projection(model, bands).rebuilt(kept, dtype or bands.dtype))
+        projection, kept = (
+            self._projection(X),
+            self.n_components_ if k is None else self.model.count(k),
+        )
+        return _like(X, projection.rebuilt(kept, dtype or projection.bands.dtype))
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write the model as JSON, whole or not at all. `load_model` reads it back."""
@@ -275,8 +289,9 @@ class PCA(Analysis, Transformer):
         return f"<p>{escape(repr(self)[1:-1])}</p>{''.join(shown)}"
 
     def _bands(self, data: Any, fitted: Statistics | None = None, least_samples: int = 1) -> Bands:
+        fills = parse_fills(self.nodata)
         if not is_table(data):
-            return Bands.of(data, self.dim)
+            return measurements_of(data, self.dim, fills)
         cube = table_as_cube(data, least_samples)
         if fitted and len(cube) != len(fitted.variables):
             raise TableError(
@@ -285,12 +300,32 @@ class PCA(Analysis, Transformer):
             )
         if len(cube) < 2:
             raise TableError("X has 1 feature(s), and PCA needs two or more bands.")
-        return Bands.of(cube)
+        return Bands.of(cube, fills=fills)
+
+    def _analysis(self, data: Any) -> Analysis:
+        """A table's columns are taken as they are, as scikit-learn takes them."""
+        analysis = Analysis.of(self)
+        return replace(analysis, standardize=bool(self.standardize)) if is_table(data) else analysis
+
+    def _pixels(self, data: Any, bands: Bands, resources: Resources) -> Pixels:
+        scene = Scene(bands, finds_fill=self.nodata is None and not is_table(data))
+        if fills := parse_fills(self.nodata):  # so that a saved model knows them
+            packed = (tuple(map(one.unpacked, fills)) for one in bands.packings)
+            scene.fill = Fill(tuple(packed))
+        return Pixels([scene], resources)
+
+    def _projection(self, data: Any, resources: Resources | None = None) -> Projection:
+        """Results stay lazy, so the fill that they leave out is that which the fit found."""
+        statistics, bands = self.model.statistics, self._bands(data, self._statistics)
+        if statistics.fill and self.nodata is None and not bands.labelled.attrs.get(NODATA_GIVEN):
+            places = np.argsort(statistics.order_of(bands.variables)).tolist()
+            bands = bands.without(statistics.fill.taking(places))
+        return Projection(self.model, bands, resources)
 
     def _scores(self, data: Any, dtype: str | None, resources: Resources | None) -> Any:
-        model, bands = self.model, self._bands(data, self._statistics)
-        natural = bands.dtype if is_table(data) else model.score_dtype
-        scores = _like(data, Projection(model, bands, resources).scores(dtype or natural))
+        projection = self._projection(data, resources)
+        natural = projection.bands.dtype if is_table(data) else self.model.score_dtype
+        scores = _like(data, projection.scores(dtype or natural))
         return self._as_output(scores, data) if is_table(data) else scores
 
 

@@ -65,6 +65,7 @@ def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
             dict(zip(extra, found[1:], strict=True)),
             encoding=encoding,
             dropped=dropped,
+            fill=scene.fill or None,
             coverage=coverage,
             gaps=gaps[0] if gaps else None,
         )

@@ -81,25 +81,25 @@ def denoise_files(options: DenoiseOptions) -> "Result":
     job = Job("denoise", options, options.output, stacks, planned, model_documents(options))
     with job.running():
         pixels = job.open(matched_scenes(stacks, options.fill_gaps), reads_twice=True)
-        (scene,), bands = job.scenes, pixels.first
-        dtype, error, moments = options.float_type(bands.dtype), None, None
+        (scene,) = job.scenes
+        dtype, error, moments = options.float_type(scene.bands.dtype), None, None
         noise: Noise | None
         if filters:
             scene.reader.blocks.expect_overlap()  # so that the first pass keeps what the last needs
             denoiser, noise = fit_denoiser(pixels, options.fill_gaps)
             model = denoiser.model
-            clean, total = apply_denoiser(denoiser, bands, dtype)
+            clean, total = apply_denoiser(denoiser, scene.bands, dtype)
             scene.ride(total)
         else:
             gauge = NoiseGauge(pixels, options.fill_gaps)
             model = fit_model(pixels, Analysis.of(options))
-            noise, clean = gauge.noise(model.moments), top_components(model, bands, dtype)
+            noise, clean = gauge.noise(model.moments), top_components(model, scene.bands, dtype)
             error = model.reconstruction_error(model.n_components, model.moments)
             moments = rasters.known_moments(
                 model.reconstruction(model.n_components), model.statistics
             )
 
-        stored_as = scene.stored_as
+        bands, stored_as = scene.bands, scene.stored_as
         outputs = [
             rasters.bands_output(
                 DENOISED, bands.with_values(clean), model, stored_as, options, moments

@@ -18,7 +18,7 @@ class InfoOptions(Reading):
     inputs: Annotated[Inputs, INPUTS]
     _: KW_ONLY
     n_components: Annotated[int | float | str | None, COMPONENTS] = None
-    standardize: Annotated[bool, STANDARDIZE] = False
+    standardize: Annotated[bool | None, STANDARDIZE] = None
 
 
 @takes(InfoOptions)
@@ -39,6 +39,7 @@ def info(options: InfoOptions) -> "Report":
     from rasterpca.core.model import check_units, checked_components
     from rasterpca.inputs.empty import without_empty_bands
     from rasterpca.inputs.plan import plan
+    from rasterpca.inputs.sampled_fill import with_sampled_fill
     from rasterpca.jobs.rasters import planned_scores
     from rasterpca.report.section import Report
     from rasterpca.report.sections.inventory import inventory_section
@@ -46,6 +47,7 @@ def info(options: InfoOptions) -> "Report":
     analysis = Analysis(n_components=options.n_components, standardize=options.standardize)
     planned = plan(options.inputs, Reading.of(options))
     stack = without_empty_bands(planned.stack, most_chunks=MOST_CHUNKS)
+    stack = with_sampled_fill(stack, is_thorough=True)
     checked_components(analysis.n_components, len(stack.bands))
     try:
         check_units(stack.variables, analysis)

@@ -66,7 +66,7 @@ def inverse(options: InverseOptions) -> "Result":
     stack = plan_scenes(options.scores, None, options, Purpose())[""]
     # Zero is a score like any other, even all along a border.
     bands = (one if one.declares_fill else replace(one, fills=(), masks=()) for one in stack.bands)
-    stacks = {"": replace(stack, bands=tuple(bands))}
+    stacks = {"": replace(stack, bands=tuple(bands), finds_fill=False)}
     written = encoding.dtype if encoding and options.dtype == "input" else dtype
     size = len(model.names) * np.dtype(written).itemsize
     planned = [PlannedRaster([RECONSTRUCTED], size, size)]

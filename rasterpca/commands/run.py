@@ -132,7 +132,7 @@ def _with_settings(model: "Model", options: RunOptions) -> "Model":
     fitted = model.analysis
     if "method" in options.given and options.method != fitted.method:
         raise OptionError(f"--method cannot change a model that is {fitted.method}.")
-    is_changed = "standardize" in options.given and options.standardize != fitted.standardize
+    is_changed = options.standardize not in (None, fitted.standardize)
     if is_changed and not model.method.is_unit_free:
         how = "with" if fitted.standardize else "without"
         raise OptionError(f"--standardize cannot change a model that was fitted {how} it.")

@@ -29,7 +29,7 @@ class StretchOptions(JobOptions, Writing, Reading):
     inputs: Annotated[Inputs, INPUTS]
     output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
     _: KW_ONLY
-    standardize: Annotated[bool, STANDARDIZE] = False
+    standardize: Annotated[bool | None, STANDARDIZE] = None
     dtype: None = field(default=None, init=False)  # it is always 8 bits
 
 
@@ -53,6 +53,7 @@ def stretch(options: StretchOptions) -> "Result":
 
     from rasterpca.analysis.fitting import fit_model
     from rasterpca.core.encoding import Encoding
+    from rasterpca.core.model import check_units
     from rasterpca.core.stretch import decorrelation, stretchable
     from rasterpca.core.variables import Variable
     from rasterpca.cube.write import Output
@@ -72,8 +73,11 @@ def stretch(options: StretchOptions) -> "Result":
         if (count := len(stacks[""].bands)) < 3:
             files = files_of(stacks[""].bands)
             raise InputError(f"A stretch needs three or more bands, not the {count} of {files}.")
+        check_units(stacks[""].variables, Analysis(standardize=options.standardize))
         pixels = job.open(stacks, reads_twice=True)
-        model, bands = fit_model(pixels, Analysis(standardize=options.standardize)), pixels.first
+        # A stretch whitens the bands, so none can drown the others.
+        model = fit_model(pixels, Analysis(standardize=bool(options.standardize)))
+        bands = pixels.first
         affine = decorrelation(model)
         array, moments = (
             bands.with_values(bands.apply(affine, "float32")),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,12 +17,14 @@ from rasterpca.core.methods import Method, method_named
 from rasterpca.core.moments import Moments
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
-from rasterpca.core.variables import Variable
+from rasterpca.core.variables import Variable, broad_unit
+from rasterpca.core.wording import listed
 from rasterpca.errors import InputError, ModelError
 from rasterpca.options import Analysis
 from rasterpca.options.parsing import parse_components
 
 MAX_BANDS = 2048
+DROWNING = 30  # times the median standard deviation of the other bands. Real images stay under 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +39,9 @@ class Model:
     @classmethod
     def fit(cls, statistics: Statistics, analysis: Analysis) -> Model:
         check_finite(statistics.variables, statistics.moments.scatter.diagonal())
-        check_units(statistics.variables, analysis)
+        check_units(statistics.variables, analysis, statistics.moments.std)
         method = method_named(analysis.method)
-        standardize = analysis.standardize and not method.is_unit_free
+        standardize = bool(analysis.standardize) and not method.is_unit_free
         settings = replace(analysis, standardize=standardize, flip=())
         axes = method.solve(statistics, _divisor(settings, statistics.moments))
         return cls(statistics, settings, *axes).flipped(analysis.flips)
@@ -183,13 +186,30 @@ def _check_flips(components: Sequence[int], bands: int) -> None:
         raise InputError(f"--flip {max(components)} is not among the components, 1 to {bands}.")
 
 
-def check_units(variables: Sequence[Variable], analysis: Analysis) -> None:
-    """A covariance of kelvin and reflectance would only say which has the larger numbers."""
-    first_in = {one.unit: one.name for one in reversed(variables) if one.unit}
-    is_unit_free = analysis.standardize or method_named(analysis.method).is_unit_free
-    if len(first_in) > 1 and not is_unit_free:
-        listed = ", ".join(f"{name} is in {unit}" for unit, name in first_in.items())
-        raise InputError(f"The bands' units differ: {listed}. Add --standardize, or use --bands.")
+def check_units(
+    variables: Sequence[Variable], analysis: Analysis, std: Array | None = None
+) -> None:
+    """A covariance of kelvin and reflectance would only say which has the larger numbers.
+
+    Units differ if the metadata says so, or if a band's standard deviation dwarfs the others'.
+    """
+    if analysis.standardize is not None or method_named(analysis.method).is_unit_free:
+        return
+    first_in = {broad_unit(one.unit): one.name for one in reversed(variables)}
+    if len(first_in.keys() - {None}) > 1:
+        units = ", ".join(f"{name} is in {unit}" for unit, name in first_in.items() if unit)
+        raise InputError(f"The bands' units differ: {units}. Add --standardize, or use --bands.")
+    names = np.array([one.name for one in variables])
+    # Components are meant to differ in size, and a constant band has no say.
+    if std is None or np.count_nonzero(std) < 2 or all(re.match(r"(?i)pc\d", n) for n in names):
+        return
+    usual = np.median(np.sort(std[std > 0])[:-1])
+    if (is_vast := std > DROWNING * usual).any():
+        raise InputError(
+            f"{listed(names[is_vast], most=3)} would drown the other bands: a standard deviation "
+            f"of {std.max():.4g} against their {usual:.4g}, as from another unit or a missing "
+            "scale. Add --standardize, choose others with --bands, or insist with --no-standardize."
+        )
 
 
 def check_finite(variables: Sequence[Variable], squares: Array) -> None:
@@ -224,7 +244,7 @@ def component_names(count: int) -> list[str]:
 def _divisor(analysis: Analysis, moments: Moments) -> Array:
     """What each centred band is divided by. A constant band is left as it is."""
     std = moments.std
-    return np.where(analysis.standardize & (std > 0), std, 1.0)
+    return np.where(bool(analysis.standardize) & (std > 0), std, 1.0)
 
 
 def _ratio(top: Array, bottom: Array) -> Array:

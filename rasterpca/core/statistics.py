@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rasterpca.core.encoding import Encoding
+from rasterpca.core.fill.values import Fill
 from rasterpca.core.gaps.fitting import GapFit
 from rasterpca.core.gaps.statistics import GapStatistics
 from rasterpca.core.moments import Moments
@@ -24,6 +25,7 @@ class Statistics:
     `noise_variance` is each band's, where the denoiser estimated it.
 
     `encoding` and `dropped` tell how to write bands that stand in for those that were read.
+    `fill` is what the fit found to be nodata, and `PCA.transform` leaves out as well.
     `coverage` counts the pixels with some valid band, and then those with each band. `gaps`
     describe the pixels that lack some, if those are to be used, and `gap_fit` includes them.
     """
@@ -35,6 +37,7 @@ class Statistics:
     noise_variance: Array | None = None
     encoding: Encoding | None = None
     dropped: Dropped = ()
+    fill: Fill | None = None
     coverage: Array | None = None
     gaps: GapStatistics | None = None
     gap_fit: GapFit | None = None
@@ -68,8 +71,10 @@ class Statistics:
         gaps, coverage = other.gaps and other.gaps.taking(order), None
         if self.coverage is not None and other.coverage is not None:
             coverage = self.coverage + other.coverage[[0, *np.add(order, 1)]]
+        fill = other.fill and other.fill.taking(order)
         return replace(
             self,
+            fill=self.fill | fill if self.fill and fill else self.fill or fill,
             coverage=coverage,
             gaps=self.gaps.merge(gaps) if self.gaps and gaps else gaps,
             variables=best_known(self.variables, [other.variables[n] for n in order]),

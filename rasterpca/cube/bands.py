@@ -14,6 +14,7 @@ import xarray as xr
 
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.encoding import Encoding
+from rasterpca.core.fill.values import FRINGE_WIDTH, RUN_REACH, Fill
 from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.reduction import Margin
 from rasterpca.core.spacing import Spacing
@@ -24,6 +25,7 @@ from rasterpca.engine.chunks import (
     Region,
     as_chunks,
     each_chunk,
+    filtered,
     is_as_read,
     lazy_array,
 )
@@ -31,11 +33,13 @@ from rasterpca.engine.executor import map_in_memory
 from rasterpca.errors import InputError
 from rasterpca.io.geo.coordinates import spatial_dims, with_grid_mapping
 from rasterpca.io.locations import is_local
+from rasterpca.io.read.valid_range import ANY_NUMBER
 from rasterpca.options import LOCAL, MIB, Resources
 
 # Optional boolean coordinates: the pixels that a fit may use, and those under cloud or shadow.
 FIT, CLOUD = "fit", "cloud"
 MODEL_ID = "model_id"  # the attribute by which scores name their model
+NODATA_GIVEN = "nodata_given"  # the attribute that says that no more fill is to be looked for
 ORIGIN = "made_from"  # the attribute that tells which files the bands were read from
 # Fields of a Variable that travel as coordinates, and what stands for None there.
 FACTS = {"role": "", "wavelength": np.nan, "unit": "", "position": 0}
@@ -64,8 +68,13 @@ class Bands:
     packings: list[Packing]
 
     @classmethod
-    def of(cls, data: Data, dim: Hashable | None = None) -> Bands:
+    def of(
+        cls, data: Data, dim: Hashable | None = None, fills: tuple[float, ...] | None = None
+    ) -> Bands:
+        """`fills` replace those that the array's attributes declare."""
         labelled, packings = labelled_bands(data, dim)
+        if fills is not None:
+            packings = [replace(packing, fills=fills, valid=ANY_NUMBER) for packing in packings]
         if labelled.dtype.kind not in "buif":
             raise InputError(f"The array holds {labelled.dtype}, and PCA needs real numbers.")
         if labelled.size == 0:
@@ -89,6 +98,18 @@ class Bands:
     @property
     def is_lazy(self) -> bool:
         return self.labelled.chunks is not None
+
+    @property
+    def is_from_files(self) -> bool:
+        """Whether it comes from `open_bands`."""
+        return STORED[0] in self.labelled.coords
+
+    def without(self, fill: Fill | None) -> Bands:
+        """The same bands with NaN for this fill."""
+        if not fill:
+            return self
+        reach = FRINGE_WIDTH + 2 * RUN_REACH if fill.fringe else 0
+        return replace(self, pixels=filtered(fill.blanked, self.pixels, self.dtype, reach))
 
     def usable(self, resources: Resources) -> Resources:
         """The resources for a pass: pixels that are in memory are not sent to a cluster."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,6 +15,13 @@ from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
 from rasterpca.io.geo.coordinates import spatial_dims
 from rasterpca.io.read.matching import occurrences
+from rasterpca.io.read.valid_range import (
+    ANY_NUMBER,
+    VALID_RANGE_NAMES,
+    numbers_in,
+    outside,
+    valid_range,
+)
 
 Data = xr.DataArray | xr.Dataset | Array | da.Array
 Cube = TypeVar("Cube", xr.DataArray, Array, da.Array)  # a result is of the same kind
@@ -22,16 +29,22 @@ Cube = TypeVar("Cube", xr.DataArray, Array, da.Array)  # a result is of the same
 FILL_ATTRIBUTES = ("_FillValue", "nodata", "missing_value", "nodatavals")
 PER_BAND_ATTRIBUTES = ("scales", "offsets", "nodatavals")
 FEW_BANDS = 16
+POSITIONS = ("lat", "lon", "latitude", "longitude")
 
 
 @dataclass(frozen=True)
 class Packing:
-    """The fill values, scale and offset of a band that its library has not decoded."""
+    """The fill values, scale and offset of a band that its library has not decoded.
+
+    Numbers outside `valid` are nodata. `wrap` is added to negative ones if they are `_Unsigned`.
+    """
 
     fills: tuple[float, ...]
     scale: float
     offset: float
     counts: bool | None
+    valid: tuple[float, float] = ANY_NUMBER
+    wrap: int = 0
 
     @classmethod
     def of(cls, array: xr.DataArray, band: int, count: int) -> Packing:
@@ -42,8 +55,17 @@ class Packing:
             array.dims[0] == "band" and "band" in array.coords and labels.dtype.kind in "ui"
         )
 
+        is_unsigned = (
+            str(array.attrs.get("_Unsigned")).lower() == "true" and array.dtype.kind == "i"
+        )
+        wrap = 2 ** (8 * array.dtype.itemsize) if is_unsigned else 0
+
+        def numbers(name: str) -> list[float]:
+            return [value + wrap if value < 0 else value for value in stated(name)]
+
         def stated(name: str) -> list[float]:
-            values = np.ravel(array.attrs.get(name, [])).tolist()
+            given = array.attrs.get(name, [])
+            values = numbers_in(given) if isinstance(given, str) else np.ravel(given).tolist()
             if name in PER_BAND_ATTRIBUTES and len(set(values)) > 1:
                 index = labels[band] - 1 if is_numbered else band
                 if not (0 <= index < len(values) if is_numbered else len(values) == count):
@@ -54,20 +76,33 @@ class Packing:
                 values = [values[index]]
             return [float(value) for value in values if value is not None]
 
-        fills = {fill for name in FILL_ATTRIBUTES for fill in stated(name) if np.isfinite(fill)}
-        scale, offset = 1.0, 0.0
+        fills = {fill for name in FILL_ATTRIBUTES for fill in numbers(name) if np.isfinite(fill)}
+        scale, offset, valid = 1.0, 0.0, ANY_NUMBER
         # Attributes outlive arithmetic and the encoding does not, so floats with no encoding
         # have probably been scaled by hand.
         if array.dtype.kind != "f" or "source" in array.encoding:
             scale = (*stated("scales"), *stated("scale_factor"), scale)[0]
             offset = (*stated("offsets"), *stated("add_offset"), offset)[0]
+            valid = valid_range(numbers)
+            is_packed = _are_whole(array.attrs, VALID_RANGE_NAMES)
+            if is_packed and "scale_factor" in array.encoding:
+                valid = _decoded_range(valid, array.encoding)
+            elif not is_packed and array.dtype.kind != "f" and scale > 0:
+                valid = np.rint((valid[0] - offset) / scale), np.rint((valid[1] - offset) / scale)
         # Floats may have been counts on disk, but who knows what was done to them since.
         counts = False if scale != 1 else True if array.dtype.kind in "ui" else None
-        return cls(tuple(sorted(fills)), scale, offset, counts)
+        return cls(tuple(sorted(fills)), scale, offset, counts, valid, wrap)
+
+    def unpacked(self, number: float) -> float:
+        return number * self.scale + self.offset
 
     @property
     def changes_values(self) -> bool:
-        return bool(self.fills) or (self.scale, self.offset) != (1, 0)
+        return bool(self.fills or self.wrap) or (self.scale, self.offset, self.valid) != (
+            1,
+            0,
+            ANY_NUMBER,
+        )
 
 
 def unpacked(block: Array, packings: list[Packing], dtype: str) -> Array:
@@ -75,8 +110,11 @@ def unpacked(block: Array, packings: list[Packing], dtype: str) -> Array:
     stored = np.ma.getdata(block)
     values = stored.astype(dtype)
     for band, numbers, packing in zip(values, stored, packings, strict=True):
-        if (packing.scale, packing.offset) != (1, 0):
+        if packing.wrap:
+            numbers = np.where(numbers < 0, numbers + float(packing.wrap), numbers)
+        if (packing.scale, packing.offset, packing.wrap) != (1, 0, 0):
             band[...] = numbers.astype(float) * packing.scale + packing.offset
+        blank(band, outside(numbers, packing.valid))
         for where in occurrences(numbers, packing.fills).values():
             blank(band, where)
     blank(values, np.asarray(np.ma.getmask(block)))
@@ -112,12 +150,34 @@ def check_bands_come_first(data: object) -> None:
         )
 
 
-def _from_dataset(dataset: xr.Dataset, dim: Hashable | None) -> tuple[xr.DataArray, list[Packing]]:
-    most = max((array.ndim for array in dataset.values()), default=0)
-    # The others are grid mappings, bounds and the like.
-    dataset = dataset.set_coords(
-        [name for name, array in dataset.items() if array.ndim < min(most, 2)]
+def _are_whole(attributes: Mapping[Any, Any], names: Sequence[str]) -> bool:
+    """Then, by CF's rule, they are in the packed numbers and not in the physical values."""
+    return all(
+        np.asarray(attributes[name]).dtype.kind != "f" for name in names if name in attributes
     )
+
+
+def _decoded_range(valid: tuple[float, float], encoding: Mapping[Any, Any]) -> tuple[float, float]:
+    """xarray applies the scale to the values, but not to their valid range."""
+    scale, offset = float(encoding["scale_factor"]), float(encoding.get("add_offset", 0))
+    low, high = sorted([(valid[0] - 0.5) * scale + offset, (valid[1] + 0.5) * scale + offset])
+    return low, high
+
+
+def _from_dataset(dataset: xr.Dataset, dim: Hashable | None) -> tuple[xr.DataArray, list[Packing]]:
+    # The others are grid mappings, cell bounds, the positions of a swath's pixels and the like.
+    bounds = {
+        array.attrs.get("bounds") or array.encoding.get("bounds")
+        for array in dataset.variables.values()
+    }
+    images = [
+        one
+        for name, one in dataset.items()
+        if name not in bounds and str(name).lower() not in POSITIONS
+    ]
+    plane = set(spatial_dims(max(images, key=lambda one: one.size))) if images else set()
+    names = {one.name for one in images if plane <= set(one.dims)}
+    dataset = dataset.set_coords([name for name in dataset if name not in names])
     arrays: list[Any] = list(dataset.values())
     dataset = dataset.drop_dims(set(dataset.dims) - {dim for one in arrays for dim in one.dims})
     if len(arrays) == 1:
@@ -134,7 +194,9 @@ def _from_dataset(dataset: xr.Dataset, dim: Hashable | None) -> tuple[xr.DataArr
 
 def _variable_dim(array: xr.DataArray, dim: Hashable | None) -> Hashable:
     others = [name for name in array.dims if name not in spatial_dims(array)]
-    chosen = dim or ("band" if "band" in array.dims or len(others) != 1 else others[0])
+    # `Dataset.to_array` calls it variable.
+    usual = [name for name in ("band", "variable") if name in array.dims]
+    chosen = dim or next(iter(usual), others[0] if len(others) == 1 else "band")
     if chosen not in array.dims:
         raise InputError(
             f"The array has no dimension {chosen!r}, only {', '.join(map(str, array.dims))}. "

@@ -1,7 +1,7 @@
 """The cube: bands as a lazy (band, y, x) DataArray. Nothing after it knows about formats."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -15,6 +15,7 @@ from rasterpca.cube.bands import (
     COUNTS,
     FIT,
     MODEL_ID,
+    NODATA_GIVEN,
     ORIGIN,
     RESAMPLING,
     STORED_RESOLUTION,
@@ -24,6 +25,7 @@ from rasterpca.engine.budget import Budget
 from rasterpca.engine.chunks import Region, lazy_array
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.plan import plan
+from rasterpca.inputs.sampled_fill import with_sampled_fill
 from rasterpca.io.geo.coordinates import GRID_MAPPING, coordinates_of
 from rasterpca.io.geo.window import Window
 from rasterpca.io.locations import is_url
@@ -58,7 +60,8 @@ def open_bands(options: OpenOptions) -> xr.DataArray:
     >>> open_bands("data/b*.tif", bands="1-3").shape
     (3, 352, 349)
     """
-    stack = without_empty_bands(plan(options.inputs, Reading.of(options)).stack)
+    stack = plan(options.inputs, Reading.of(options)).stack
+    stack = with_sampled_fill(without_empty_bands(stack), is_thorough=True)
     return cube_of(reader_for(stack, Resources(memory=options.memory)))
 
 
@@ -87,6 +90,11 @@ def cube_of(reader: Reader) -> xr.DataArray:
     if stack.clouds or stack.unfitted:
         masks[FIT] = lazy_mask(partial(_fitted, reader))
     coordinates = coordinates_of(stack.grid)
+    # No scale tag can express a square root, so such bands count as stored in plain floats.
+    stored = [
+        replace(one, dtype="float32", scale=1.0, fills=()) if one.is_square_root else one
+        for one in bands
+    ]
     read = partial(_by_window, reader.bands)
     is_remote = any(is_url(band.raster.path) for band in bands)
     cube = xr.DataArray(
@@ -96,10 +104,10 @@ def cube_of(reader: Reader) -> xr.DataArray:
             **band_labels("band", stack.variables)[1],
             COUNTS: ("band", np.array([band.counts for band in bands], float)),
             "source": ("band", [str(band) for band in bands]),
-            "stored_dtype": ("band", [band.dtype for band in bands]),
-            "stored_scale": ("band", [band.scale for band in bands]),
-            "stored_offset": ("band", [band.offset for band in bands]),
-            "stored_fill": ("band", [(*band.fills, np.nan)[0] for band in bands]),
+            "stored_dtype": ("band", [band.dtype for band in stored]),
+            "stored_scale": ("band", [band.scale for band in stored]),
+            "stored_offset": ("band", [band.offset for band in stored]),
+            "stored_fill": ("band", [(*band.fills, np.nan)[0] for band in stored]),
             **_upsampling(reader.spacings, coordinates["x"].values),
             **coordinates,
             **{name: (("y", "x"), mask) for name, mask in masks.items()},
@@ -108,6 +116,8 @@ def cube_of(reader: Reader) -> xr.DataArray:
     )
     if models := sorted({band.raster.model_id for band in bands if band.raster.model_id}):
         cube.attrs[MODEL_ID] = " and ".join(models)
+    if not stack.finds_fill:
+        cube.attrs[NODATA_GIVEN] = 1
     cube.name = "bands"
     cube.encoding["grid_mapping"] = GRID_MAPPING
     cube.set_close(reader.blocks.close)

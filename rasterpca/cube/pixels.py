@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
 from rasterpca.core.encoding import Encoding
+from rasterpca.core.fill.values import Fill
 from rasterpca.core.reduction import NO_MARGIN, Margin, Reduction, T, widest_margin
 from rasterpca.core.variables import Dropped
-from rasterpca.cube.bands import Bands
+from rasterpca.cube.bands import NODATA_GIVEN, Bands
+from rasterpca.cube.fill import fill_search
 from rasterpca.cube.open import cube_of
 from rasterpca.engine.chunks import chunk_bytes
 from rasterpca.engine.executor import Pass, Sink, Total
@@ -19,15 +22,23 @@ from rasterpca.options import Resources
 
 
 class Scene:
-    """Bands on one grid. `riders` are reductions that wait to share the next pass over them."""
+    """Bands on one grid. `riders` are reductions that wait to share the next pass over them.
 
-    def __init__(self, bands: Bands) -> None:
-        self._bands = bands
+    If it `finds_fill`, the first pass also looks for undeclared fill. What it finds is added to
+    `fill` and taken out of `bands`, and then the pass must be made again.
+    """
+
+    def __init__(self, bands: Bands, finds_fill: bool = False) -> None:
+        self._given, self.finds_fill = (
+            bands,
+            finds_fill and not bands.labelled.attrs.get(NODATA_GIVEN),
+        )
         self.riders: list[Total[Any]] = []
+        self.fill = Fill.none(len(bands.pixels))
 
-    @property
+    @cached_property
     def bands(self) -> Bands:
-        return self._bands
+        return self._open().without(self.fill)
 
     @property
     def stored_as(self) -> tuple[Encoding, Dropped]:
@@ -40,15 +51,23 @@ class Scene:
         return total
 
     def run(self, work: Pass, margin: Margin, sinks: Sequence[Sink] = ()) -> None:
-        """Make a pass for the riders and these sinks."""
-        riders, self.riders = self.riders, []
-        chunks = (self.bands if margin == NO_MARGIN else self.bands.as_images()).fitted_chunks(
-            margin
-        )
-        work.run([*sinks, *(total.sink(chunks) for total in riders)])
+        """Make a pass for the riders and these sinks. Repeat it for as long as it `finds_fill`."""
+        searches = [Total(fill_search(self.bands))] if self.finds_fill else []
+        bands = self.bands if margin == NO_MARGIN else self.bands.as_images()
+        chunks = bands.fitted_chunks(margin)
+        work.run([*sinks, *(total.sink(chunks) for total in (*self.riders, *searches))])
+        fill = reduce(operator.or_, (search.result() for search in searches), self.fill)
+        self.finds_fill, self.fill = fill != self.fill, fill
+        if self.finds_fill:
+            del self.bands
+        else:
+            self.riders = []
 
     def close(self) -> None:
         """Let go of files and memory. A later pass takes them up again."""
+
+    def _open(self) -> Bands:
+        return self._given
 
 
 class FileScene(Scene):
@@ -56,11 +75,8 @@ class FileScene(Scene):
 
     def __init__(self, reader: Reader, name: str = "") -> None:
         self.reader, self.stack, self.name = reader, reader.stack, name
-        self.riders = []
-
-    @cached_property
-    def bands(self) -> Bands:
-        return Bands.of(cube_of(self.reader))
+        self.riders, self.fill = [], Fill.none(len(self.stack.bands))
+        self.finds_fill = self.stack.finds_fill
 
     @property
     def stored_as(self) -> tuple[Encoding, Dropped]:
@@ -74,6 +90,9 @@ class FileScene(Scene):
     def close(self) -> None:
         self.reader.blocks.close()
         vars(self).pop("bands", None)
+
+    def _open(self) -> Bands:
+        return Bands.of(cube_of(self.reader))
 
 
 @dataclass(frozen=True)
@@ -102,9 +121,10 @@ class Pixels:
             margin = widest_margin([rider.reduction for rider in scene.riders])
             matrices = 2 * 8 * len(bands.pixels) ** 2
             size = chunk_bytes(bands.pixels, margin) * 3 // 2 + matrices
-            scene.run(
-                Pass(name, bands.usable(self.resources), size * copies, matrices * copies), margin
-            )
+            work = Pass(name, bands.usable(self.resources), size * copies, matrices * copies)
+            scene.run(work, margin)
+            while scene.finds_fill:
+                scene.run(work, margin)
             yield total.result()
             if len(self.scenes) > 1:
                 scene.close()

@@ -44,6 +44,23 @@ def lazy_array(
     return _from_source(_Source(read, is_remote), slices, dtype, f"read-{uuid4().hex}")
 
 
+def filtered(
+    function: Callable[[Array], Array], array: da.Array, dtype: DTypeLike, reach: int
+) -> da.Array:
+    """`function` of each chunk, with `reach` more pixels on each side that are then cut off.
+
+    The result of a `lazy_array` is one too, so that it can still read margins at no cost in memory.
+    """
+    if source := _sources.get(array.name):
+        read = partial(_read_filtered, source.read, function, reach, array.shape)
+        return _from_source(
+            _Source(read, source.is_remote), _slices(array.chunks), dtype, f"read-{uuid4().hex}"
+        )
+    return each_chunk(
+        partial(_filter_chunk, function), as_chunks(array, None, (reach, reach)), dtype
+    )
+
+
 def is_as_read(array: da.Array) -> bool:
     """Whether this is a `lazy_array` itself, with nothing done to it."""
     return array.name in _sources
@@ -134,6 +151,26 @@ def _from_source(
 
 def _read_chunk(source: _Source, slices: list[list[slice]], block_id: Any = None) -> Array:
     return source.read(_region(slices, block_id))
+
+
+def _read_filtered(
+    read: Callable[[Region], Array],
+    function: Callable[[Array], Array],
+    reach: int,
+    shape: tuple[int, ...],
+    region: Region,
+) -> Array:
+    pairs = list(zip(region[-2:], shape[-2:], strict=True))
+    grown = [slice(max(0, one.start - reach), min(size, one.stop + reach)) for one, size in pairs]
+    rows, columns = (
+        slice(one.start - outer.start, one.stop - outer.start)
+        for one, outer in zip(region[-2:], grown, strict=True)
+    )
+    return function(read((*region[:-2], *grown)))[..., rows, columns]
+
+
+def _filter_chunk(function: Callable[[Array], Array], chunk: Chunk) -> Array:
+    return function(chunk.values)[:, *chunk.own]
 
 
 def _as_chunk(

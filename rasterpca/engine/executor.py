@@ -39,10 +39,11 @@ class Total(Generic[T]):
 
     def __init__(self, reduction: Reduction[T], array: da.Array | None = None) -> None:
         self.reduction, self._array = reduction, array
-        self._early: dict[int, T] = {}
-        self._merged = 0
 
     def sink(self, chunks: da.Array) -> Sink:
+        """Start anew, for one pass."""
+        self._early: dict[int, T] = {}
+        self._merged = 0
         return Sink(self.reduction.of, chunks if self._array is None else self._array, self._add)
 
     def result(self) -> T:

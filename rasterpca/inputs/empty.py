@@ -16,6 +16,7 @@ from rasterpca.inputs.notes import files_of
 from rasterpca.io.geo.window import Window
 from rasterpca.io.read.reader import Reader, chunk_for
 from rasterpca.io.read.source import Band, Stack
+from rasterpca.io.read.valid_range import ANY_NUMBER
 
 GLANCE = 16  # pixels a side: enough to tell, and within one block of each file
 
@@ -69,7 +70,10 @@ def _noting_counts(band: Band, values: Array) -> Band:
 
 
 def _can_be_empty(band: Band) -> bool:
-    return bool(band.fills or band.presumed_fills or band.masks) or "float" in band.dtype
+    return (
+        bool(band.fills or band.presumed_fills or band.masks or band.valid != ANY_NUMBER)
+        or "float" in band.dtype
+    )
 
 
 def _outwards(stack: Stack) -> Iterator[Window]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from math import ceil
 from operator import itemgetter
 
 import numpy as np
 
+from rasterpca.core.fill.border import border_fill
+from rasterpca.core.fill.values import Fill
 from rasterpca.core.strips import Array
+from rasterpca.core.wording import listed
 from rasterpca.inputs.notes import Notes, file_names, files_of
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.projection import affine_between, box_in
@@ -17,9 +20,7 @@ from rasterpca.io.read.reader import Reader
 from rasterpca.io.read.sampling import rows_of
 from rasterpca.io.read.source import Band, Flags, planes_of
 
-BORDER_FILLS = (0, 65535)
-BORDER_RUN = 16
-WHITE = 255
+MOST_NOTES = 3
 ALWAYS_FILL = -9999
 NETCDF_FILL = 9.969209968386869e36  # like the least float, it stands for all that are near as large
 
@@ -51,6 +52,25 @@ def presumed_fill_notes(reader: Reader) -> Notes:
     ]
 
 
+def fill_notes(fill: Fill, bands: Sequence[Band]) -> Notes:
+    """What was found to be fill by its behaviour, in these bands."""
+    by_value = fill.bands_by_value
+    notes = [
+        f"{value:.7g} in {listed(bands[n].name for n in numbers)} behaves as fill, so it is nodata."
+        for value, numbers in by_value.items()
+    ]
+    if len(notes) > MOST_NOTES:
+        names = listed(band.name for band, own in zip(bands, fill.values, strict=True) if own)
+        values = listed(f"{value:.7g}" for value in by_value)
+        notes = [f"{values} in {names} behave as fill, so they are nodata."]
+    notes += [
+        f"{value:g} in all bands at once behaves as fill, so it is nodata." for value in fill.joint
+    ]
+    if fill.fringe:
+        notes.append("The fringe that lossy compression left around the fill is nodata too.")
+    return notes
+
+
 def _belong_together(first: Band, second: Band) -> bool:
     if first.raster.count > 1 or second.raster.count > 1:
         return first.raster is second.raster
@@ -69,38 +89,22 @@ def _same_extent(first: Grid, second: Grid) -> bool:
 
 
 def _judged(bands: list[Band], notes: Notes) -> list[Band]:
-    edges = _edges(bands)
-    needed = min(BORDER_RUN, ceil(edges.shape[2] / 4))
-    # As floats, since NumPy 2.0 crashes on an integer that the array's type cannot hold.
-    holds = {value: edges == float(value) for value in (*BORDER_FILLS, WHITE)}
-    runs = {value: _longest_run(where.all(axis=0)) for value, where in holds.items()}
-    found = [value for value in BORDER_FILLS if runs[value] >= needed]
+    kinds = {np.dtype(band.dtype).kind for band in bands}
     dtypes = dict.fromkeys(band.dtype for band in bands)
-    if not found and 1 < len(dtypes) < len(bands):
+    is_map = set(dtypes) == {"uint8"} and bands[0].raster.grid.is_on_earth
+    own, joint, doubtful = border_fill(_edges(bands), kinds == {"u"}, is_map)
+    if not (own or joint) and 1 < len(dtypes) < len(bands):
         # A layer of another type, such as a DEM, must not hide the fill of the image beside it.
         groups = [[band for band in bands if band.dtype == dtype] for dtype in dtypes]
         images = [group for group in groups if len(group) > 1]
         return list(map(presuming, _judged_in_groups(bands, images, notes)))
-    own = found if all(np.dtype(band.dtype).kind == "u" for band in bands) else []
-    joint = [value for value in found if value not in own]
-    is_map = all(band.dtype == "uint8" for band in bands) and bands[0].raster.grid.is_on_earth
-    if is_map and holds[WHITE][:, :, [0, -1]].all():
-        joint.append(WHITE)
-
     files = files_of(bands)
     for value in (*own, *joint):
         where = "" if value in own else " where all bands hold it"
         notes.append(f"{value} fills the border of {files}, so it is nodata{where}.")
-    doubtful = [
-        value
-        for value in BORDER_FILLS
-        if value not in found
-        if runs[value] > 1 or _longest_run(holds[value].mean(axis=0) > 0.5) >= needed
-    ]
-    doubtful += [WHITE] * (is_map and WHITE not in joint and runs[WHITE] >= needed)
     for value in doubtful:
         notes.append(
-            f"{value} is on the border of {files}, and counts as data. "
+            f"{value} is on the border of {files}, and counts as data unless it behaves as fill. "
             f"If it is fill, add --nodata {value}."
         )
     masks = tuple(Flags(planes_of(bands), (value,)) for value in joint)
@@ -118,11 +122,6 @@ def _edges(bands: list[Band]) -> Array:
         columns = ((np.arange(width) + 0.5) * grid.width / width).astype(int)
         edges.append(np.stack(rows_of(planes, rows), axis=1)[:, :, columns])
     return np.concatenate(edges)
-
-
-def _longest_run(rows: Array) -> int:
-    ends = np.flatnonzero(np.diff(np.pad(rows, [(0, 0), (1, 1)]).ravel()))
-    return int((ends[1::2] - ends[::2]).max(initial=0))
 
 
 def presuming(band: Band) -> Band:

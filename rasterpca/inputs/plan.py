@@ -89,11 +89,12 @@ def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
         )
         return (found.exclusion,)
 
-    if reading.fills and not any(_can_hold(band, reading.fills[0]) for band in offered):
-        raise InputError(
-            f"--nodata {reading.nodata} cannot occur in {files_of(offered)}, whose type is "
-            f"{offered[0].dtype}. Give the fill as it is stored, before any scale."
-        )
+    for fill in reading.fills or ():
+        if not any(_can_hold(band, fill) for band in offered):
+            raise InputError(
+                f"--nodata {fill:g} cannot occur in {files_of(offered)}, whose type is "
+                f"{offered[0].dtype}. Give the fill as it is stored, before any scale."
+            )
     named = [*paths, *(file for opened in opened_inputs for file in opened.files)]
     results = {path for opened in opened_inputs for path in opened.results}
     stack = Stack(
@@ -108,6 +109,7 @@ def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
             *map(anchored, filter(None, (reading.mask, reading.fit_mask))),
         ),
         notes=tuple(dict.fromkeys(notes)),
+        finds_fill=reading.fills is None and not purpose.as_drawing,
     )
     stack = stack.without([n for n, band in enumerate(bands) if band.flagged_bad])
     return Plan(

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import UNSET
 
 from rasterpca.core.encoding import Encoding
+from rasterpca.core.fill.values import Fill
 from rasterpca.core.model import Model, check_analysis
 from rasterpca.core.moments import Moments
 from rasterpca.core.statistics import Statistics
@@ -42,7 +43,7 @@ def write_model(path: Path, model: Model) -> None:
         dtype="float32" if statistics.dtype == "float32" else "float64",
         settings=schema.Settings(
             analysis.n_components,
-            analysis.standardize,
+            bool(analysis.standardize),
             analysis.scaling,
             analysis.method,
             analysis.fill_gaps,
@@ -62,6 +63,8 @@ def write_model(path: Path, model: Model) -> None:
         file.storage = schema.Storage(
             encoding.dtype, encoding.fill, encoding.scales, encoding.offsets
         )
+    if fill := statistics.fill:
+        file.fill = schema.FoundFill(list(fill.values), list(fill.joint), fill.fringe)
     file.checksum = _checksum(file)
     write_json(path, file)
 
@@ -111,6 +114,8 @@ def _decoded(text: str, path: str) -> schema.ModelFile:
 
 def _model(file: schema.ModelFile) -> Model:
     size, storage, dropped = len(file.bands), file.storage, file.dropped or []
+    if (fill := file.fill) and len(fill.values) != size:
+        raise ValueError(f"'fill' is not for {size} bands")
     settings: Any = file.settings  # whose words `Analysis` checks
     analysis = Analysis(
         n_components=settings.n_components,
@@ -142,6 +147,7 @@ def _model(file: schema.ModelFile) -> Model:
         variance,
         encoding,
         tuple((record.index, _variable(record.band)) for record in dropped),
+        Fill(tuple(fill.values), tuple(fill.joint), fill.fringe) if fill else None,
     )
     model = Model(statistics, analysis, file.eigenvalues, file.eigenvectors)
     if missing := model.method.extra.keys() - names:

@@ -48,6 +48,12 @@ class Storage(Struct):
     offsets: tuple[int | float, ...]
 
 
+class FoundFill(Struct):
+    values: list[tuple[float, ...]]
+    joint: list[float]
+    fringe: tuple[float, float] | None
+
+
 class DroppedBand(Struct):
     index: int
     band: Band
@@ -70,3 +76,4 @@ class ModelFile(Struct, kw_only=True):
     other_moments: dict[str, PairMoments] | UnsetType = UNSET
     storage: Storage | UnsetType = UNSET
     dropped: list[DroppedBand] | UnsetType = UNSET
+    fill: FoundFill | UnsetType = UNSET

@@ -32,7 +32,7 @@ def command_line(command: str, options: JobOptions) -> str:
 
 
 def _words(option: Option, value: Any) -> Iterator[str]:
-    if option.kind is bool:
+    if option.is_switch:
         flags = (option.flags or "").split("/")
         yield from (flag for flag in flags if flag.startswith("--no-") != bool(value))
     elif option.is_path:

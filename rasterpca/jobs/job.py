@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from rasterpca.cube.write import Output, add_overviews, disk_needed, merge_bands
 from rasterpca.engine.budget import Budget
 from rasterpca.engine.cluster import client_of, connected
 from rasterpca.errors import InputError, OptionError
-from rasterpca.inputs.fill import presumed_fill_notes
+from rasterpca.inputs.fill import fill_notes, presumed_fill_notes
 from rasterpca.io.fingerprints import fingerprint
 from rasterpca.io.json_text import write_json
 from rasterpca.io.locations import output_path, shown
@@ -125,9 +126,10 @@ class Job:
         scenes, found = [], []
         for scene in self.scenes:
             scene.reader.blocks.is_last_pass = True
-            folder = self.stage / scene.name
-            outputs = {output: output.files(folder, self._writing) for output in outputs_of(scene)}
-            found.append(write_outputs(outputs, self._writing, self.resources, scene, margin))
+            outputs, summaries = self._write_scene(scene, outputs_of(scene), margin)
+            while scene.finds_fill:  # with a saved model, this was the first pass
+                outputs, summaries = self._write_scene(scene, outputs_of(scene), margin)
+            found.append(summaries)
             scenes.append(list(outputs.values()))
             scene.close()
         # One stretch for all scenes, so that their mosaic shows no seams.
@@ -162,14 +164,19 @@ class Job:
             write_json(self.stage / REPORT, report)
         return Result(report, self.folder, model)
 
+    def _write_scene(
+        self, scene: FileScene, outputs: Sequence[Output], margin: Margin
+    ) -> tuple[dict[Output, list[File]], list[list[Summary]]]:
+        files = {output: output.files(self.stage / scene.name, self._writing) for output in outputs}
+        return files, write_outputs(files, self._writing, self.resources, scene, margin)
+
     def _own_section(self, names: list[str]) -> Section:
         grids, notes = [], []
         for scene in self.scenes:
             label = f"{scene.name}: " if scene.name else ""
             grids.append(f"{label}{scene.stack.grid}")
-            notes += [
-                label + note for note in (*scene.stack.notes, *presumed_fill_notes(scene.reader))
-            ]
+            found = presumed_fill_notes(scene.reader), fill_notes(scene.fill, scene.stack.bands)
+            notes += [label + note for note in chain(scene.stack.notes, *found)]
         if Budget.of(self.resources).pixel_bytes < LARGEST_CHUNK_BYTES * 2:
             notes.append("--memory is about what the program itself takes, and may be exceeded.")
         values = {

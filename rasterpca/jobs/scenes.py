@@ -11,12 +11,14 @@ from pathlib import PurePath
 from rasterpca.core.model import Model
 from rasterpca.core.variables import best_known, guessed_pairs, matching_order
 from rasterpca.core.wording import listed
-from rasterpca.errors import OptionError
+from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.empty import without_empty_bands
 from rasterpca.inputs.expand import Inputs, named_paths, names_in
 from rasterpca.inputs.grids import OutsideBoundsError
 from rasterpca.inputs.names import numbered
+from rasterpca.inputs.notes import files_of
 from rasterpca.inputs.plan import Purpose, plan
+from rasterpca.inputs.sampled_fill import with_sampled_fill
 from rasterpca.io.locations import anchored, shown
 from rasterpca.io.read.source import Stack
 from rasterpca.options import Reading
@@ -44,6 +46,7 @@ def plan_scenes(
         except OutsideBoundsError:
             if number == len(named) and not stacks:
                 raise
+    _check_distinct(stacks)
     if outside := [name for name in named if name not in stacks]:
         name, first = next(iter(stacks.items()))
         unread = (path for one in outside for path in named_paths(named[one]))
@@ -66,11 +69,21 @@ def matched_scenes(stacks: Stacks, fill_gaps: bool, model: Model | None = None) 
     else:
         agree = len({tuple(dict(stack.dropped)) for stack in kept.values()}) == 1
     # With --fill-gaps, a band that is empty in only some scenes is one more gap.
-    return _in_one_order(stacks if fill_gaps and not agree else kept, model)
+    kept = stacks if fill_gaps and not agree else kept
+    return _in_one_order({name: with_sampled_fill(one) for name, one in kept.items()}, model)
 
 
 def first_of(stacks: Stacks) -> Stack:
     return next(iter(stacks.values()))
+
+
+def _check_distinct(stacks: Stacks) -> None:
+    """A scene that was given twice, under any names, would count twice in the model."""
+    seen: dict[frozenset[tuple[str, int]], str] = {}
+    for name, stack in stacks.items():
+        bands = frozenset((os.path.realpath(band.raster.path), band.index) for band in stack.bands)
+        if seen.setdefault(bands, name) != name:
+            raise InputError(f"The scene of {files_of(stack.bands)} is given twice. Give it once.")
 
 
 def _in_one_order(stacks: Stacks, model: Model | None) -> Stacks:

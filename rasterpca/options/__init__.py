@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from rasterpca.errors import OptionError
 from rasterpca.options.declaration import Option, Options
-from rasterpca.options.parsing import parse_components, parse_flips, parse_size
+from rasterpca.options.parsing import parse_components, parse_fills, parse_flips, parse_size
 
 MethodName = Literal["pca", "mnf", "maf"]  # each is a file in core/methods
 Scaling = Literal["none", "whiten", "sqrt"]
@@ -23,6 +23,7 @@ Clouds = Literal["mask", "score", "fit"]
 Resampling = Literal["nearest", "bilinear", "cubic", "lanczos", "average", "mode"]
 PathLike = str | os.PathLike[str]
 Inputs = PathLike | Iterable[PathLike]
+Nodata = float | str | Sequence[float] | None
 Progress = Callable[[str, int, int], None]
 
 MIB = 2**20
@@ -56,7 +57,16 @@ COMPONENTS = Option(
     "K",
     flags="-k --components",
 )
-STANDARDIZE = Option("Use the correlation matrix, so that every band weighs the same.")
+STANDARDIZE = Option(
+    "Use the correlation matrix, so that every band weighs the same. --no-standardize uses the "
+    "covariance matrix, the default, even where one band would drown the others.",
+    flags="--standardize/--no-standardize",
+)
+NODATA = Option(
+    "The fill values, in place of those that are declared or found. With none, no value is fill.",
+    "LIST|none",
+    repeats="join",
+)
 OVERWRITE = Option("Replace an earlier result.", is_recorded=False)
 MEMORY = Option(
     "A memory budget for the whole process, such as 2GB. By default 420MiB on two cores.",
@@ -77,14 +87,7 @@ class Reading(Options, title="Input"):
             repeats="join",
         ),
     ] = None
-    nodata: Annotated[
-        float | str | None,
-        Option(
-            "The fill value, in place of what is declared or found. With none, no value is fill.",
-            "VALUE|none",
-            repeats="refuse",
-        ),
-    ] = None
+    nodata: Annotated[Nodata, NODATA] = None
     mask: Annotated[
         PathLike | None,
         Option(
@@ -154,21 +157,12 @@ class Reading(Options, title="Input"):
             is_finite = len(edges) == 4 and all(map(math.isfinite, edges))
             if not (is_finite and edges[0] < edges[2] and edges[1] < edges[3]):
                 given = ", ".join(f"{edge:.10g}" for edge in edges)
-                raise OptionError(
-                    f"--bounds is {given}: not west, south, east and north, in order."
-                )
+                raise OptionError(f"{given} as --bounds is not west, south, east and north.")
 
     @property
     def fills(self) -> tuple[float, ...] | None:
         """The fill values that the user imposed, or None to leave it to the files."""
-        if self.nodata is None:
-            return None
-        if str(self.nodata).lower() == "none":
-            return ()
-        try:
-            return (float(self.nodata),)
-        except (TypeError, ValueError):
-            raise OptionError(f"--nodata {self.nodata} is neither a number nor 'none'.") from None
+        return parse_fills(self.nodata)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -176,7 +170,7 @@ class Analysis(Options, title="Analysis"):
     """Which decomposition to make."""
 
     n_components: Annotated[int | float | str | None, COMPONENTS] = None
-    standardize: Annotated[bool, STANDARDIZE] = False
+    standardize: Annotated[bool | None, STANDARDIZE] = None
     scaling: Annotated[
         Scaling,
         Option("Divide (whiten) or multiply (sqrt) scores by the square root of their eigenvalue."),

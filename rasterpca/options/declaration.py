@@ -37,6 +37,10 @@ class Option:
         return (self.flags or "").replace("/", " ").partition(" ")[0]
 
     @property
+    def is_switch(self) -> bool:
+        return self.kind in (bool, bool | None)
+
+    @property
     def choices(self) -> tuple[str, ...]:
         kinds = (kind for kind in (self.kind, *get_args(self.kind)) if get_origin(kind) is Literal)
         return get_args(next(kinds, None))
@@ -150,5 +154,5 @@ def _reusable(value: Any) -> Any:
 def _record_spellings(name: str, option: Option) -> None:
     for flag in (option.flags or "").replace("/", " ").split():
         is_on = not flag.startswith("--no-")
-        KEYWORDS[flag] = f"{name}={is_on}" if option.kind is bool else name
+        KEYWORDS[flag] = f"{name}={is_on}" if option.is_switch else name
         KEYWORDS.update({f"{flag} {word}": f'{name}="{word}"' for word in option.choices})

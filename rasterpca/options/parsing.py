@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import cast
 
 from rasterpca.errors import OptionError
 
@@ -35,6 +36,19 @@ def parse_flips(value: object) -> tuple[int, ...]:
     if not all(number.isdecimal() and int(number) for number in numbers):
         raise OptionError(f"--flip {','.join(words)} is not a list of components, such as 2,4.")
     return tuple(sorted(set(map(int, numbers))))
+
+
+def parse_fills(nodata: object) -> tuple[float, ...] | None:
+    """The fill values in a number, a list or a text with commas. None if none were given."""
+    if nodata is None:
+        return None
+    if str(nodata).lower() == "none":
+        return ()
+    items = nodata.split(",") if isinstance(nodata, str) else nodata
+    try:
+        return tuple(map(float, items if isinstance(items, Iterable) else [cast(float, items)]))
+    except (TypeError, ValueError):
+        raise OptionError(f"--nodata {nodata} is neither numbers nor 'none'.") from None
 
 
 def parse_size(size: int | str) -> int:

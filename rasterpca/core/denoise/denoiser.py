@@ -69,7 +69,7 @@ class Denoiser:
         check_finite(statistics.variables, moments.scatter.diagonal())
         model = Model(
             replace(statistics, noise_variance=pixel_noise**2),
-            Analysis(method="mnf", fill_gaps=statistics.gaps is not None),
+            Analysis(method="mnf", standardize=False, fill_gaps=statistics.gaps is not None),
             *noise_axes(moments, np.diag(pixel_noise**2)),
         )
         pixel_noise[pixel_noise == 0] = 1  # any unit will do for a constant band

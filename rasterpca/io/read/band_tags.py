@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from rasterpca.core.variables import (
     REFLECTANCE,
     ROLES,
@@ -22,6 +24,13 @@ from rasterpca.io.locations import is_local, stem_of
 from rasterpca.io.read.patches import read_patches
 from rasterpca.io.read.scaling import MOST_OTHER, MOST_REFLECTANCE, are_counts
 from rasterpca.io.read.source import ORIGIN_TAG
+from rasterpca.io.read.valid_range import (
+    ANY_NUMBER,
+    VALID_RANGE_NAMES,
+    Range,
+    numbers_in,
+    valid_range,
+)
 
 PLACEHOLDER = re.compile(r"(Band|Layer)[ _]?\d+", re.IGNORECASE)
 UNKNOWN_UNITS = ("", "1", "-", "n/a", "none", "unknown", "unitless", "dimensionless")
@@ -34,6 +43,9 @@ UNIT_SPELLINGS = {
 }
 ENVI_FIELD = re.compile(r"^[ \t]*([^=;\n]+?)\s*=[ \t]*(\{[^}]*\}|.*)", re.MULTILINE)
 
+NODATA_TAGS = (*VALID_RANGE_NAMES, "missing_value")
+FEW_LEVELS = 16  # a sample of no more may be all fill codes
+
 Scaling = tuple[float, float]
 
 
@@ -43,6 +55,8 @@ class BandTags:
     scale: float
     offset: float
     flagged_bad: bool
+    missing_values: tuple[float, ...]
+    valid: Range
 
 
 def band_tags(dataset: Dataset, path: str) -> Iterator[BandTags]:
@@ -58,6 +72,11 @@ def band_tags(dataset: Dataset, path: str) -> Iterator[BandTags]:
     columns = zip(
         descriptions, dataset.colorinterp, dataset.units, _scalings(dataset, header), strict=True
     )
+    # A GeoTIFF that was converted from HDF or netCDF has its variable's attributes as its own.
+    shared = {
+        key.lower(): text for key, text in dataset.tags().items() if dataset.driver == "GTiff"
+    }
+    ranges: dict[tuple[Range, float, float], Range] = {}
     for index, (description, colour, unit, (scale, offset)) in enumerate(columns, 1):
         tags = {key.lower(): value for key, value in dataset.tags(index).items()}
         tags |= {key: values[index - 1] for key, values in lists.items()}
@@ -67,17 +86,39 @@ def band_tags(dataset: Dataset, path: str) -> Iterator[BandTags]:
         roles = [name.lower()] if identified else [name.lower(), colour.name]
         role = next((word for word in roles if word in ROLES), None)
         wavelength = _nanometres(tags, dataset.tags(index, ns="IMAGERY"))
+        stated = {name: numbers_in(tags.get(name) or shared.get(name, "")) for name in NODATA_TAGS}
+        key = valid_range(stated.__getitem__), scale, offset
+        if key not in ranges:
+            ranges[key] = _stored_range(dataset, index, *key)
         yield BandTags(
             Variable(name, role, wavelength, known_unit(unit), identified),
             scale,
             offset,
             flagged_bad=0 in (_number(tags.get("bbl")), _number(tags.get("good_wavelengths"))),
+            missing_values=tuple(stated["missing_value"]),
+            valid=ranges[key],
         )
 
 
 def known_unit(unit: str | None) -> str | None:
     word = (unit or "").strip()
     return None if word.lower() in UNKNOWN_UNITS else UNIT_SPELLINGS.get(word.lower(), word)
+
+
+def _stored_range(dataset: Dataset, index: int, valid: Range, scale: float, offset: float) -> Range:
+    """A valid range as stored numbers. Tags give it in those or in physical values, and it may
+    be left over from before a conversion: it counts only if it holds most of the distinct values.
+    """
+    if valid == ANY_NUMBER:
+        return valid
+    sample = read_patches(dataset, [index])
+    levels = np.unique(sample[np.isfinite(sample)])
+    low, high = sorted((end - offset) / scale for end in valid)
+    for candidate in (valid, (low - 1e-6 * abs(low), high + 1e-6 * abs(high))):
+        inside = (levels >= candidate[0]) & (levels <= candidate[1])
+        if levels.size < FEW_LEVELS or inside.mean() > 0.5:
+            return candidate
+    return ANY_NUMBER
 
 
 def _windows_header(dataset: Dataset) -> dict[str, str]:

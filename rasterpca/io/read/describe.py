@@ -20,6 +20,7 @@ from rasterpca.io.locations import file_on_disk, is_local, is_url, shown
 from rasterpca.io.read.band_tags import band_tags
 from rasterpca.io.read.source import MODEL_TAG, ORIGIN_TAG, Band, Flags, Planes, Raster
 from rasterpca.io.read.truncation import check_length
+from rasterpca.io.read.valid_range import ANY_NUMBER
 from rasterpca.io.vrt import DEEPEST_VRT
 
 RAW_DRIVERS = {"ENVI", "EHdr", "GTiff"}
@@ -56,18 +57,20 @@ def _header(dataset: Dataset, path: str, fills: tuple[float, ...] | None) -> Hea
     bands = []
     for index, (dtype, nodata, flags, tags) in enumerate(columns, 1):
         masks = () if flags == JOINT_NODATA and fills is not None else _masks(raster, index, flags)
+        declared = tuple(dict.fromkeys((*_declared_fills(nodata, flags), *tags.missing_values)))
         bands.append(
             Band(
                 raster,
                 index,
                 dtype,
                 tags.variable,
-                _declared_fills(nodata, flags) if fills is None else fills,
+                declared if fills is None else fills,
                 masks,
                 tags.scale,
                 tags.offset,
                 declares_fill=bool(masks) or nodata is not None or fills is not None,
                 flagged_bad=tags.flagged_bad,
+                valid=tags.valid if fills is None else ANY_NUMBER,
             )
         )
     colours = dataset.colorinterp

@@ -25,6 +25,7 @@ from rasterpca.io.read.matching import flagged, occurrences
 from rasterpca.io.read.resample import Placement, placement
 from rasterpca.io.read.scratch import Scratch
 from rasterpca.io.read.source import Band, Exclusion, Flags, Planes, Stack, planes_of
+from rasterpca.io.read.valid_range import outside
 from rasterpca.io.tiling import LARGEST_TILE, chunk_shape
 
 MOST_VALUES_TO_SHRINK = 4_000_000  # a window that needs more source pixels is done in halves
@@ -127,6 +128,8 @@ class Reader:
         fills = occurrences(stored, (*band.fills, *band.presumed_fills, *infinities))
         for value in fills.keys() & band.presumed_fills:
             self.presumed_found.add((value, band.raster.path))
+        if (beyond := outside(stored, band.valid)) is not None:
+            marks.append(beyond)
         invalid = _any([*fills.values(), *marks])
         if invalid is not None and invalid.all():
             out[...] = np.nan
@@ -278,7 +281,9 @@ def _around_the_rest(excluded: Array, window: Window) -> Window:
 
 def _runs(bands: tuple[Band, ...], dtype: str) -> Iterator[Run]:
     start = 0
-    for _, group in groupby(bands, lambda band: (band.raster, band.dtype, band.fills, band.masks)):
+    for _, group in groupby(
+        bands, lambda band: (band.raster, band.dtype, band.fills, band.masks, band.valid)
+    ):
         members = list(group)
         yield Run(
             members[0],

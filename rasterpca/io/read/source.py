@@ -14,6 +14,7 @@ from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.shapes import Shapes
 from rasterpca.io.geo.window import Shape, Window
 from rasterpca.io.locations import file_on_disk, shown
+from rasterpca.io.read.valid_range import ANY_NUMBER, Range
 
 MODEL_TAG, ORIGIN_TAG = "RASTERPCA_MODEL", "RASTERPCA_INPUTS"
 
@@ -89,6 +90,7 @@ class Band:
     `presumed_fills` are masked like `fills`, but are undeclared and may not occur.
     `qualifier`, such as a date, sets it apart from a band of the same name in another product.
     If it `is_square_root`, the scaled value is then squared, and keeps its sign.
+    Stored numbers outside `valid` are nodata.
     """
 
     raster: Raster
@@ -104,6 +106,7 @@ class Band:
     flagged_bad: bool = False
     qualifier: str = ""
     is_square_root: bool = False
+    valid: Range = ANY_NUMBER
 
     @property
     def name(self) -> str:
@@ -148,6 +151,7 @@ class Stack:
     other_files: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     dropped: Dropped = ()
+    finds_fill: bool = False  # whether to look for fill that nobody declared
 
     def without(self, unwanted: Sequence[int]) -> Stack:
         """Drop the bands at these positions, and remember where they were."""

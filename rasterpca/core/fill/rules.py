@@ -1,0 +1,170 @@
+"""Decides which candidates are fill."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasterpca.core.fill.evidence import COUNT, EDGE_SUM, EDGES, IN_RUNS, FillEvidence
+from rasterpca.core.fill.values import Fill
+from rasterpca.core.strips import Array
+
+LEAST_PIXELS = 16
+LEAST_LEVELS = 32  # a band with fewer distinct values is a class layer
+TAIL = 0.005  # of the pixels, on each side
+STEP = 0.8  # how far the neighbours of fill lie towards the ordinary values, at least
+FAR = 1000  # interquartile ranges
+HUGE = 1e30
+FRINGE_SHARE, LEAST_EDGES, DARKEST_SCENE = 0.25, 64, 64
+MANY_BANDS = 0.1  # of all bands
+# No sensor gives these, so one pixel is enough.
+NEVER_MEASURED = (-9999, -(2**15), -(2**31))
+
+
+@dataclass(frozen=True)
+class Ordinary:
+    """The quantiles of a band outside its flat patches and its extremes, from least to most."""
+
+    is_whole: bool
+    least: float
+    low: float
+    lower_quartile: float
+    median: float
+    upper_quartile: float
+    high: float
+    most: float
+
+    @classmethod
+    def of(cls, sample: Array, is_flat: Array, extremes: Array) -> Ordinary | None:
+        """None if the band is not continuous."""
+        inner = (sample > extremes[0]) & (sample < extremes[1])
+        levels, which, counts = np.unique(sample[inner], return_inverse=True, return_counts=True)
+        is_varied = np.bincount(which, is_flat[inner], len(levels)) <= 0.6 * counts
+        if len(levels) < LEAST_LEVELS:
+            return None
+        if is_varied.sum() >= LEAST_LEVELS:  # or else the band was upsampled, and is all patches
+            levels, counts = levels[is_varied], counts[is_varied]
+        shares = np.array([0, TAIL, 0.25, 0.5, 0.75, 1 - TAIL, 1])
+        points = levels[np.searchsorted(counts.cumsum(), shares * counts.sum())].astype(float)
+        return cls(bool((levels % 1 == 0).all()), *points.tolist())
+
+    @property
+    def spread(self) -> float:
+        return self.upper_quartile - self.lower_quartile
+
+    def facing(self, value: float) -> tuple[float, float, float]:
+        """On a value's side: the quartile, the end of the tail, and the outermost value."""
+        if value < self.median:
+            return self.lower_quartile, self.low, self.least
+        return self.upper_quartile, self.high, self.most
+
+
+def find_fill(evidence: FillEvidence) -> Fill:
+    """The outermost fill of each band. There may be more, to be seen once this is gone."""
+    sample, is_flat = np.hstack(evidence.samples), np.hstack(evidence.flats)
+    suspects = _suspects(evidence, sample)
+    ordinary = {
+        band: Ordinary.of(sample[band], is_flat[band], evidence.extremes[:, band])
+        for band in {band for _, band in suspects}
+    }
+    candidates = [
+        (band, float(evidence.extremes[side, band]), evidence.tallies[:, side, band], usual)
+        for side, band in suspects
+        if (usual := ordinary[band])
+    ]
+    is_joint = _are_zeros_fill(evidence.zeros, sample)
+    # What is fill in one band need not lie as far out in the others.
+    known = {value for _, value, tally, band in candidates if _stands_apart(value, tally, band)}
+    abrupt = {(n, value) for n, value, tally, band in candidates if _is_abrupt(value, tally, band)}
+    if is_joint or sum(value == 0 for _, value in abrupt) >= MANY_BANDS * len(sample):
+        known.add(0)
+    values: list[tuple[float, ...]] = [()] * len(sample)
+    for number, value, tally, band in candidates:
+        if _stands_apart(value, tally, band) or (value in known and (number, value) in abrupt):
+            values[number] += (value,)
+    return Fill(tuple(values), (0.0,) if is_joint else (), _fringe(evidence.fringe, sample))
+
+
+def _suspects(evidence: FillEvidence, sample: Array) -> list[tuple[int, int]]:
+    """The (side, band) of the extremes that are common, or whole numbers where no other is."""
+    extremes = evidence.extremes
+    with np.errstate(invalid="ignore"):
+        has_fractions = (sample[:, :: max(1, sample.shape[1] // 50)] % 1 > 0).any(axis=1)
+        is_odd = ((extremes % 1 == 0) & has_fractions) | np.isin(extremes, NEVER_MEASURED)
+    is_suspect = (evidence.tallies[COUNT] >= LEAST_PIXELS) | is_odd | (abs(extremes) > HUGE)
+    return [(side, band) for side, band in np.argwhere(is_suspect & np.isfinite(extremes)).tolist()]
+
+
+def _stands_apart(value: float, tally: Array, band: Ordinary) -> bool:
+    """Whether a value lies well beyond the band's tail, with nothing that leads up to it."""
+    quartile, end, outermost = band.facing(value)
+    gap, tail = abs(value - band.median) - abs(end - band.median), abs(end - quartile)
+    if gap <= max(band.spread, tail):
+        return False
+    is_far = gap > FAR * (band.spread + tail)
+    if value in NEVER_MEASURED or (is_far and not band.is_whole and value % 1 == 0):
+        return True
+    if tally[COUNT] < LEAST_PIXELS or not (_is_patch(tally) or _is_a_code(value)):
+        return False
+    is_alone = abs(outermost - value) > gap / 4
+    return is_far or (is_alone and (_beside(tally, band) - value) / (end - value) > STEP)
+
+
+def _is_abrupt(value: float, tally: Array, band: Ordinary) -> bool:
+    """Whether a value's patches have typical neighbours, and the data stay clear of it."""
+    reach = band.median - value
+    is_clear = (band.facing(value)[1] - value) / reach > 1 / 4
+    return _is_patch(tally) and is_clear and (_beside(tally, band) - value) / reach > 1 / 2
+
+
+def _is_patch(tally: Array) -> bool:
+    return bool(tally[COUNT] >= LEAST_PIXELS and tally[IN_RUNS] > tally[COUNT] / 2)
+
+
+def _beside(tally: Array, band: Ordinary) -> float:
+    """The mean of a value's neighbours. A patch that fills its chunks has none."""
+    return float(tally[EDGE_SUM] / tally[EDGES]) if tally[EDGES] else band.median
+
+
+def _is_a_code(value: float) -> bool:
+    """All nines, or next to the end of an integer type: fill even in scattered pixels."""
+    ends = 2.0 ** np.array([15, 16, 31, 32])
+    return bool(
+        re.fullmatch(r"9{2,}\.9*0?", repr(abs(value))) or (abs(abs(value) - ends) <= 1).any()
+    )
+
+
+def _are_zeros_fill(tally: Array, sample: Array) -> bool:
+    """Pixels that are 0 in all bands, unless the scene fades into them, as true black does."""
+    if not _is_patch(tally) or len(sample) < 2:
+        return False
+    others = sample[:, np.isfinite(sample).all(axis=0) & (sample != 0).any(axis=0)]
+    if len(np.unique(others)) < LEAST_LEVELS or are_zeros_measured(others):
+        return False
+    usual = np.median(abs(others.astype(float)).mean(axis=0))
+    return bool(not tally[EDGES] or tally[EDGE_SUM] / tally[EDGES] > usual / 2)
+
+
+def are_zeros_measured(pixels: Array) -> bool:
+    """Whether 0 is an ordinary value of these (band, pixel) values, as in rainfall."""
+    sizes = abs(pixels[pixels != 0].astype(float))
+    if not sizes.size or sizes.size > 0.8 * pixels.size:
+        return False
+    low, median = np.quantile(sizes, [0.05, 0.5])
+    return bool(low < median / 3)
+
+
+def _fringe(counts: Array, sample: Array) -> tuple[float, float] | None:
+    """Lossy compression leaves a collar nearly black or white, not exactly so."""
+    edges, dark, light = counts
+    if edges < LEAST_EDGES:
+        return None
+    brightness = sample.mean(axis=0, dtype=float)
+    usual = float(np.median(brightness[brightness > 0])) if (brightness > 0).any() else 0
+    if dark > FRINGE_SHARE * edges and usual >= DARKEST_SCENE:
+        return 0, usual / 2
+    if light > FRINGE_SHARE * edges and usual <= 255 - DARKEST_SCENE:
+        return (255 + usual) / 2, 255
+    return None

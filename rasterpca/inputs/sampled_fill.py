@@ -1,0 +1,101 @@
+"""Fill that shows by its behaviour in a few windows of each raster.
+
+What they miss is found by the first pass, which must then be made again.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import reduce
+from itertools import product
+from math import isqrt
+
+import numpy as np
+
+from rasterpca.core.fill.evidence import FillEvidence
+from rasterpca.core.fill.rules import find_fill
+from rasterpca.core.fill.values import Fill
+from rasterpca.core.reduction import Chunk
+from rasterpca.inputs.fill import fill_notes
+from rasterpca.io.geo.grid import Grid
+from rasterpca.io.geo.window import Window
+from rasterpca.io.read.reader import Reader
+from rasterpca.io.read.resample import placement
+from rasterpca.io.read.source import Band, Flags, Stack, planes_of
+
+SIDE = 128  # of a window
+HELD_VALUES = 4_000_000
+# Decoded values to spend: a share of the input if a pass is to follow, and else a fixed number.
+SHARE, THOROUGH = 0.01, 30_000_000
+
+
+def with_sampled_fill(stack: Stack, is_thorough: bool = False) -> Stack:
+    """The bands of each grid are judged together, as they are stored."""
+    if not stack.finds_fill:
+        return stack
+    by_grid: dict[Grid, list[int]] = {}
+    for number, band in enumerate(stack.bands):
+        by_grid.setdefault(band.raster.grid, []).append(number)
+    bands, notes = list(stack.bands), []
+    for grid, numbers in by_grid.items():
+        group = [bands[number] for number in numbers]
+        place = placement(grid, stack.grid, stack.resampling)
+        extent = place.source_window(stack.window)
+        # Resampling would blend fill into its neighbours before a pass could find it.
+        is_urgent = is_thorough or not place.keeps_pixels
+        budget = THOROUGH * len(group) / len(bands) if is_urgent else 0
+        fill = _fill_in(
+            group, _windows(group, extent, max(budget, SHARE * extent.area * len(group)))
+        )
+        notes += fill_notes(fill, group)
+        masks = tuple(Flags(planes_of(group), (value,)) for value in fill.joint)
+        for number, band, values in zip(numbers, group, fill.values, strict=True):
+            bands[number] = replace(band, fills=(*band.fills, *values), masks=(*band.masks, *masks))
+    return replace(stack, bands=tuple(bands), notes=(*stack.notes, *notes))
+
+
+def _fill_in(bands: list[Band], windows: list[Window]) -> Fill:
+    fill, grid = Fill.none(len(bands)), bands[0].raster.grid
+    if not windows:
+        return fill
+    stored = (replace(band, scale=1, offset=0, is_square_root=False) for band in bands)
+    reader = Reader(Stack(tuple(stored), grid), grid.shape)
+    blocks = [reader.bands(window) for window in windows]
+    reader.blocks.close()
+    reduction = FillEvidence.reduction((len(bands), len(windows), *windows[0].shape))
+    while True:
+        parts = (
+            reduction.of(Chunk.alone(fill.blanked(one) if fill else one, None)) for one in blocks
+        )
+        # A fringe needs its surroundings, and is left to the pass.
+        found = fill | replace(find_fill(reduce(reduction.merge, parts)), fringe=None)
+        if found == fill:
+            return fill
+        fill = found
+
+
+def _windows(bands: list[Band], extent: Window, budget: float) -> list[Window]:
+    """A lattice of windows that reaches the corners, where collars are. None if under 3 x 3 fit."""
+    blocks = [(planes.raster, len(planes.indexes)) for planes in planes_of(bands)]
+    if 0 < extent.area * len(bands) <= min(budget, HELD_VALUES):
+        return [extent]
+    side = min(SIDE, max(16, isqrt(HELD_VALUES // (25 * len(bands)))))
+    cost = sum(
+        Window(0, 0, side, side).on_lattice(raster.block).area
+        * (raster.count if raster.pixel_interleaved else count)
+        for raster, count in blocks
+    )
+    count = isqrt(int(min(budget / cost, HELD_VALUES / (side**2 * len(bands)))))
+    if count < 3 or not extent.area:
+        return []
+    # On multiples of their side, windows straddle no tiles.
+    tops, lefts = (
+        np.unique(
+            np.linspace(start, max(start, stop - side), count).astype(int) // side * side
+        ).tolist()
+        for start, stop in (extent[::2], extent[1::2])
+    )
+    return [
+        Window(top, left, top + side, left + side).clipped(extent)
+        for top, left in product(tops, lefts)
+    ]
