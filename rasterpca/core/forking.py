@@ -1,12 +1,17 @@
 """A fork copies every lock as it is, GDAL's too, but not the threads that would release them."""
 
+# These take locks of their own before a fork. Loading them first makes our wait come before that.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
+from collections.abc import Iterator
+from contextlib import ContextDecorator, contextmanager
 from threading import Condition, get_ident
 
 PATIENCE_SECONDS = 30
 
 
-class ForkGuard:
+class ForkGuard(ContextDecorator):
     """A fork waits until no other thread is inside this context. Threads may nest it."""
 
     def __init__(self) -> None:
@@ -26,6 +31,18 @@ class ForkGuard:
             if get_ident() in self._inside:  # a child starts with no entries
                 self._inside.remove(get_ident())
             self._changed.notify_all()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Allow a fork while this thread waits for others."""
+        depth = self._inside.count(get_ident())
+        for _ in range(depth):
+            self.__exit__()
+        try:
+            yield
+        finally:
+            for _ in range(depth):
+                self.__enter__()
 
     def _reset(self) -> None:
         self._changed = Condition()

@@ -89,7 +89,8 @@ class Pass:
                 self.resources.progress(self.name, done, len(graph.keys))
 
         if client := cluster.client_of(self.resources):
-            cluster.stream(client, graph, finished)
+            with no_fork.paused():
+                cluster.stream(client, graph, finished)
             return
         budget = Budget.of(self.resources, any(map(is_remote, arrays.values())))
         in_flight = budget.chunks_in_flight(self.chunk_bytes, self.held_bytes)
@@ -97,7 +98,7 @@ class Pass:
         # would be fresh memory from the kernel, and page faults a tenth of the run.
         np.empty(31 * MIB, np.uint8)
         pool = ThreadPoolExecutor(min(budget.threads, in_flight), "rasterpca")
-        with one_blas_thread:
+        with one_blas_thread, no_fork.paused():
             try:
                 graph.run(lambda *task: pool.submit(_without_fork, *task), in_flight, finished)
             finally:

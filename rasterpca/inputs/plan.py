@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rasterpca.core.encoding import can_hold
+from rasterpca.core.forking import no_fork
 from rasterpca.core.model import check_band_count
 from rasterpca.errors import InputError
 from rasterpca.inputs.expand import Inputs, expand, named_paths
@@ -45,6 +46,7 @@ class Purpose:
 PLAIN = Purpose()
 
 
+@no_fork
 def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
     notes: Notes = []
     paths = named_paths(inputs)

@@ -14,6 +14,7 @@ import numpy as np
 
 from rasterpca import __version__
 from rasterpca.analysis.fitting import too_few_pixels
+from rasterpca.core.forking import no_fork
 from rasterpca.core.model import Model
 from rasterpca.core.reduction import NO_MARGIN, Margin
 from rasterpca.core.summary import Summary
@@ -100,6 +101,7 @@ class Job:
                 earlier=earlier,
                 bytes_needed=self._disk_bytes[0],
             ) as self.stage,
+            no_fork,
         ):
             yield
             for stack in self.stacks.values():

@@ -156,8 +156,8 @@ class Reading(Options, title="Input"):
             self.bounds = edges = tuple(self.bounds)  # NumPy arrays have no truth value
             is_finite = len(edges) == 4 and all(map(math.isfinite, edges))
             if not (is_finite and edges[0] < edges[2] and edges[1] < edges[3]):
-                given = ", ".join(f"{edge:.10g}" for edge in edges)
-                raise OptionError(f"{given} as --bounds is not west, south, east and north.")
+                given = " ".join(f"{edge:.10g}" for edge in edges)
+                raise OptionError(f"--bounds {given} is not west, south, east and north.")
 
     @property
     def fills(self) -> tuple[float, ...] | None:
