@@ -152,7 +152,8 @@ def test_emit_good_wavelengths(scene):
     assert open_bands("emit.nc:reflectance").wavelength.values.tolist() == [400, 900, 2000]
 
 
-def test_info_shows_the_decisions_without_reading_the_scene(scene):
+def test_info_shows_the_decisions_without_reading_the_scene(scene, monkeypatch):
+    monkeypatch.setattr("rasterpca.inputs.sampled_fill.THOROUGH", 1000)  # as if it were large
     scene[:, 0] = 0
     files = write_bands(scene, compress="deflate", blockysize=5)
     with opened(files[0]) as dataset:

@@ -102,8 +102,8 @@ def test_a_workers_error_arrives_as_one_line(cluster, local):
 @pytest.mark.parametrize("listens", [False, True])
 @pytest.mark.parametrize("scheme", ["tcp", "http"])
 def test_unreachable_scheduler(scene, listens, scheme):
-    code = "from rasterpca import cli, cluster; cluster.CONNECT_SECONDS = 0.3; "
-    code += "cluster.PATIENCE_SECONDS = 1; cli.main()"
+    code = "from rasterpca import cli; from rasterpca.engine import cluster; "
+    code += "cluster.CONNECT_SECONDS = 0.3; cluster.PATIENCE_SECONDS = 1; cli.main()"
     with socket.socket() as reserved:  # ours, and as silent as a dashboard is to a client
         reserved.bind(("127.0.0.1", 0))
         if listens:

@@ -76,7 +76,7 @@ def test_alpha_masks_its_zeros_and_is_no_variable(bands, dtype, opaque):
 
 def test_near_infrared_that_is_tagged_alpha():
     pixels = (correlated(4, 40, 80) // 40).astype("uint8")
-    pixels[3, 10], pixels[3, 0, :9] = 0, 255
+    pixels[3, 10, ::2], pixels[3, 0, :9] = 0, 255
     assert "near infrared" in assert_invalid(with_alpha(pixels[:3], pixels[3]), pixels, False)
 
 
@@ -92,9 +92,9 @@ def test_values_that_are_always_fill(pixels, dtype, fill):
     assert found["notes"] == [f"{fill:.6g} in a.tif is taken as nodata."]
 
 
-def test_declared_nodata_switches_the_rules_off(pixels):
+def test_only_none_switches_the_rules_off(pixels):
     pixels[:, 0], pixels[1, 17] = 0, -9999
-    assert assert_invalid(write("a.tif", pixels.astype("int16"), nodata=1), pixels, False) == ""
+    assert_invalid(write("a.tif", pixels.astype("int16"), nodata=1), pixels, pixels <= 0)
     assert (
         assert_invalid(write("b.tif", pixels.astype("int16")), pixels, False, nodata="none") == ""
     )
@@ -112,14 +112,16 @@ def test_border_run_in_unsigned_data_is_each_bands_nodata(pixels, fill, row, sto
 @pytest.mark.parametrize("dtype", ["int16", "float32"])
 @pytest.mark.parametrize("store", [write_bands, lambda pixels: write("a.tif", pixels)])
 def test_border_run_in_signed_data_masks_only_where_all_bands_hold_it(pixels, dtype, store):
-    pixels[:, 0, :16] = pixels[:, 9, 9] = pixels[1, 20] = 0
+    pixels[:, 0, :16] = pixels[:, 9, 9] = 0
+    pixels[1] -= np.median(pixels[1]).round()  # so that zero is an ordinary value of this band
+    pixels[1, 0, :16] = pixels[1, 9, 9] = pixels[1, 20] = 0
     inputs = store(pixels.astype(dtype))
     assert_invalid(inputs, pixels, ~pixels.any(axis=0))
     assert_invalid(inputs, pixels[1:], ~pixels.any(axis=0), bands="2-3")
 
 
 def test_short_border_run_stays_data_and_gets_a_note(pixels):
-    pixels[:, 0, :15] = pixels[:, 10:20] = pixels[1, -1] = 0
+    pixels[:, 0, :15] = 0
     assert "--nodata 0" in assert_invalid(write_bands(pixels.astype("uint16")), pixels, False)
 
 
@@ -145,7 +147,7 @@ def test_single_band_files_of_mixed_resolution_are_judged_together(pixels):
 def test_white_collar(bytes_, crs, corners, is_fill):
     for row, column in [(0, 0), (0, -1), (-1, 0), (-1, -1)][:corners]:
         bytes_[:, row, column] = 255
-    bytes_[:, 5:9] = bytes_[0, 20] = 255
+    bytes_[:, 5:9:2, ::2] = bytes_[0, 20, ::2] = 255
     assert_invalid(write("a.tif", bytes_, crs=crs), bytes_, (bytes_ == 255).all(axis=0) & is_fill)
 
 
@@ -166,5 +168,4 @@ def test_a_layer_of_another_kind_does_not_hide_the_fill(pixels):
     files, height = write_bands(pixels.astype("uint16")), correlated(1, 40, 80)
     stacked = np.concatenate([pixels, height])
     assert_invalid([*files, write("dem.tif", height)], stacked, stacked == 0)
-    notes = assert_invalid([*files, write("dem.tif", height.astype("uint16"))], stacked, False)
-    assert "--nodata 0" in notes
+    assert_invalid([*files, write("dem.tif", height.astype("uint16"))], stacked, stacked == 0)

@@ -185,7 +185,8 @@ def test_loose_bands_get_only_their_own_tags_and_a_hint():
 def test_without_metadata_qa_layers_still_stay_out_and_mask():
     for path in Path(level2()).glob("*MTL*"):
         path.unlink()
-    assert "QA_PIXEL" in assert_cube("scene/*.TIF", with_nan(COUNTS, QA != CLEAR)).attrs["notes"][0]
+    cube = assert_cube("scene/*.TIF", with_nan(COUNTS, (QA != CLEAR) | (COUNTS == 0)))
+    assert "QA_PIXEL" in cube.attrs["notes"][0]
 
 
 def test_saturated_level2_pixels_are_nodata():

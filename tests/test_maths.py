@@ -127,7 +127,8 @@ def test_meaningless_k_is_refused(k):
 
 def test_a_band_far_smaller_than_the_others_is_rebuilt_under_whitening():
     pixels = correlated(3, 20, 20) * np.array([1e4, 1, 1e-6])[:, None, None]
-    assert_allclose(PCA(scaling="whiten").fit(pixels).reconstruct(pixels), pixels, rtol=1e-6)
+    pca = PCA(standardize=False, scaling="whiten").fit(pixels)
+    assert_allclose(pca.reconstruct(pixels), pixels, rtol=1e-6)
 
 
 def test_values_that_overflow_are_refused():

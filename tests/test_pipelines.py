@@ -111,7 +111,7 @@ def test_any_order_of_dimensions_and_bands(scene):
 
 
 def test_dataset_with_a_nodata_value_for_each_band(scene):
-    scene[0, 3], scene[1, 5], scene[1, 7] = 1, 2, 1
+    scene[0, 3], scene[1, 5], scene[1, 7, :5] = 1, 2, 1
     variables = {name: (("y", "x"), scene[n], {"nodata": n + 1}) for n, name in enumerate(NAMES)}
     pca = PCA().fit(xr.Dataset(variables | {"crs": 0}))
     expected = Expected(with_nan(scene, scene == np.arange(1, 5)[:, None, None]))
@@ -169,7 +169,8 @@ def test_documented_examples(items):
 @pytest.mark.parametrize("chunk_bytes", [500, 5000, 80_000])
 def test_array_in_memory_in_many_chunks(chunk_bytes, monkeypatch):
     monkeypatch.setattr("rasterpca.cube.bands.MEMORY_CHUNK_BYTES", chunk_bytes)
-    assert_allclose(PCA(3).fit_transform(DATES), Expected(DATES).scores[:3], rtol=1e-6)
+    expected = Expected(with_nan(DATES, DATES == 0))
+    assert_allclose(PCA(3).fit_transform(DATES), expected.scores[:3], rtol=1e-6)
 
 
 def test_scale_attributes_are_applied_once_and_to_their_own_bands(scene):

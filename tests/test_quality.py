@@ -139,7 +139,8 @@ def test_mask_whose_codes_are_unknown_is_refused():
     )
 
 
-def test_planning_reads_only_patches_of_a_large_export():
+def test_planning_reads_only_patches_of_a_large_export(monkeypatch):
+    monkeypatch.setattr("rasterpca.inputs.sampled_fill.THOROUGH", 1000)  # as if it were large
     pixels = correlated(2, 640, 640)
     export([*pixels, np.full((640, 640), 21824)], ["B4", "B5", "QA_PIXEL"], nodata=0, **TILES)
     with opened("export.tif") as dataset, open("export.tif", "r+b") as file:

@@ -78,6 +78,7 @@ def test_saturated_pixels_are_nodata():
     write_at(next(root.rglob("*SCL_20m.jp2")), classes, 20, **LOSSLESS)
     expected = with_nan(blue / 10000, np.isin(blue, (0, 32767)) | (classes == 1))
     assert_allclose(open_bands(root, bands="B02")[0], expected, rtol=1e-6)
+    blue[blue == 0] = np.median(blue)  # the fill of HLS is another
     write("hls/HLS.L30.T19LDD.2022165T144027.v2.0.B02.tif", blue.clip(0, 12000).astype("int16"))
     assert_allclose(open_bands("hls")[0], with_nan(blue / 10000, blue == 32767), rtol=1e-6)
     loose = write("HLSL30.020_B02_doy2022165.tif", blue.clip(0, 12000).astype("i2"), nodata=-9999)

@@ -25,7 +25,7 @@ class BorderFill(NamedTuple):
 
 def border_fill(edges: Array, is_unsigned: bool, is_8_bit_map: bool) -> BorderFill:
     """`edges` are the first and last rows, shaped (band, 2, column)."""
-    needed = min(BORDER_RUN, ceil(edges.shape[2] / 4))
+    needed = min(BORDER_RUN, max(2, ceil(edges.shape[2] / 4)))
     # As floats, since NumPy 2.0 crashes on an integer that the array's type cannot hold.
     holds = {value: edges == float(value) for value in (*BORDER_FILLS, WHITE)}
     runs = {value: _longest_run(where.all(axis=0)) for value, where in holds.items()}

@@ -150,7 +150,7 @@ def _are_zeros_fill(tally: Array, sample: Array) -> bool:
 def are_zeros_measured(pixels: Array) -> bool:
     """Whether 0 is an ordinary value of these (band, pixel) values, as in rainfall."""
     sizes = abs(pixels[pixels != 0].astype(float))
-    if not sizes.size or sizes.size > 0.8 * pixels.size:
+    if not sizes.size or sizes.size > 0.9 * pixels.size:
         return False
     low, median = np.quantile(sizes, [0.05, 0.5])
     return bool(low < median / 3)

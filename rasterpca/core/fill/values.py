@@ -12,6 +12,7 @@ from rasterpca.core.strips import Array
 
 FRINGE_WIDTH = 16  # pixels: a JPEG block, with its colour at half the resolution
 RUN_REACH = 4
+COLLAR_NOISE = 3
 ROUNDING = 2 * float(np.finfo(np.float32).eps)
 
 
@@ -61,7 +62,9 @@ class Fill:
                 blank(result[part], _holds(result[part], value))
         if self.fringe:
             brightness = result.mean(axis=0)
-            is_solid = in_long_runs(np.isnan(brightness))
+            # A thin collar keeps no run of its exact value.
+            collar = self.fringe[1] if self.fringe[0] else 0
+            is_solid = in_long_runs(~(abs(brightness - collar) > COLLAR_NOISE))
             is_near = _count_within(_count_within(is_solid, FRINGE_WIDTH, -1), FRINGE_WIDTH, -2) > 0
             blank(result, is_near & (brightness >= self.fringe[0]) & (brightness <= self.fringe[1]))
         return result
