@@ -16,6 +16,7 @@ SAMPLE_VALUES, LEAST_SAMPLE, MOST_SAMPLE = 250_000, 1000, 8000
 LINES = 8  # of a chunk's first and last that hold a candidate, in which we look at its neighbours
 COLOUR_BANDS = (3, 4)  # what lossy formats hold
 NEAR_BLACK, NEAR_WHITE = 8, 247
+NEIGHBOURS = np.array([[-1, 1, 0, 0], [0, 0, -1, 1]])[..., None]  # steps down, and across
 # The rows of a tally: a candidate's pixels, those with an equal neighbour, the neighbours that
 # differ from it, and the sum of those.
 COUNT, IN_RUNS, EDGES, EDGE_SUM = range(4)
@@ -90,7 +91,7 @@ def _extreme(values: Array, pick: np.ufunc) -> tuple[Array, Array]:
     by_line = pick.reduce(values, axis=2)
     extreme = pick.reduce(by_line, axis=1)
     bands, lines = _outer_lines(by_line == extreme[:, None])
-    found, pixels = np.nonzero(values[bands, lines] == extreme[bands, None])
+    found, pixels = _places(values[bands, lines] == extreme[bands, None])
     bands, lines = bands[found], lines[found]
     is_inside, places = _neighbours(lines, pixels, values.shape[1:])
     beside = np.where(is_inside, values[bands, *places], np.nan)
@@ -105,7 +106,7 @@ def _joint_zeros(values: Array) -> Array:
             return np.zeros(4)
         is_zero &= band == 0
     _, lines = _outer_lines(is_zero.any(axis=1)[None])
-    found, pixels = np.nonzero(is_zero[lines])
+    found, pixels = _places(is_zero[lines])
     is_inside, places = _neighbours(lines[found], pixels, is_zero.shape)
     is_edge = is_inside & ~is_zero[places]
     sizes = np.where(is_inside, 0.0, np.nan)
@@ -125,9 +126,14 @@ def _fringe(values: Array) -> Array:
     return np.array([beside.size, (beside <= NEAR_BLACK).sum(), (beside >= NEAR_WHITE).sum()])
 
 
+def _places(marked: Array) -> tuple[Array, Array]:
+    """`np.nonzero` in two dimensions, where it is many times slower than in one."""
+    return np.divmod(np.flatnonzero(marked), marked.shape[1])
+
+
 def _outer_lines(marked: Array) -> tuple[Array, Array]:
     """The band and line of the first and last few marks in each row of a (band, line) array."""
-    bands, lines = np.nonzero(marked)
+    bands, lines = _places(marked)
     places = np.arange(len(bands))
     is_outer = places - np.searchsorted(bands, bands) < LINES
     is_outer |= np.searchsorted(bands, bands, "right") - places <= LINES
@@ -138,7 +144,7 @@ def _neighbours(
     lines: Array, pixels: Array, shape: tuple[int, ...]
 ) -> tuple[Array, tuple[Array, Array]]:
     """Whether each of the four neighbours lies inside `shape`, and where to read it."""
-    down, across = lines + np.c_[[-1, 1, 0, 0]], pixels + np.c_[[0, 0, -1, 1]]
+    down, across = lines + NEIGHBOURS[0], pixels + NEIGHBOURS[1]
     places = down.clip(0, shape[0] - 1), across.clip(0, shape[1] - 1)
     return (places[0] == down) & (places[1] == across), places
 
