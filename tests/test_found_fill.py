@@ -14,6 +14,7 @@ from rasterpca import PCA
 ROW, COLUMN = np.mgrid[:90, :110]
 DISC = np.hypot(ROW - 50, COLUMN - 40) < 15
 WEDGE = COLUMN > ROW + 70
+BAND = np.arange(12)[:, None, None]
 DIMS = ("band", "y", "x")
 
 
@@ -54,6 +55,9 @@ def assert_found(stored, invalid, **profile):
         (ground(70, 15).astype("uint8"), clouds(0.15), 0, None),
         (ground(40, 9).astype("uint8"), DISC | WEDGE, np.where(DISC, 253, 254), None),
         (ground().astype("int16"), DISC | WEDGE, np.where(DISC, -3000, 32767), None),
+        (np.where(ROW * COLUMN == 49, 15000, ground()).astype("int16"), DISC, 9999, None),
+        (np.where(ROW * COLUMN == 49, 30000, ground()).astype("int16"), DISC, 32767, None),
+        (ground(1500, 330, 12).clip(20).astype("int16"), DISC & (BAND == 3), -1, None),
         (ground().astype("int16"), (ROW * 7 + COLUMN) % 97 == 0, 32767, None),
         (ground(0.3, 0.04).astype("float32"), (ROW == 9) & (COLUMN == 9), -999, None),
     ],
@@ -223,3 +227,12 @@ def test_a_band_that_would_drown_the_others():
 
 def test_a_scene_given_twice(scene):
     assert "given twice" in refusal("--scene", "scene.tif", "--scene", "./scene*.tif")
+
+
+def test_a_cloud_whose_edge_no_window_sees_stays_data(monkeypatch):
+    monkeypatch.setattr("rasterpca.inputs.sampled_fill.SHARE", 0.15)  # three windows by three
+    rows, columns = np.mgrid[:1152, :1152]
+    cloud = 3 * (200 - np.hypot(rows - 576, columns - 576)).clip(0)
+    values = (ground(60, 9, 3, rows.shape) + cloud).clip(1, 255).astype("uint8")
+    write("a.tif", values, tiled=True, blockxsize=128, blockysize=128)
+    assert report("a.tif", "--no-plots")["n_pixels"] == rows.size

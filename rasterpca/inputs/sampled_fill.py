@@ -12,7 +12,7 @@ from math import isqrt
 
 import numpy as np
 
-from rasterpca.core.fill.evidence import FillEvidence
+from rasterpca.core.fill.evidence import EDGES, FillEvidence
 from rasterpca.core.fill.rules import find_fill
 from rasterpca.core.fill.values import Fill
 from rasterpca.core.reduction import Chunk
@@ -44,9 +44,8 @@ def with_sampled_fill(stack: Stack, is_thorough: bool = False) -> Stack:
         # Resampling would blend fill into its neighbours before a pass could find it.
         is_urgent = is_thorough or not place.keeps_pixels
         budget = THOROUGH * len(group) / len(bands) if is_urgent else 0
-        fill = _fill_in(
-            group, _windows(group, extent, max(budget, SHARE * extent.area * len(group)))
-        )
+        windows = _windows(group, extent, max(budget, SHARE * extent.area * len(group)))
+        fill = _fill_in(group, windows)
         notes += fill_notes(fill, group)
         masks = tuple(Flags(planes_of(group), (value,)) for value in fill.joint)
         for number, band, values in zip(numbers, group, fill.values, strict=True):
@@ -67,8 +66,11 @@ def _fill_in(bands: list[Band], windows: list[Window]) -> Fill:
         parts = (
             reduction.of(Chunk.alone(fill.blanked(one) if fill else one, None)) for one in blocks
         )
-        # A fringe needs its surroundings, and is left to the pass.
-        found = fill | replace(find_fill(reduce(reduction.merge, parts)), fringe=None)
+        evidence = reduce(reduction.merge, parts)
+        # A fringe needs its surroundings, and so does a patch whose edge no window shows, which
+        # may be the midst of a cloud. Both are left to the pass.
+        evidence = replace(evidence, tallies=evidence.tallies * (evidence.tallies[EDGES] > 0))
+        found = fill | replace(find_fill(evidence), fringe=None)
         if found == fill:
             return fill
         fill = found

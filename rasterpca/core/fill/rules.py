@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ FAR = 1000  # interquartile ranges
 HUGE = 1e30
 FRINGE_SHARE, LEAST_EDGES, DARKEST_SCENE = 0.25, 64, 64
 MANY_BANDS = 0.1  # of all bands
+PLATEAU_SHARE, LEAST_PLATEAU = 0.01, 32  # of the sampled pixels
 # No sensor gives these, so one pixel is enough.
 NEVER_MEASURED = (-9999, -(2**15), -(2**31))
 
@@ -60,14 +62,23 @@ class Ordinary:
             return self.lower_quartile, self.low, self.least
         return self.upper_quartile, self.high, self.most
 
+    def gap_and_tail(self, value: float) -> tuple[float, float]:
+        """How far a value lies beyond the end of the tail on its side, and that tail's length."""
+        quartile, end, _ = self.facing(value)
+        return abs(value - self.median) - abs(end - self.median), abs(end - quartile)
+
+    def is_clear_of(self, value: float) -> bool:
+        gap, tail = self.gap_and_tail(value)
+        return gap > max(self.spread, tail)
+
 
 def find_fill(evidence: FillEvidence) -> Fill:
     """The outermost fill of each band. There may be more, to be seen once this is gone."""
     sample, is_flat = np.hstack(evidence.samples), np.hstack(evidence.flats)
-    suspects = _suspects(evidence, sample)
+    suspects, plateaus = _suspects(evidence, sample), _plateaus(sample, is_flat)
     ordinary = {
         band: Ordinary.of(sample[band], is_flat[band], evidence.extremes[:, band])
-        for band in {band for _, band in suspects}
+        for band in {band for _, band in suspects} | {band for band, _ in plateaus}
     }
     candidates = [
         (band, float(evidence.extremes[side, band]), evidence.tallies[:, side, band], usual)
@@ -80,9 +91,19 @@ def find_fill(evidence: FillEvidence) -> Fill:
     abrupt = {(n, value) for n, value, tally, band in candidates if _is_abrupt(value, tally, band)}
     if is_joint or sum(value == 0 for _, value in abrupt) >= MANY_BANDS * len(sample):
         known.add(0)
+    # A floor that the data run into, as dark water does, is abrupt in few of its bands.
+    floors = Counter(value for _, value, tally, _ in candidates if _is_patch(tally))
+    floors.subtract(2 * [value for _, value in abrupt])
     values: list[tuple[float, ...]] = [()] * len(sample)
     for number, value, tally, band in candidates:
-        if _stands_apart(value, tally, band) or (value in known and (number, value) in abrupt):
+        is_below_data = (number, value) in plateaus and value <= 0 < band.least
+        is_likely = value in known or (is_below_data and floors[value] <= 0)
+        if _stands_apart(value, tally, band) or (is_likely and (number, value) in abrupt):
+            values[number] += (value,)
+    # A few measurements may lie further out than the fill does.
+    for number, value in plateaus:
+        usual = ordinary[number]
+        if usual and value not in evidence.extremes[:, number] and usual.is_clear_of(value):
             values[number] += (value,)
     return Fill(tuple(values), (0.0,) if is_joint else (), _fringe(evidence.fringe, sample))
 
@@ -97,18 +118,27 @@ def _suspects(evidence: FillEvidence, sample: Array) -> list[tuple[int, int]]:
     return [(side, band) for side, band in np.argwhere(is_suspect & np.isfinite(extremes)).tolist()]
 
 
+def _plateaus(sample: Array, is_flat: Array) -> list[tuple[int, float]]:
+    """The (band, value) of flat patches that cover a good part of the sample."""
+    needed = np.maximum(LEAST_PLATEAU, PLATEAU_SHARE * np.isfinite(sample).sum(axis=1))
+    found: list[tuple[int, float]] = []
+    for band in np.flatnonzero(is_flat.sum(axis=1) >= needed).tolist():
+        levels, counts = np.unique(sample[band, is_flat[band]], return_counts=True)
+        found += [(band, float(level)) for level in levels[counts >= needed[band]]]
+    return [(band, level) for band, level in found if np.isfinite(level)]
+
+
 def _stands_apart(value: float, tally: Array, band: Ordinary) -> bool:
     """Whether a value lies well beyond the band's tail, with nothing that leads up to it."""
-    quartile, end, outermost = band.facing(value)
-    gap, tail = abs(value - band.median) - abs(end - band.median), abs(end - quartile)
-    if gap <= max(band.spread, tail):
+    if not band.is_clear_of(value):
         return False
+    (_, end, outermost), (gap, tail) = band.facing(value), band.gap_and_tail(value)
     is_far = gap > FAR * (band.spread + tail)
     if value in NEVER_MEASURED or (is_far and not band.is_whole and value % 1 == 0):
         return True
     if tally[COUNT] < LEAST_PIXELS or not (_is_patch(tally) or _is_a_code(value)):
         return False
-    is_alone = abs(outermost - value) > gap / 4
+    is_alone = abs(outermost - value) > gap / 4 or (_is_patch(tally) and _is_a_code(value))
     return is_far or (is_alone and (_beside(tally, band) - value) / (end - value) > STEP)
 
 
