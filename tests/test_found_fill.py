@@ -84,8 +84,10 @@ def rain(dtype):
         np.where((abs(ROW - 9) < 2) & (abs(COLUMN - 9) < 2), 65535, ground()).astype("uint16"),
         np.where((ROW * 7 + COLUMN) % 97 == 0, 20000, ground()).astype("uint16"),
         (ground(120, 20) * (np.hypot(ROW - 50, COLUMN - 40) / 20 - 0.5).clip(0, 1)).astype("uint8"),
+        np.where(COLUMN < 90, ground(2, 0.5, seed=1).clip(0), ground(120, 20)).astype("uint8"),
+        np.where(ROW * COLUMN == 49, 20000, ground())[:, :9, :11].repeat(10, 1).repeat(10, 2),
     ],
-    ids=["rain", "whole rain", "cloud", "lakes", "classes", "fire", "hot pixels", "shadow"],
+    ids=str.split("rain whole-rain cloud lakes classes fire hot-pixels shadow dark-sea upsampled"),
 )
 def test_measurements_that_look_like_fill(values):
     assert_found(values, False)

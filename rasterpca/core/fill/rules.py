@@ -16,20 +16,29 @@ LEAST_PIXELS = 16
 LEAST_LEVELS = 32  # a band with fewer distinct values is a class layer
 TAIL = 0.005  # of the pixels, on each side
 STEP = 0.8  # how far the neighbours of fill lie towards the ordinary values, at least
+LEAST_STEPS = 3  # between the data and fill, since rounding alone makes one
+LEAST_BLOCKS = 4  # in an upsampled band, one odd pixel is a patch too
 FAR = 1000  # interquartile ranges
 HUGE = 1e30
 FRINGE_SHARE, LEAST_EDGES, DARKEST_SCENE = 0.25, 64, 64
 MANY_BANDS = 0.1  # of all bands
 PLATEAU_SHARE, LEAST_PLATEAU = 0.01, 32  # of the sampled pixels
+LONE_SHARE = 0.95  # of the pixels with a value near that of a plateau
 # No sensor gives these, so one pixel is enough.
 NEVER_MEASURED = (-9999, -(2**15), -(2**31))
 
 
 @dataclass(frozen=True)
 class Ordinary:
-    """The quantiles of a band outside its flat patches and its extremes, from least to most."""
+    """The quantiles of a band outside its flat patches and its extremes, from least to most.
+
+    `step` is the least difference between its values. If the band was upsampled, and is all
+    patches, `block` is how many sampled pixels share a typical value.
+    """
 
     is_whole: bool
+    step: float
+    block: float
     least: float
     low: float
     lower_quartile: float
@@ -46,11 +55,12 @@ class Ordinary:
         is_varied = np.bincount(which, is_flat[inner], len(levels)) <= 0.6 * counts
         if len(levels) < LEAST_LEVELS:
             return None
-        if is_varied.sum() >= LEAST_LEVELS:  # or else the band was upsampled, and is all patches
-            levels, counts = levels[is_varied], counts[is_varied]
+        step, block = float(np.diff(levels.astype(float)).min()), float(np.median(counts))
+        if is_varied.sum() >= LEAST_LEVELS:
+            levels, counts, block = levels[is_varied], counts[is_varied], 0
         shares = np.array([0, TAIL, 0.25, 0.5, 0.75, 1 - TAIL, 1])
         points = levels[np.searchsorted(counts.cumsum(), shares * counts.sum())].astype(float)
-        return cls(bool((levels % 1 == 0).all()), *points.tolist())
+        return cls(bool((levels % 1 == 0).all()), step, block, *points.tolist())
 
     @property
     def spread(self) -> float:
@@ -67,9 +77,12 @@ class Ordinary:
         quartile, end, _ = self.facing(value)
         return abs(value - self.median) - abs(end - self.median), abs(end - quartile)
 
+    def exceeds_a_block(self, holds_value: Array) -> bool:
+        return bool(holds_value.sum() >= LEAST_BLOCKS * self.block)
+
     def is_clear_of(self, value: float) -> bool:
         gap, tail = self.gap_and_tail(value)
-        return gap > max(self.spread, tail)
+        return gap > max(self.spread, tail, LEAST_STEPS * self.step)
 
 
 def find_fill(evidence: FillEvidence) -> Fill:
@@ -80,11 +93,13 @@ def find_fill(evidence: FillEvidence) -> Fill:
         band: Ordinary.of(sample[band], is_flat[band], evidence.extremes[:, band])
         for band in {band for _, band in suspects} | {band for band, _ in plateaus}
     }
-    candidates = [
-        (band, float(evidence.extremes[side, band]), evidence.tallies[:, side, band], usual)
-        for side, band in suspects
-        if (usual := ordinary[band])
-    ]
+    candidates = []
+    for side, number in suspects:
+        if usual := ordinary[number]:
+            value = float(evidence.extremes[side, number])
+            tally = evidence.tallies[:, side, number].copy()
+            tally[IN_RUNS] *= usual.exceeds_a_block(sample[number] == value)
+            candidates.append((number, value, tally, usual))
     is_joint = _are_zeros_fill(evidence.zeros, sample)
     # What is fill in one band need not lie as far out in the others.
     known = {value for _, value, tally, band in candidates if _stands_apart(value, tally, band)}
@@ -102,8 +117,8 @@ def find_fill(evidence: FillEvidence) -> Fill:
             values[number] += (value,)
     # A few measurements may lie further out than the fill does.
     for number, value in plateaus:
-        usual = ordinary[number]
-        if usual and value not in evidence.extremes[:, number] and usual.is_clear_of(value):
+        usual, is_inner = ordinary[number], value not in evidence.extremes[:, number]
+        if usual and is_inner and _is_lone_plateau(value, sample[number], usual):
             values[number] += (value,)
     return Fill(tuple(values), (0.0,) if is_joint else (), _fringe(evidence.fringe, sample))
 
@@ -142,10 +157,19 @@ def _stands_apart(value: float, tally: Array, band: Ordinary) -> bool:
     return is_far or (is_alone and (_beside(tally, band) - value) / (end - value) > STEP)
 
 
+def _is_lone_plateau(value: float, sample: Array, band: Ordinary) -> bool:
+    """Whether a flat value has next to no others near it. Calm water has a few levels."""
+    distance = abs(sample.astype(float) - value)
+    is_held, is_near = distance == 0, distance < band.gap_and_tail(value)[0] / 4
+    is_lone = is_held.sum() > LONE_SHARE * is_near.sum()
+    return bool(band.is_clear_of(value) and is_lone and band.exceeds_a_block(is_held))
+
+
 def _is_abrupt(value: float, tally: Array, band: Ordinary) -> bool:
     """Whether a value's patches have typical neighbours, and the data stay clear of it."""
     reach = band.median - value
-    is_clear = (band.facing(value)[1] - value) / reach > 1 / 4
+    clearance = band.facing(value)[1] - value
+    is_clear = clearance / reach > 1 / 4 and abs(clearance) > LEAST_STEPS * band.step
     return _is_patch(tally) and is_clear and (_beside(tally, band) - value) / reach > 1 / 2
 
 
