@@ -29,10 +29,8 @@ class Scene:
     """
 
     def __init__(self, bands: Bands, finds_fill: bool = False) -> None:
-        self._given, self.finds_fill = (
-            bands,
-            finds_fill and not bands.labelled.attrs.get(NODATA_GIVEN),
-        )
+        self._given = bands
+        self.finds_fill = finds_fill and not bands.labelled.attrs.get(NODATA_GIVEN)
         self.riders: list[Total[Any]] = []
         self.fill = Fill.none(len(bands.pixels))
 

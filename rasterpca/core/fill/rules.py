@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from rasterpca.core.strips import Array
 LEAST_PIXELS = 16
 LEAST_LEVELS = 32  # a band with fewer distinct values is a class layer
 TAIL = 0.005  # of the pixels, on each side
-STEP = 0.8  # how far the neighbours of fill lie towards the ordinary values, at least
+ABRUPTNESS = 0.8  # how far the neighbours of fill lie towards the ordinary values, at least
 LEAST_STEPS = 3  # between the data and fill, since rounding alone makes one
 LEAST_BLOCKS = 4  # in an upsampled band, one odd pixel is a patch too
 FAR = 1000  # interquartile ranges
@@ -85,6 +87,17 @@ class Ordinary:
         return gap > max(self.spread, tail, LEAST_STEPS * self.step)
 
 
+class Extreme(NamedTuple):
+    """A band's least or greatest value, and how it behaves."""
+
+    band: int
+    value: float
+    is_patch: bool
+    stands_apart: bool
+    is_abrupt: bool
+    is_below_data: bool
+
+
 def find_fill(evidence: FillEvidence) -> Fill:
     """The outermost fill of each band. There may be more, to be seen once this is gone."""
     sample, is_flat = np.hstack(evidence.samples), np.hstack(evidence.flats)
@@ -93,34 +106,48 @@ def find_fill(evidence: FillEvidence) -> Fill:
         band: Ordinary.of(sample[band], is_flat[band], evidence.extremes[:, band])
         for band in {band for _, band in suspects} | {band for band, _ in plateaus}
     }
-    candidates = []
-    for side, number in suspects:
-        if usual := ordinary[number]:
-            value = float(evidence.extremes[side, number])
-            tally = evidence.tallies[:, side, number].copy()
-            tally[IN_RUNS] *= usual.exceeds_a_block(sample[number] == value)
-            candidates.append((number, value, tally, usual))
+    extremes = []
+    for side, band in suspects:
+        if usual := ordinary[band]:
+            value = float(evidence.extremes[side, band])
+            tally = evidence.tallies[:, side, band].copy()
+            tally[IN_RUNS] *= usual.exceeds_a_block(sample[band] == value)
+            extremes.append(
+                Extreme(
+                    band,
+                    value,
+                    is_patch=_is_patch(tally),
+                    stands_apart=_stands_apart(value, tally, usual),
+                    is_abrupt=_is_abrupt(value, tally, usual),
+                    is_below_data=(band, value) in plateaus and value <= 0 < usual.least,
+                )
+            )
     is_joint = _are_zeros_fill(evidence.zeros, sample)
-    # What is fill in one band need not lie as far out in the others.
-    known = {value for _, value, tally, band in candidates if _stands_apart(value, tally, band)}
-    abrupt = {(n, value) for n, value, tally, band in candidates if _is_abrupt(value, tally, band)}
-    if is_joint or sum(value == 0 for _, value in abrupt) >= MANY_BANDS * len(sample):
-        known.add(0)
-    # A floor that the data run into, as dark water does, is abrupt in few of its bands.
-    floors = Counter(value for _, value, tally, _ in candidates if _is_patch(tally))
-    floors.subtract(2 * [value for _, value in abrupt])
     values: list[tuple[float, ...]] = [()] * len(sample)
-    for number, value, tally, band in candidates:
-        is_below_data = (number, value) in plateaus and value <= 0 < band.least
-        is_likely = value in known or (is_below_data and floors[value] <= 0)
-        if _stands_apart(value, tally, band) or (is_likely and (number, value) in abrupt):
-            values[number] += (value,)
+    for extreme in _fill_among(extremes, len(sample), is_joint):
+        values[extreme.band] += (extreme.value,)
     # A few measurements may lie further out than the fill does.
-    for number, value in plateaus:
-        usual, is_inner = ordinary[number], value not in evidence.extremes[:, number]
-        if usual and is_inner and _is_lone_plateau(value, sample[number], usual):
-            values[number] += (value,)
+    for band, value in plateaus:
+        usual, is_inner = ordinary[band], value not in evidence.extremes[:, band]
+        if usual and is_inner and _is_lone_plateau(value, sample[band], usual):
+            values[band] += (value,)
     return Fill(tuple(values), (0.0,) if is_joint else (), _fringe(evidence.fringe, sample))
+
+
+def _fill_among(extremes: list[Extreme], bands: int, zeros_are_fill: bool) -> Iterator[Extreme]:
+    """Judge each extreme with the help of the other bands."""
+    patches = Counter(one.value for one in extremes if one.is_patch)
+    abrupt = Counter(one.value for one in extremes if one.is_abrupt)
+    # What is fill in one band need not lie as far out in the others.
+    known = {one.value for one in extremes if one.stands_apart}
+    if zeros_are_fill or abrupt[0] >= MANY_BANDS * bands:
+        known.add(0)
+    for one in extremes:
+        # A floor that the data run into, as dark water does, is abrupt in few of its bands.
+        is_floor = abrupt[one.value] < patches[one.value] / 2
+        is_likely = one.value in known or (one.is_below_data and not is_floor)
+        if one.stands_apart or (one.is_abrupt and is_likely):
+            yield one
 
 
 def _suspects(evidence: FillEvidence, sample: Array) -> list[tuple[int, int]]:
@@ -154,7 +181,7 @@ def _stands_apart(value: float, tally: Array, band: Ordinary) -> bool:
     if tally[COUNT] < LEAST_PIXELS or not (_is_patch(tally) or _is_a_code(value)):
         return False
     is_alone = abs(outermost - value) > gap / 4 or (_is_patch(tally) and _is_a_code(value))
-    return is_far or (is_alone and (_beside(tally, band) - value) / (end - value) > STEP)
+    return is_far or (is_alone and (_beside(tally, band) - value) / (end - value) > ABRUPTNESS)
 
 
 def _is_lone_plateau(value: float, sample: Array, band: Ordinary) -> bool:
