@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack, overload
 import numpy as np
 import xarray as xr
 
-from rasterpca.analysis.fitting import first_pass, fit_gaps, fit_model
+from rasterpca.analysis.fitting import first_pass, fit_model
+from rasterpca.analysis.gaps import fit_gaps
 from rasterpca.analysis.projection import Projection, bands_from_scores
 from rasterpca.analysis.sklearn_contract import Transformer
 from rasterpca.analysis.tables import SAMPLE, is_table, table_as_cube

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from rasterpca.core.gaps.fitting import GapFit, estimate, expected_moments
-from rasterpca.core.gaps.statistics import GapStatistics
+from rasterpca.analysis.gaps import GAP_STATISTICS, extra_moments, fit_gaps, with_gaps_filled_by
 from rasterpca.core.methods import method_named
-from rasterpca.core.model import Model, check_analysis, check_finite, check_units
+from rasterpca.core.model import Model, check_analysis, check_units
 from rasterpca.core.moments import Moments
 from rasterpca.core.reduction import Chunk, Reduction, together
 from rasterpca.core.statistics import Statistics
@@ -43,8 +41,7 @@ def measure_for(model: Model, pixels: Pixels) -> Statistics:
     if not (statistics.gaps and statistics.gaps.pixels):
         _check_enough(statistics, pixels)
         return statistics
-    moments = expected_moments(statistics.complete, statistics.gaps, model.moments)
-    return replace(statistics, gap_fit=GapFit(moments, 0, True))
+    return with_gaps_filled_by(model, statistics)
 
 
 def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
@@ -53,7 +50,7 @@ def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
     extra = method_named(analysis.method).extra
     parts: list[Reduction[Any]] = [Reduction(_counted, _merge_counted)]
     if analysis.fill_gaps:
-        parts.append(Reduction(GapStatistics.of_chunk, GapStatistics.merge))
+        parts.append(GAP_STATISTICS)
     basic = together(parts)
 
     def statistics_of(scene: Scene, found: list[Any]) -> Statistics:
@@ -76,20 +73,6 @@ def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
 
     copies = 1 + bool(extra) + analysis.fill_gaps
     return reduce(Statistics.merge, pixels.reduce_each(reduction_for, "Measuring", copies))
-
-
-def fit_gaps(statistics: Statistics, pixels: Pixels | None) -> Statistics:
-    """Add the moments that the pixels would have without their gaps, if those are to be used.
-
-    The `pixels`, if they are still at hand, are read again where the gaps have many patterns.
-    """
-    if statistics.gaps is None:
-        return statistics
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = statistics.gaps.largest_squares + statistics.complete.scatter.diagonal()
-    check_finite(statistics.variables, squares)
-    read = partial(pixels.reduce, name="Refining", copies=3) if pixels else None
-    return replace(statistics, gap_fit=estimate(statistics.complete, statistics.gaps, read))
 
 
 def too_few_pixels(pixels: Pixels) -> InputError:
@@ -124,7 +107,7 @@ def _check_enough(statistics: Statistics, pixels: Pixels) -> None:
 
 def _moments(found: list[Any]) -> Moments:
     (complete, _), *gaps = found
-    return estimate(complete, *gaps).moments if gaps else complete
+    return extra_moments(complete, *gaps) if gaps else complete
 
 
 def _counted(chunk: Chunk) -> Counted:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rasterpca.analysis.gaps import filled
 from rasterpca.core.model import Model
 from rasterpca.cube.bands import MODEL_ID, Bands, Labels, band_labels
 from rasterpca.io.read.source import MODEL_TAG
@@ -24,7 +25,7 @@ class Projection:
     def _filled(self) -> Bands:
         if not self.model.analysis.fill_gaps:
             return self.bands
-        return self.bands.fill_gaps(self.model.filler.taking(self._order))
+        return filled(self.bands, self.model.filler.taking(self._order))
 
     def scores(self, dtype: str) -> Any:
         kept = self.model.n_components

@@ -65,8 +65,9 @@ def build_app(load_libraries: Callable[[], None] = lambda: None) -> typer.Typer:
         members = vars(import_module(f"rasterpca.commands.{name}")).values()
         (call,) = (one for one in members if hasattr(one, "introduction"))
         summary = call.introduction.partition("\n")[0]
-        inputs = next(iter(call.options.declared().values()))
-        text = f"{call.introduction}\n\n{inputs.metavar.rstrip('.')}: {inputs.help}"
+        arguments = call.options.arguments().values()
+        described = (f"{one.metavar.rstrip('.')}: {one.help}" for one in arguments)
+        text = "\n\n".join([call.introduction, *described])
         register = app.command(name, cls=Command, help=text, short_help=summary)
         register(_command(call, load_libraries))
     return app

@@ -18,18 +18,15 @@ QUIET = Option("Print nothing but errors.", flags="-q --quiet", title="Printing"
 
 
 def parameters_of(options: type[Options]) -> list[inspect.Parameter]:
-    """The first option is the command's argument. What is not typed is None."""
+    """What is not typed is None."""
     required = {field.name for field in fields(options) if field.default is MISSING}  # type: ignore[arg-type]
-    (first, inputs), *others = options.declared().items()
-    others.append(("as_json", AS_JSON))
+    declared = options.declared() | {"as_json": AS_JSON}
     if issubclass(options, JobOptions):
-        others.append(("quiet", QUIET))
-    argument = typer.Argument(metavar=inputs.metavar.rstrip("."), hidden=True)
+        declared["quiet"] = QUIET
     kinds: dict[str, Any] = {
-        first: Annotated[list[str] if "..." in inputs.metavar else str, argument]
-    }
-    kinds |= {
-        name: Annotated[_type(option), _flag(option)] for name, option in others if option.flags
+        name: Annotated[_type(option), _parameter(option)]
+        for name, option in declared.items()
+        if option.flags
     }
     return [
         inspect.Parameter(
@@ -59,7 +56,7 @@ def keywords_from(options: type[Options], typed: dict[str, Any]) -> dict[str, An
 
 
 def _type(option: Option) -> Any:
-    if option.repeats != "last":
+    if option.repeats != "last" or option.metavar.endswith("..."):
         return list[str]
     if " " in option.metavar:  # a number for each word
         return tuple[(float,) * len(option.metavar.split())]  # type: ignore[misc]
@@ -67,7 +64,10 @@ def _type(option: Option) -> Any:
     return kinds.pop() if kinds in ({bool}, {int}, {float}) else str
 
 
-def _flag(option: Option) -> Any:
+def _parameter(option: Option) -> Any:
+    if option.is_argument:
+        return typer.Argument(metavar=option.metavar.rstrip("."), hidden=True)
+
     def complete(incomplete: str) -> Iterator[str]:
         return (word for word in option.choices if word.startswith(incomplete))
 

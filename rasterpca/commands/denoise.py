@@ -13,9 +13,9 @@ from rasterpca.options import (
     JobOptions,
     PathLike,
     Reading,
-    Writing,
 )
 from rasterpca.options.declaration import Option, takes
+from rasterpca.options.writing import Writing
 
 if TYPE_CHECKING:
     from rasterpca.jobs.result import Result
@@ -64,7 +64,8 @@ def denoise_files(options: DenoiseOptions) -> "Result":
     from rasterpca.jobs.job import Job
     from rasterpca.jobs.models import finish_with_model, model_documents
     from rasterpca.jobs.scenes import matched_scenes, plan_scenes
-    from rasterpca.report.previews import Comparer, Previews
+    from rasterpca.report.comparison import Comparer
+    from rasterpca.report.previews import Previews
     from rasterpca.report.sections.gaps import gap_section
     from rasterpca.report.sections.noise import noise_section
 

@@ -4,8 +4,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
 from rasterpca.errors import InputError
-from rasterpca.options import COMPONENTS, INPUTS, STANDARDIZE, Analysis, Inputs, Reading, Writing
+from rasterpca.options import COMPONENTS, INPUTS, STANDARDIZE, Analysis, Inputs, Reading
 from rasterpca.options.declaration import takes
+from rasterpca.options.writing import Writing
 
 if TYPE_CHECKING:
     from rasterpca.report.section import Report

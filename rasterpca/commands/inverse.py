@@ -4,16 +4,9 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated
 
 from rasterpca.errors import ModelError
-from rasterpca.options import (
-    DEFAULT_FOLDER,
-    OUTPUT,
-    Inputs,
-    JobOptions,
-    PathLike,
-    Reading,
-    Writing,
-)
+from rasterpca.options import DEFAULT_FOLDER, OUTPUT, Inputs, JobOptions, PathLike, Reading
 from rasterpca.options.declaration import Option, takes
+from rasterpca.options.writing import Writing
 
 if TYPE_CHECKING:
     from rasterpca.analysis.estimator import PCA
@@ -23,7 +16,8 @@ if TYPE_CHECKING:
 @dataclass(eq=False)
 class InverseOptions(JobOptions, Writing, Reading):
     scores: Annotated[
-        Inputs, Option("pcs.tif, or a file for each component.", "PCS...", is_path=True)
+        Inputs,
+        Option("pcs.tif, or a file for each component.", "PCS...", is_path=True, is_argument=True),
     ]
     output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
     _: KW_ONLY

@@ -17,7 +17,8 @@ OBJECTS, PICTURE = "objects.geojson", "objects.png"
 @dataclass(eq=False)
 class OrientOptions(JobOptions, Segmentation, Reading):
     raster: Annotated[
-        Inputs, Option("A mask, a label image or a grey image.", "RASTER", is_path=True)
+        Inputs,
+        Option("A mask, a label image or a grey image.", "RASTER", is_path=True, is_argument=True),
     ]
     output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
     fit_mask: None = field(default=None, init=False)  # there is no fit

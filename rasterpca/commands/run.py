@@ -15,9 +15,9 @@ from rasterpca.options import (
     JobOptions,
     PathLike,
     Reading,
-    Writing,
 )
 from rasterpca.options.declaration import Option, takes
+from rasterpca.options.writing import Writing
 
 if TYPE_CHECKING:
     from rasterpca.analysis.estimator import PCA

@@ -14,9 +14,9 @@ from rasterpca.options import (
     JobOptions,
     PathLike,
     Reading,
-    Writing,
 )
 from rasterpca.options.declaration import takes
+from rasterpca.options.writing import Writing
 
 if TYPE_CHECKING:
     from rasterpca.jobs.result import Result

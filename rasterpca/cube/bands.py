@@ -15,7 +15,6 @@ import xarray as xr
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.encoding import Encoding
 from rasterpca.core.fill.values import FRINGE_WIDTH, RUN_REACH, Fill
-from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.reduction import Margin
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
@@ -157,9 +156,6 @@ class Bands:
     def fitted_chunks(self, margin: Margin) -> da.Array:
         """`Chunk` objects that use the pixels that a fit may use."""
         return as_chunks(self.pixels, self.mask(FIT), margin)
-
-    def fill_gaps(self, filler: Filler) -> Bands:
-        return replace(self, pixels=each_chunk(filler.fill, self.pixels, self.pixels.dtype))
 
     def as_images(self) -> Bands:
         """The same bands with their rows and columns last, for what looks at neighbours."""

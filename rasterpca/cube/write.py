@@ -35,8 +35,9 @@ from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
 from rasterpca.io.write.cog import GROWTH, make_cloud_optimised, plain_layout
 from rasterpca.io.write.geotiff import File, GeoTiff, Layout, creating
 from rasterpca.io.write.staging import staged
-from rasterpca.options import MIB, OVERWRITE, PathLike, Resources, Writing
+from rasterpca.options import MIB, OVERWRITE, PathLike, Resources
 from rasterpca.options.declaration import Option, takes
+from rasterpca.options.writing import Writing
 
 FILTER_BYTES = 4 * MIB  # the working room of a spatial filter
 MODEL_MATRICES = 4  # held while writing. They count where there are thousands of bands

@@ -19,15 +19,13 @@ from rasterpca.options.parsing import NUMBER
 
 def command_line(command: str, options: JobOptions) -> str:
     """Options that change no result are left out. So are a URL's credentials."""
-    (inputs, _), *others = options.declared().items()
-    words = ["rasterpca", command, *_paths(getattr(options, inputs) or ())]
-    for name, option in others:
-        if (
-            name in options.given
-            and option.is_recorded
-            and getattr(options, name) not in (None, ())
-        ):
-            words += _words(option, getattr(options, name))
+    words = ["rasterpca", command]
+    for name, option in options.declared().items():
+        value = getattr(options, name)
+        if option.is_argument:
+            words += _paths(value or ())
+        elif name in options.given and option.is_recorded and value not in (None, ()):
+            words += _words(option, value)
     return " ".join(words)
 
 

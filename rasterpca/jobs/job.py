@@ -36,7 +36,8 @@ from rasterpca.jobs.command_line import command_line
 from rasterpca.jobs.replacing import replaced_files
 from rasterpca.jobs.result import PAGE, REPORT, Result
 from rasterpca.jobs.scenes import Stacks
-from rasterpca.options import JobOptions, PathLike, Resources, Writing
+from rasterpca.options import JobOptions, PathLike, Resources
+from rasterpca.options.writing import Writing
 from rasterpca.report.html.layout import Panel
 from rasterpca.report.section import Report, Section
 

@@ -22,7 +22,8 @@ from rasterpca.engine.chunks import each_chunk
 from rasterpca.errors import InputError
 from rasterpca.io.read.source import Stack
 from rasterpca.jobs.job import PlannedRaster
-from rasterpca.options import Analysis, Writing
+from rasterpca.options import Analysis
+from rasterpca.options.writing import Writing
 
 SCORES, RECONSTRUCTED, OBSERVED = "pcs.tif", "reconstructed.tif", "observed.tif"
 PLANNED_OBSERVED = PlannedRaster([OBSERVED], 1, 1)

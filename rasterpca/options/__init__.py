@@ -17,8 +17,6 @@ from rasterpca.options.parsing import parse_components, parse_fills, parse_flips
 
 MethodName = Literal["pca", "mnf", "maf"]  # each is a file in core/methods
 Scaling = Literal["none", "whiten", "sqrt"]
-DataType = Literal["float32", "float64", "input"]
-Compression = Literal["deflate", "zstd"]
 Clouds = Literal["mask", "score", "fit"]
 Resampling = Literal["nearest", "bilinear", "cubic", "lanczos", "average", "mode"]
 PathLike = str | os.PathLike[str]
@@ -36,6 +34,7 @@ INPUTS = Option(
     "stacked in the order given.",
     "INPUT...",
     is_path=True,
+    is_argument=True,
 )
 OUTPUT = Option(
     f"The folder to write in. By default, {DEFAULT_FOLDER}.",
@@ -200,24 +199,6 @@ class Analysis(Options, title="Analysis"):
     @property
     def flips(self) -> tuple[int, ...]:
         return parse_flips(self.flip)
-
-
-@dataclass(kw_only=True, eq=False)
-class Writing(Options, title="Output"):
-    """How rasters are stored."""
-
-    compress: Annotated[
-        Compression | None, Option("Compress the rasters. It is slower, and floats shrink little.")
-    ] = None
-    dtype: Annotated[
-        DataType | None,
-        Option("The rasters' type. input gives rebuilt bands the type, scale and fill they had."),
-    ] = None
-    cog: Annotated[bool, Option("Write cloud-optimised GeoTIFFs, with overviews.")] = False
-
-    def float_type(self, natural: str) -> str:
-        """The type in which to compute what would naturally be of the type `natural`."""
-        return natural if self.dtype in (None, "input") else str(self.dtype)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -20,7 +20,8 @@ class Option:
 
     `flags` are the keyword with dashes unless given; "" keeps it off the command line.
     `repeats` says what a flag means if it is typed twice. `title` heads its group in --help.
-    An option that `is_recorded` changes the result, and so is in a report's command line.
+    One that `is_argument` is typed with no flag. An option that `is_recorded` changes the result,
+    and so is in a report's command line.
     """
 
     help: str
@@ -29,6 +30,7 @@ class Option:
     repeats: Literal["last", "join", "list", "refuse"] = "last"
     title: str = ""
     is_path: bool = False
+    is_argument: bool = False
     is_recorded: bool = True
     kind: Any = None  # the field's type, which `Options` fills in
 
@@ -81,6 +83,10 @@ class Options:
         options = {name: option for base in bases for name, option in base._own.items()}
         ordered = sorted(fields(cls), key=lambda field: bool(field.kw_only))  # type: ignore[arg-type]
         return {field.name: options[field.name] for field in ordered if field.init}
+
+    @classmethod
+    def arguments(cls) -> dict[str, Option]:
+        return {name: option for name, option in cls.declared().items() if option.is_argument}
 
     @classmethod
     def of(cls, options: "Options") -> Self:

@@ -6,27 +6,20 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from math import ceil, sqrt
 
-import dask.array as da
 import numpy as np
 
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.canvas import Box, Canvas
-from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.model import Model
-from rasterpca.core.reduction import together
 from rasterpca.core.strips import Array
 from rasterpca.cube.pixels import FileScene
-from rasterpca.engine.chunks import as_chunks
 from rasterpca.engine.executor import Total
-from rasterpca.io.geo.window import Window
 from rasterpca.io.read.source import Stack
 from rasterpca.io.write.mosaic import boxes_in_mosaic, can_mosaic
 from rasterpca.report.html.views import (
     MOST_PANELS,
-    Comparison,
     Views,
-    compared_bands,
     shown_bands,
     telling_pair,
 )
@@ -34,7 +27,7 @@ from rasterpca.report.html.views import (
 Shown = tuple[list[int], Callable[[Array], Array]]  # some bands, and how to get some components
 
 CANVAS_BYTES = 24_000_000
-LONGEST_SIDE, OVERVIEW_SIDE, CROP_SIDE = 1024, 480, 200
+LONGEST_SIDE = 1024
 GUTTER = 1.04  # between scenes that are not drawn as a mosaic
 
 
@@ -68,37 +61,6 @@ class Previews:
         return Views(images, scores(layers[:-1]), fitted)
 
 
-class Comparer:
-    """A few bands before and after denoising: the whole scene, and a crop at full resolution.
-
-    They ride on the next pass over the scene, which must compute the lazy bands `after`.
-    """
-
-    def __init__(
-        self, scene: FileScene, after: da.Array, model: Model, noise: Noise | None
-    ) -> None:
-        self._bands, window = compared_bands(model, noise), scene.stack.window
-        top, left = (
-            max(start, min(at - CROP_SIDE // 2, stop - CROP_SIDE))
-            for at, start, stop in zip(
-                noise.focus if noise else (0, 0), window[:2], window[2:], strict=True
-            )
-        )
-        self._crop = window.clipped(Window(top, left, top + CROP_SIDE, left + CROP_SIDE))
-        self._canvases = [Canvas.of([one], [one], OVERVIEW_SIDE) for one in (window, self._crop)]
-        pick = partial(_some_bands, self._bands)
-        both = together([canvas.spots[0].reduction(pick) for canvas in self._canvases])
-        self._totals = scene.ride(Total(both)), scene.ride(Total(both, as_chunks(after)))
-
-    def comparison(self) -> Comparison:
-        before, after = (total.result() for total in self._totals)
-        scene, crop = (
-            np.stack([canvas.painted(pieces) for pieces in pair])
-            for canvas, *pair in zip(self._canvases, before, after, strict=True)
-        )
-        return Comparison(self._bands, scene, crop, self._crop[:2])
-
-
 def _shown(model: Model) -> Shown:
     bands = sorted({*shown_bands(len(model.names)), *telling_pair(model)})
     count = min(max(model.n_components, 3), len(model.names), MOST_PANELS)
@@ -113,10 +75,6 @@ def _scores(projection: AffineMap, filler: Filler | None, dtype: str, values: Ar
 def _layers(shown: Shown | None, values: Array, use: Array) -> Array:
     parts = [values[shown[0]], shown[1](values)] if shown else [values]
     return np.concatenate([*parts, use[None]])
-
-
-def _some_bands(bands: list[int], values: Array, _: Array) -> Array:
-    return values[bands]
 
 
 def _places(stacks: Sequence[Stack]) -> Sequence[Box]:

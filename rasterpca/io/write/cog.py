@@ -12,7 +12,7 @@ from rasterio.enums import Resampling
 
 from rasterpca.core.forking import no_fork
 from rasterpca.io.write.geotiff import CODECS, File, Layout, bigtiff, check_stored, writing_errors
-from rasterpca.options import Compression
+from rasterpca.options.writing import Compression
 
 TILE = 512
 GROWTH = 4 / 3  # what overviews add
@@ -40,7 +40,8 @@ def make_cloud_optimised(file: File, compress: Compression | None, threads: int)
     with no_fork, writing_errors(GDAL_NUM_THREADS=threads, INTERLEAVE_OVERVIEW="BAND"):
         if levels:
             with rasterio.open(plain, "r+") as dataset:
-                dataset.build_overviews([2**n for n in range(1, levels + 1)], Resampling.average)
+                method = Resampling.mode if layout.palette else Resampling.average
+                dataset.build_overviews([2**n for n in range(1, levels + 1)], method)
             check_stored(plain, layout, levels)
         side = TILE if min(layout.grid.shape) > TILE else TILE // 4  # less padding for a thin one
         rasterio.shutil.copy(

@@ -29,7 +29,7 @@ from rasterpca.io.gdal import (
 )
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.window import Shape, Window, round_up
-from rasterpca.options import Compression
+from rasterpca.options.writing import Compression
 
 CLASSIC_TIFF_BYTES = 3_900_000_000  # under 4 GiB by more than compression can ever add
 OVERVIEW_TILE = 128  # the least that GDAL gives an overview
@@ -44,7 +44,10 @@ CODECS = {
 
 @dataclass(frozen=True)
 class Layout:
-    """A GeoTIFF's header. `dropped` bands keep their places, and hold only nodata."""
+    """A GeoTIFF's header. `dropped` bands keep their places, and hold only nodata.
+
+    A raster of classes has a `palette`: the red, green, blue and alpha of each value.
+    """
 
     grid: Grid
     variables: Sequence[Variable]
@@ -53,6 +56,7 @@ class Layout:
     tags: Mapping[str, str] = field(default_factory=dict)
     dropped: Dropped = ()
     overviews: int = 0
+    palette: Mapping[int, tuple[int, int, int, int]] = field(default_factory=dict)
 
     @property
     def count(self) -> int:
@@ -169,7 +173,7 @@ def creating(file: File, compress: Compression | None, threads: int) -> Iterator
         "blockysize": layout.tile[0],
         "blockxsize": layout.tile[1],
         "interleave": "band",
-        "photometric": "minisblack",
+        "photometric": "palette" if layout.palette else "minisblack",
         "bigtiff": bigtiff(layout.bytes),
         "num_threads": threads,
         # Otherwise tiles of pure nodata wait for the close, when no other work overlaps them.
@@ -225,6 +229,8 @@ def _checked(file: File, mode: str, **profile: object) -> Iterator[Dataset]:
 
 def _describe(dataset: Dataset, layout: Layout) -> None:
     dataset.update_tags(**layout.tags)
+    if layout.palette:
+        dataset.write_colormap(1, layout.palette)
     encoding, empty = layout.encoding, {place + 1: variable for place, variable in layout.dropped}
     if set(encoding.scales) != {1} or any(encoding.offsets):
         own = dict(zip(layout.indexes, count(), strict=False))

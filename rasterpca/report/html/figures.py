@@ -89,31 +89,6 @@ def loading_curves(model: Model, spectrum: Spectrum) -> list[Chart]:
     return charts
 
 
-def noise_curves(spectrum: Spectrum, noise: Array, decibels: Array) -> list[Chart]:
-    axes = Axis.linear("Standard deviation", [0, *noise]), Axis.linear("dB", decibels)
-    return [
-        Chart("Noise", spectrum.axis, axes[0], [spectrum.series(noise, "c1")]),
-        Chart("Signal over noise", spectrum.axis, axes[1], [spectrum.series(decibels)]),
-    ]
-
-
-def gap_curves(spectrum: Spectrum, missing: Array, errors: Array) -> list[Chart]:
-    """`errors` are shares of each band's standard deviation."""
-    curves = {
-        "Missing": 100 * missing,
-        "Fill error, as a share of the standard deviation": 100 * errors,
-    }
-    return [
-        Chart(
-            title,
-            spectrum.axis,
-            Axis.linear("%", [0, 1, *values[~np.isnan(values)]]),
-            [spectrum.series(values, f"c{n}")],
-        )
-        for n, (title, values) in enumerate(curves.items())
-    ]
-
-
 def loading_map(model: Model) -> HeatMap:
     loadings = model.eigenvectors
     # Only orthonormal loadings lie between -1 and 1.

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
+from rasterpca.core.variables import Variable
 from rasterpca.report.html.layout import Panel
 from rasterpca.report.html.pictures import picture, stretch_of
 
@@ -36,19 +37,6 @@ class Views:
         return Panel.of(image, COVER_SIDE, title, caption)
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """`scene` and `crop` are shaped (before or after, band, y, x). `corner` is the crop's.
-
-    The `bands` are a red, a green and a blue one, and the noisiest.
-    """
-
-    bands: list[int]
-    scene: Array
-    crop: Array
-    corner: tuple[int, ...]
-
-
 def shown_bands(count: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, MOST_PANELS)).round().astype(int).tolist()
 
@@ -64,13 +52,10 @@ def telling_pair(model: Model) -> list[int]:
     return sorted([one, int(area.argmax())])
 
 
-def compared_bands(model: Model, noise: Noise | None) -> list[int]:
-    """Natural colour if the bands allow, and then the band with the most noise."""
-    variables = model.statistics.variables
+def colour_bands(variables: Sequence[Variable]) -> list[int]:
+    """The bands to show as red, green and blue: natural colour, if they allow it."""
     known = [one.wavelength or NATURAL_COLOUR.get(one.role or "", np.inf) for one in variables]
     distances = np.abs(np.subtract.outer(list(NATURAL_COLOUR.values()), known))
-    colours = distances.argmin(axis=1)
     if distances.min(axis=1).max() > 40:
-        colours = (len(variables) * np.array([5, 3, 1])) // 6
-    snr = np.where(noise.std, noise.snr(model.moments.std), np.inf) if noise else [0]
-    return [*colours.tolist(), int(np.argmin(snr))]
+        return [len(variables) * sixths // 6 for sixths in (5, 3, 1)]
+    return distances.argmin(axis=1).tolist()

@@ -12,7 +12,8 @@ from rasterpca.core.model import Model
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.core.wording import listed
-from rasterpca.report.html import figures
+from rasterpca.report.html.charts import Axis, Chart
+from rasterpca.report.html.figures import Spectrum
 from rasterpca.report.html.layout import Row
 from rasterpca.report.section import Column, Figure, Section, Table
 from rasterpca.report.sections.model import band_column
@@ -42,7 +43,7 @@ def gap_section(model: Model, statistics: Statistics) -> Section:
             "than the band's mean."
         )
         relative = errors / model.moments.std.clip(1e-300)
-        yield Row(figures.gap_curves(figures.Spectrum.of(model), missing, relative))
+        yield Row(_curves(Spectrum.of(model), missing, relative))
 
     columns = [
         band_column(model, "Gaps"),
@@ -85,4 +86,21 @@ def _dropped_notes(model: Model, complete: int, coverage: Array) -> list[str]:
     return [
         f"{dropped / coverage[0]:.0%} of the pixels with some valid band are dropped, for lack of "
         f"{blamed}. Add --fill-gaps to use them."
+    ]
+
+
+def _curves(spectrum: Spectrum, missing: Array, errors: Array) -> list[Chart]:
+    """`errors` are shares of each band's standard deviation."""
+    curves = {
+        "Missing": 100 * missing,
+        "Fill error, as a share of the standard deviation": 100 * errors,
+    }
+    return [
+        Chart(
+            title,
+            spectrum.axis,
+            Axis.linear("%", [0, 1, *values[~np.isnan(values)]]),
+            [spectrum.series(values, f"c{n}")],
+        )
+        for n, (title, values) in enumerate(curves.items())
     ]

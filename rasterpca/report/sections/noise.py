@@ -10,11 +10,12 @@ from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
 from rasterpca.core.wording import listed
-from rasterpca.report.html import figures
+from rasterpca.report.comparison import Comparison
+from rasterpca.report.html.charts import Axis, Chart
+from rasterpca.report.html.figures import Spectrum
 from rasterpca.report.html.labels import short_names
 from rasterpca.report.html.layout import Panel, Row
 from rasterpca.report.html.pictures import picture, stretch_of
-from rasterpca.report.html.views import Comparison
 from rasterpca.report.section import Column, Figure, Section, Table
 from rasterpca.report.sections.model import band_column
 
@@ -46,7 +47,7 @@ def noise_section(
         yield "What was removed should look like noise, with no fields or roads in it."
         yield from _comparisons(model, comparison)
         if noise:
-            yield Row(figures.noise_curves(figures.Spectrum.of(model), noise.std, decibels))
+            yield Row(_curves(Spectrum.of(model), noise.std, decibels))
 
     blocks: list[Figure | Table] = [Figure(draw), Table(columns)]
     return Section("Before and after", blocks, values, _notes(model, noise), headline)
@@ -91,3 +92,11 @@ def _before_and_after(before: Array, after: Array) -> list[Panel]:
     captions = "", "", f"at {gain:,.0f} times the contrast" if gain >= 1.5 else ""
     columns = zip(images, ("Before", "After", "Removed"), captions, strict=True)
     return [Panel.of(image, 480, title, caption) for image, title, caption in columns]
+
+
+def _curves(spectrum: Spectrum, noise: Array, decibels: Array) -> list[Chart]:
+    axes = Axis.linear("Standard deviation", [0, *noise]), Axis.linear("dB", decibels)
+    return [
+        Chart("Noise", spectrum.axis, axes[0], [spectrum.series(noise, "c1")]),
+        Chart("Signal over noise", spectrum.axis, axes[1], [spectrum.series(decibels)]),
+    ]
