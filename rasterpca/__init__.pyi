@@ -1,6 +1,10 @@
+from .analysis.anomalies import anomaly_score as anomaly_score
+from .analysis.change.detection import detect_change as detect_change
 from .analysis.denoising import denoise as denoise
 from .analysis.estimator import PCA as PCA, load_model as load_model
 from .analysis.objects.finding import find_objects as find_objects
+from .commands.anomalies import anomalies as anomalies
+from .commands.change import change as change
 from .commands.denoise import denoise_files as denoise_files
 from .commands.fit import fit as fit
 from .commands.info import info as info

@@ -30,6 +30,7 @@ from rasterpca.io.model_file import read_model, write_model
 from rasterpca.io.write.staging import staged
 from rasterpca.options import (
     COMPONENTS,
+    DIM,
     NODATA,
     Analysis,
     Nodata,
@@ -37,7 +38,7 @@ from rasterpca.options import (
     ResourceKeywords,
     Resources,
 )
-from rasterpca.options.declaration import Option, with_parameters
+from rasterpca.options.declaration import with_parameters
 from rasterpca.options.parsing import parse_fills
 
 if TYPE_CHECKING:
@@ -65,12 +66,7 @@ class PCA(Analysis, Transformer):
     n_components: Annotated[Components, COMPONENTS] = None
     _: KW_ONLY
     nodata: Annotated[Nodata, NODATA] = None
-    dim: Annotated[
-        Hashable | None,
-        Option(
-            "The dimension of the bands. By default band, or the only one not in space.", flags=""
-        ),
-    ] = None
+    dim: Annotated[Hashable | None, DIM] = None
 
     # What a fit leaves. The statistics outlive a `partial_fit` on too few pixels for a model.
     _model: Model | None = field(default=None, init=False)

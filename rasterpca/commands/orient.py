@@ -47,11 +47,11 @@ def orient(options: OrientOptions) -> "Result":
     1
     """
     from rasterpca.analysis.objects.finding import COPIES, trace_objects
-    from rasterpca.analysis.objects.table import write_geojson
     from rasterpca.cube.pixels import Scene
     from rasterpca.cube.write import three_dimensional
     from rasterpca.inputs.notes import files_of
     from rasterpca.inputs.plan import Purpose
+    from rasterpca.io.geojson import write_points
     from rasterpca.jobs.job import Job
     from rasterpca.jobs.scenes import plan_scenes
     from rasterpca.report.object_picture import draw_objects, is_our_drawing
@@ -81,8 +81,7 @@ def orient(options: OrientOptions) -> "Result":
                 segmentation.threshold = "otsu"
         palette = str(bands[0].raster) if bands[0].raster.has_palette else ""
         found = trace_objects(pixels, segmentation, palette)
-        position = ("longitude", "latitude") if found.ground.is_on_earth else ("x", "y")
-        write_geojson(job.stage / OBJECTS, found.columns, position)
+        write_points(job.stage / OBJECTS, found.columns)
         if options.plots:
             window = stacks[""].grid.window
             draw_objects(job.stage / PICTURE, found.grey, found.objects, found.ground, window)

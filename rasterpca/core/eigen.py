@@ -46,11 +46,16 @@ def noise_axes(bands: Moments, noise: Array) -> tuple[Array, Array]:
 
 
 def with_fixed_signs(vectors: Array) -> Array:
-    """Make each row's largest entry positive; among near ties, the first.
+    """Make each row's largest entry positive."""
+    signed = vectors * leading_signs(vectors)[:, None]
+    return np.ascontiguousarray(signed + 0.0)  # adding 0 turns -0 into 0
+
+
+def leading_signs(vectors: Array) -> Array:
+    """The sign of each row's largest entry; among near ties, of the first.
 
     Without the tolerance, the order of summation would decide the sign of (1, -1) / sqrt(2).
     """
     size = np.abs(vectors)
     leading = (size >= size.max(axis=1, keepdims=True) * (1 - SIGN_TOLERANCE)).argmax(axis=1)
-    signs = np.sign(vectors[np.arange(len(vectors)), leading])
-    return np.ascontiguousarray(vectors * signs[:, None] + 0.0)  # adding 0 turns -0 into 0
+    return np.sign(vectors[np.arange(len(vectors)), leading])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from rasterpca.inputs.opening import OpenedInput, open_loose, open_product
 from rasterpca.inputs.products.product import Product
 from rasterpca.inputs.selection import Choice
 from rasterpca.inputs.units import overridden
+from rasterpca.io.geo.grid import Grid
 from rasterpca.io.locations import anchored, shown
 from rasterpca.io.read.source import Band, Exclusion, Stack
 from rasterpca.options import PathLike, Reading
@@ -40,24 +42,49 @@ class Purpose:
     among_others: bool = False  # a scene that need not touch the masks
     as_drawing: bool = False  # see `open_loose`
     copies_clouds: bool = False
+    believes_clouds: bool = False  # even if they cover the whole scene
     fills_gaps: bool = False
 
 
 PLAIN = Purpose()
 
 
-@no_fork
 def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
-    notes: Notes = []
-    paths = named_paths(inputs)
-    items = expand(paths, notes)
-    opened_inputs = _open_inputs(items, reading, notes, purpose.as_drawing)
+    return plan_together([inputs], reading, purpose)[0]
+
+
+@no_fork
+def plan_together(groups: Sequence[Inputs], reading: Reading, purpose: Purpose) -> list[Plan]:
+    """A stack for each group of inputs, all on one grid. The first has the notes on that grid."""
+    paths, notes = list(map(named_paths, groups)), [Notes() for _ in groups]
+    opened = [
+        _open_inputs(expand(some, own), reading, own, purpose.as_drawing)
+        for some, own in zip(paths, notes, strict=True)
+    ]
+    offered = [band for inputs in opened for band in _offered(inputs)]
+    check_band_count(len(offered))
+    grid = output_grid(offered, reading, notes[0], purpose.among_others)
+    return [
+        _planned(*own, grid, reading, purpose) for own in zip(paths, opened, notes, strict=True)
+    ]
+
+
+def _offered(opened_inputs: list[OpenedInput]) -> list[Band]:
     offered = [band for opened in opened_inputs for band in opened.bands if not band.flagged_bad]
     if not offered:
         raise InputError("Every band is flagged as bad, or is an alpha band. Choose others.")
-    check_band_count(len(offered))
-    grid = output_grid(offered, reading, notes, purpose.among_others)
+    return offered
 
+
+def _planned(
+    paths: list[str],
+    opened_inputs: list[OpenedInput],
+    notes: Notes,
+    grid: Grid,
+    reading: Reading,
+    purpose: Purpose,
+) -> Plan:
+    offered = _offered(opened_inputs)
     for name, value in (("scale", reading.scale), ("offset", reading.offset)):
         if value is not None:
             notes.append(f"The {name} of every band is {value:g}, whatever its metadata says.")
@@ -71,10 +98,11 @@ def plan(inputs: Inputs, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
         fate = "mask" if is_series else "score"
     if fate == "mask" != reading.clouds:
         notes.append("With --fill-gaps, each date's clouds are gaps, despite --clouds score.")
+    may_be_all = is_series or purpose.believes_clouds
     for opened in opened_inputs:
         masked = [overridden(band, reading) for band in opened.bands]
         for layer in opened.quality:
-            masked, unfitted = with_quality(masked, layer, fate, grid, notes, is_series)
+            masked, unfitted = with_quality(masked, layer, fate, grid, notes, may_be_all)
             clouds += [unfitted] if unfitted and unfitted not in clouds else []
         bands += masked
 

@@ -66,6 +66,7 @@ NODATA = Option(
     "LIST|none",
     repeats="join",
 )
+DIM = Option("The dimension of the bands. By default band, or the only one not in space.", flags="")
 OVERWRITE = Option("Replace an earlier result.", is_recorded=False)
 MEMORY = Option(
     "A memory budget for the whole process, such as 2GB. By default 420MiB on two cores.",

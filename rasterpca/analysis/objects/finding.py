@@ -19,6 +19,7 @@ from rasterpca.engine.cluster import connected
 from rasterpca.errors import InputError
 from rasterpca.io.geo.coordinates import grid_of
 from rasterpca.io.geo.ground import Ground
+from rasterpca.io.geojson import Columns
 from rasterpca.options import Resources
 from rasterpca.options.declaration import Option, takes
 from rasterpca.options.objects import Segmentation
@@ -35,7 +36,7 @@ class FoundObjects:
     """The objects, a row of `columns` for each, and a small `grey` picture of the image."""
 
     objects: Objects
-    columns: table.Columns
+    columns: Columns
     ground: Ground
     grey: Array
     notes: list[str]

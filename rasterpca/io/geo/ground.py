@@ -70,6 +70,10 @@ class Ground:
         turn = np.array([[north, -east], [east, north]]) / np.hypot(east, north)
         return np.moveaxis(turn, -1, 0) @ true
 
+    def areas(self, points: Array) -> Array:
+        """The area of a pixel at each point."""
+        return areas_of(self.steps(points))
+
     def pixel_areas(self) -> tuple[float, float]:
         """Bounds on the area of any pixel."""
         area = abs(np.linalg.det(self._plane))
@@ -77,6 +81,11 @@ class Ground:
             return area, area
         areas = abs(np.linalg.det(np.nan_to_num(self.steps(lattice(self.grid.window, 9)))))
         return max(areas.min() / 2, 1e-300), areas.max() * 2 or np.inf
+
+
+def areas_of(steps: Array) -> Array:
+    """The areas that Jacobians (point, 2, 2) span."""
+    return abs(steps[:, 0, 0] * steps[:, 1, 1] - steps[:, 0, 1] * steps[:, 1, 0])
 
 
 def _has_longitudes(grid: Grid) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -11,6 +12,7 @@ import numpy as np
 
 from rasterpca.core.model import Model, component_names
 from rasterpca.core.strips import Array
+from rasterpca.core.variables import Variable
 from rasterpca.report.html import pictures
 from rasterpca.report.html.charts import Axis, Chart, Series
 from rasterpca.report.html.labels import MANY_BANDS, short_names
@@ -38,11 +40,15 @@ class Spectrum:
 
     @classmethod
     def of(cls, model: Model) -> Spectrum:
-        count = len(model.names)
-        wavelengths = [one.wavelength for one in model.statistics.variables if one.wavelength]
+        return cls.along(model.statistics.variables)
+
+    @classmethod
+    def along(cls, variables: Sequence[Variable]) -> Spectrum:
+        count, names = len(variables), [one.name for one in variables]
+        wavelengths = [one.wavelength for one in variables if one.wavelength]
         if len(set(wavelengths)) == count:
             return cls(Axis.linear("Wavelength, nm", wavelengths), np.array(wavelengths))
-        days = [(day - date(1970, 1, 1)).days for day in map(_date_in, model.names) if day]
+        days = [(day - date(1970, 1, 1)).days for day in map(_date_in, names) if day]
         if len(set(days)) == count:
             return cls(Axis.of_days(np.array(days)), np.array(days))
         return cls(Axis.linear("Band", [1, count], least_step=1), np.arange(count) + 1)

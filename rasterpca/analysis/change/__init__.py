@@ -1,0 +1,1 @@
+"""Change between two cubes: its magnitude, its map and its patches."""

@@ -1,0 +1,154 @@
+"""Patches of changed pixels, found chunk by chunk in bounded memory.
+
+A patch that touches its chunk's edge is open: it may go on, so its runs are kept until all chunks
+are in. Any other patch is closed, and is forgotten unless it is among the largest.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from rasterpca.core.reduction import Chunk, Reduction
+from rasterpca.core.runs import Runs
+from rasterpca.core.strips import Array
+from rasterpca.errors import InputError
+from rasterpca.io.geo.areas import PixelAreas
+
+MOST_POLYGONS = 10_000
+MOST_OUTLINED_RUNS = 250_000  # each gives up to four vertices
+MOST_OPEN_RUNS = 3_000_000
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Valid pixels, changed pixels, their area, and their patches (None if too many to count)."""
+
+    valid: int
+    changed: int
+    area: float
+    patches: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """A tally of all the change, and the largest patches: from 0 by falling area, for each run."""
+
+    tally: Tally
+    runs: Runs
+    numbers: Array
+    areas: Array
+
+
+@dataclass(frozen=True, eq=False)
+class _Found:
+    """`open` is None once it has outgrown memory. `closed` has the area of each run's patch."""
+
+    tally: Tally
+    open: list[Runs] | None
+    closed: list[tuple[Runs, Array]]
+    largest: Array  # the areas of closed patches, falling, and one more than can be outlined
+
+
+def largest_patches(areas: PixelAreas) -> Reduction[Patches]:
+    """Of a layer that is 1 where there is change."""
+    return Reduction(partial(_find, areas), _merged).then(partial(_finished, areas))
+
+
+def open_specks(areas: PixelAreas, least_area: float) -> Reduction[Runs]:
+    """The open patches that prove smaller than `least_area`."""
+
+    def specks(found: _Found) -> Runs:
+        if found.open is None:
+            raise InputError(
+                f"--min-area cannot follow patches of over {MOST_OPEN_RUNS:,} runs of pixels. "
+                "Raise --threshold, or take a part of the scene with --bounds."
+            )
+        runs = Runs.joined(found.open)
+        numbers, sizes = _measured(runs, areas)
+        return runs[sizes[numbers] < least_area * (1 - ROUNDING)]
+
+    return Reduction(partial(_find, areas), _merged).then(specks)
+
+
+def sieved(areas: PixelAreas, least_area: float, specks: Runs, chunk: Chunk) -> Array:
+    """The layer with 0 for each patch that is smaller than `least_area`."""
+    rows, columns = chunk.spans
+    runs, numbers, sizes, is_open = _patches_in(chunk, areas)
+    small = runs[((sizes < least_area * (1 - ROUNDING)) & ~is_open)[numbers]]
+    layer = chunk.own_values.copy()
+    for some in (small, specks[specks.in_rows(rows.start, rows.stop)]):
+        layer[0, some.painted(np.ones(len(some), bool), rows, columns)] = 0
+    return layer
+
+
+def _measured(runs: Runs, areas: PixelAreas) -> tuple[Array, Array]:
+    """Each run's patch, and each patch's area."""
+    numbers, middles = runs.patch_numbers(), (runs.starts + runs.stops - 1) / 2
+    return numbers, np.bincount(numbers, runs.lengths * areas.at(runs.rows, middles))
+
+
+def _patches_in(chunk: Chunk, areas: PixelAreas) -> tuple[Runs, Array, Array, Array]:
+    """The runs, each one's patch, each patch's area, and whether it is open."""
+    rows, columns = chunk.spans
+    runs = Runs.of(chunk.own_values[0] == 1, rows.start, columns.start)
+    numbers, sizes = _measured(runs, areas)
+    at_edge = np.isin(runs.rows, (rows[0], rows[-1]))
+    at_edge |= (runs.starts == columns.start) | (runs.stops == columns.stop)
+    return runs, numbers, sizes, np.bincount(numbers, at_edge) > 0
+
+
+def _find(areas: PixelAreas, chunk: Chunk) -> _Found:
+    runs, numbers, sizes, is_open = _patches_in(chunk, areas)
+    valid = int(np.count_nonzero(np.isfinite(chunk.own_values)))
+    tally = Tally(valid, int(runs.lengths.sum()), float(sizes.sum()), int((~is_open).sum()))
+    closed = runs[~is_open[numbers]], sizes[numbers][~is_open[numbers]]
+    return _Found(tally, [runs[is_open[numbers]]], [closed], _largest(sizes[~is_open]))
+
+
+def _merged(first: _Found, second: _Found) -> _Found:
+    tally = Tally(
+        *map(sum, zip(*(vars(one.tally).values() for one in (first, second)), strict=True))
+    )
+    if first.open is None or sum(map(len, first.open)) > MOST_OPEN_RUNS:
+        return _Found(tally, None, [], first.largest)
+    largest = _largest(np.concatenate([first.largest, second.largest]))
+    kept = [
+        (runs[big], sizes[big])
+        for runs, sizes in second.closed
+        for big in [sizes > _floor(largest)]
+    ]
+    return _Found(tally, first.open + (second.open or []), first.closed + kept, largest)
+
+
+def _finished(areas: PixelAreas, found: _Found) -> Patches:
+    if found.open is None:
+        none = np.zeros(0, int)
+        return Patches(replace(found.tally, patches=None), Runs(none, none), none, none * 1.0)
+    runs = Runs.joined(found.open)
+    numbers, sizes = _measured(runs, areas)
+    tally = replace(found.tally, patches=(found.tally.patches or 0) + len(sizes))
+    # Patches of equal area stay or go together, so that the choice does not depend on the chunks.
+    floor = _floor(_largest(np.concatenate([found.largest, sizes])))
+    candidates = [(runs, sizes[numbers]), *found.closed]
+    runs = Runs.joined([some[own > floor] for some, own in candidates])
+    numbers, sizes = _measured(runs, areas)
+    order, counts = np.argsort(-sizes, kind="stable"), np.bincount(numbers)
+    order = order[counts[order] <= MOST_OUTLINED_RUNS]
+    order = order[counts[order].cumsum() <= MOST_OUTLINED_RUNS]
+    ranks = np.full(len(sizes), -1)
+    ranks[order] = np.arange(len(order))
+    is_kept = ranks[numbers] >= 0
+    return Patches(tally, runs[is_kept], ranks[numbers][is_kept], sizes[order])
+
+
+def _largest(sizes: Array) -> Array:
+    return np.sort(sizes)[::-1][: MOST_POLYGONS + 1]
+
+
+def _floor(largest: Array) -> float:
+    """The area that a patch must exceed to be outlined."""
+    return float(largest[-1]) if len(largest) > MOST_POLYGONS else -1.0

@@ -1,0 +1,1 @@
+"""Scores of how strange each pixel is. docs/anomalies.md describes the methods."""

@@ -1,0 +1,1 @@
+"""Change between two dates. docs/change.md describes the method."""

@@ -1,0 +1,72 @@
+"""Mahalanobis distances, and a few coordinates that stand for many bands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rasterpca.core.affine import AffineMap
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.eigen import SINGULAR, principal_axes
+from rasterpca.core.moments import Moments
+from rasterpca.core.strips import Array, as_pixels, centre_into, strip_buffer, strips
+
+
+def whitening(moments: Moments, least_variance: float = SINGULAR) -> AffineMap:
+    """The map to uncorrelated coordinates of variance 1, whose length is the Mahalanobis distance.
+
+    No direction counts as having under `least_variance` of a band's variance, so constant and
+    copied bands add nothing to a distance.
+    """
+    unit = np.where(moments.std > 0, moments.std, 1)
+    variances, axes = principal_axes(moments.covariance / np.outer(unit, unit))
+    matrix = axes / np.sqrt(variances.clip(least_variance))[:, None] / unit
+    return AffineMap(matrix, moments.mean, np.zeros(len(matrix)))
+
+
+def squared_lengths(vectors: Array) -> Array:
+    """Along the first axis. The sum runs in order, so its bits do not depend on the shape."""
+    with np.errstate(over="ignore"):
+        total = np.square(vectors[0])
+        for row in vectors[1:]:
+            total += row * row
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """A pixel's leading principal components, and the length of what they leave of it.
+
+    Few bands are only centred and scaled. `axes` are orthonormal rows, for bands divided by `unit`.
+    """
+
+    mean: Array
+    unit: Array
+    axes: Array
+
+    @classmethod
+    def of(cls, pixels: Array, components: int, standardize: bool) -> Subspace:
+        moments = Moments.of(pixels)
+        unit = np.where(moments.std > 0, moments.std, moments.std.max() or 1)
+        if len(pixels) <= components + 1:
+            return cls(moments.mean, unit, np.eye(len(pixels)))
+        unit = unit if standardize else np.full_like(unit, unit.max())
+        axes = principal_axes(moments.covariance / np.outer(unit, unit))[1]
+        return cls(moments.mean, unit, axes[:components])
+
+    def coordinates(self, block: Array) -> Array:
+        """Of a (band, ...) block, as float32. A pixel that lacks a band comes out NaN."""
+        pixels, count = as_pixels(block), len(self.axes)
+        result = np.empty((min(count + 1, len(pixels)), pixels.shape[1]), np.float32)
+        buffer, matrix = strip_buffer(pixels, len(pixels)), self.axes / self.unit
+        with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
+            for strip in strips(pixels):
+                centred = buffer[:, : strip.stop - strip.start]
+                centre_into(centred, pixels[:, strip], self.mean[:, None])
+                result[:count, strip] = scores = matrix @ centred
+                if count < len(pixels):
+                    rest = self.unit**-2.0 @ np.square(centred, out=centred)
+                    rest -= squared_lengths(scores)
+                    result[count, strip] = np.sqrt(np.maximum(rest, SINGULAR))
+        return result.reshape(-1, *block.shape[1:])

@@ -1,0 +1,142 @@
+"""The sections on anomalies: the score, and a close look at the strongest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from rasterpca.core.strips import Array
+from rasterpca.cube.pixels import FileScene
+from rasterpca.engine.chunks import as_chunks
+from rasterpca.engine.executor import compute_in_memory
+from rasterpca.io.geo.window import Window
+from rasterpca.io.geojson import Columns, records
+from rasterpca.options import Resources
+from rasterpca.report.html.charts import Axis, Chart
+from rasterpca.report.html.figures import Spectrum
+from rasterpca.report.html.layout import PANEL_SIDE, Panel, Row
+from rasterpca.report.html.pictures import picture
+from rasterpca.report.html.views import COVER_SIDE, colour_bands
+from rasterpca.report.positions import position_table
+from rasterpca.report.section import Column, Figure, Section, Table, number
+from rasterpca.report.thumbnails import Thumbnail
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MOST_LISTED, MOST_SHOWN = 10, 6
+CROP_REACH, RING = 20, (4, 9)  # in pixels from the anomaly
+MARK = (255, 200, 0)
+MEANINGS = {
+    "local": "The score is how far a pixel is from the most similar pixels around it.",
+    "rx": "The score is RX: a pixel's squared Mahalanobis distance from the scene's mean.",
+}
+
+
+class AnomalyPictures:
+    """The scene and the score, which ride on the next pass. Close-ups are read afterwards."""
+
+    def __init__(self, scene: FileScene, score: xr.DataArray, resources: Resources) -> None:
+        self._bands, self._resources = scene.bands, replace(resources, progress=None)
+        self._colours = colour_bands(scene.bands.variables)
+        self._scene = Thumbnail(scene, self._colours)
+        self._score = Thumbnail(scene, chunks=as_chunks(score.data))
+
+    def cover(self, table: Columns) -> Panel:
+        image = _marked(self._scene.image(), self._scene.window, table, COVER_SIDE)
+        return Panel.of(image, COVER_SIDE, "The strongest anomalies, by rank")
+
+    def score(self) -> Iterator[object]:
+        layers = self._score.layers
+        valid = layers[np.isfinite(layers)]
+        low, high = np.percentile(valid, (2, 99.9)) if valid.size else (0, 1)
+        image = picture(layers, [(low, max(high, low + 1e-6))])
+        caption = f"Black is {number(low)}, and white {number(high)} or more."
+        yield Panel.of(image, COVER_SIDE, "score.tif", caption)
+
+    def close_ups(self, table: Columns) -> Iterator[object]:
+        yield (
+            "Each spectrum is in orange. The blue one is its background: the median of the pixels "
+            f"{RING[0]} to {RING[1]} pixels away."
+        )
+        spectrum, whole = Spectrum.along(self._bands.variables), self._scene.window
+        for index in range(min(len(table["rank"]), MOST_SHOWN)):
+            one = {name: values[index : index + 1] for name, values in table.items()}
+            row, column = int(one["row"][0]), int(one["column"][0])
+            crop = Window.around(row, column, row + 1, column + 1, CROP_REACH).clipped(whole)
+            lazy = self._bands.pixels[:, crop.top : crop.bottom, crop.left : crop.right]
+            values = compute_in_memory(lazy, self._resources)
+            image = _marked(self._scene.image(values[self._colours]), crop, one, PANEL_SIDE)
+            title = f"{index + 1}. Score {number(one['score'][0])}"
+            panel = Panel.of(image, PANEL_SIDE, title, f"Row {row}, column {column}")
+            yield Row([panel, _spectra(spectrum, values, row - crop.top, column - crop.left)])
+
+
+def anomaly_sections(
+    detector: str, scene: FileScene, table: Columns, pictures: AnomalyPictures | None
+) -> list[Section]:
+    strongest = {name: values[:MOST_LISTED] for name, values in table.items()}
+    names, count = [one.name for one in scene.bands.variables], len(table["rank"])
+    values = {
+        "detector": detector,
+        "bands": names,
+        "n_anomalies": count,
+        "strongest": list(records(strongest)),
+    }
+    columns = [
+        Column("Rank", strongest["rank"], "d"),
+        Column("Score", strongest["score"]),
+        *position_table(strongest),
+    ]
+    text = f"{MEANINGS[detector]} anomalies.geojson ranks the {count} strongest."
+    headline = f"The strongest anomaly scores {number(table['score'][0])}."
+    summary = Section(
+        f"Anomalies in {len(names)} bands", [text, Table(columns)], values, [], headline
+    )
+    if pictures is None:
+        return [summary]
+    return [
+        summary,
+        Section("The strongest, close up", [Figure(lambda: pictures.close_ups(table))]),
+        Section("The score", [Figure(pictures.score)]),
+    ]
+
+
+def _spectra(spectrum: Spectrum, crop: Array, row: int, column: int) -> Chart:
+    down, right = np.ogrid[: crop.shape[1], : crop.shape[2]]
+    distance = np.hypot(down - row, right - column)
+    valid = np.isfinite(crop).all(axis=0)
+    ring = valid & (distance >= RING[0]) & (distance <= RING[1])
+    own, background = (
+        crop[:, row, column],
+        np.median(crop[:, ring if ring.any() else valid], axis=1),
+    )
+    series = [spectrum.series(background), spectrum.series(own, "c1")]
+    y = Axis.linear("Value", [*own, *background])
+    return Chart("Spectrum and background", spectrum.axis, y, series, height=300)
+
+
+def _marked(image: Image, window: Window, table: Columns, side: int) -> Image:
+    """The picture of a window, about `side` long, with a numbered circle on the first anomalies."""
+    from PIL import ImageDraw, ImageFont
+    from PIL.Image import Resampling
+
+    zoom = side / max(image.size)
+    size = max(1, round(image.width * zoom)), max(1, round(image.height * zoom))
+    image = image.resize(size, Resampling.NEAREST if zoom > 1 else Resampling.BOX)
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(20)
+    radius = max(11, min(2.5 * size[0] / window.shape[1], 30))
+    for rank, column, row in zip(
+        *(table[key][:MOST_LISTED] for key in ("rank", "column", "row")), strict=True
+    ):
+        x = (column - window.left) * size[0] / window.shape[1]
+        y = (row - window.top) * size[1] / window.shape[0]
+        pen.ellipse((x - radius, y - radius, x + radius, y + radius), outline=MARK, width=3)
+        away = radius + 12 if x < size[0] - 3 * radius - 12 else -radius - 12
+        place = x + away, min(max(y, 12), size[1] - 12)
+        pen.text(place, str(rank), MARK, font, "mm", stroke_width=2, stroke_fill="black")
+    return image
