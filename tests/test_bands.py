@@ -1,6 +1,7 @@
 """Which bands are used, under which names and in which units."""
 
 import json
+import re
 from pathlib import Path
 
 import netCDF4
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import Expected, cli, correlated, opened, refusal, report, write, write_bands
 
+import rasterpca
 from rasterpca import open_bands
 
 # netCDF4 is built against an older NumPy, and says so.
@@ -167,3 +169,65 @@ def test_info_shows_the_decisions_without_reading_the_scene(scene, monkeypatch):
     found = json.loads(cli("info", *files, "-k", 2, "--json").stdout)
     assert (found["output_bytes"], found["details"][0]["fill"]) == (2 * 4 * 90 * 70, [0])
     assert "b1.tif cannot be read" in refusal(*files)
+
+
+def hyperspectral():
+    lengths = ", ".join(str(400 + 100 * number) for number in range(20))
+    np.random.default_rng(0).normal(size=(20, 12, 12)).astype("float32").tofile("a.img")
+    names = ", ".join(f"Band {n} ({400 + 100 * n}.007 Nanometers)" for n in range(20))
+    Path("a.hdr").write_text(
+        "ENVI\nsamples = 12\nlines = 12\nbands = 20\ndata type = 4\ninterleave = bsq\n"
+        f"wavelength units = Nanometers\nwavelength = {{{lengths}}}\nband names = {{{names}}}\n"
+    )
+    return "a.hdr"
+
+
+@pytest.mark.parametrize(
+    ("keywords", "wavelengths"),
+    [
+        ({"bands": "450nm-700nm"}, [500, 600, 700]),
+        ({"bands": "0.45-0.7 µm,2210nm"}, [500, 600, 700, 2200]),
+        ({"bands": ["690nm", 1]}, [700, 400]),
+        ({"bands": "1-6", "exclude_bands": "2,600nm-750nm"}, [400, 800, 900]),
+        ({"exclude_bands": "3-19,10000nm-12000nm"}, [400, 500, 2300]),
+    ],
+)
+def test_bands_by_wavelength_and_by_exclusion(keywords, wavelengths):
+    assert (
+        rasterpca.open_bands(hyperspectral(), **keywords).wavelength.values.tolist() == wavelengths
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "wanted", "expected"),
+    [
+        (["B2", "B4", "B8", "B8A", "B9"], "B4-B9", [1, 2, 3, 4]),
+        (["B2", "B4", "B8", "B8A", "B9"], "b08-b02", [2, 1, 0]),
+        (["2020-01-01", "2020-02-01", "2020-03-01"], "2020-02-01-2020-03-01", [1, 2]),
+    ],
+)
+def test_a_range_of_names(names, wanted, expected):
+    path = write("a.tif", np.ones((len(names), 4, 4)), attributes={"descriptions": names})
+    assert rasterpca.info(path, bands=wanted)["bands"] == [names[n] for n in expected]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--bands", "3000nm-4000nm"], "wavelengths are 400 to 2300 nm"),
+        (["--bands", "450nm"], "wavelengths are 400 to 2300 nm"),
+        (["--exclude-bands", "nir"], "--exclude-bands nir is not in"),
+        (["--exclude-bands", "1-20"], "leaves no band"),
+    ],
+)
+def test_a_choice_that_misses_is_refused(options, words):
+    assert words in refusal(hyperspectral(), *options)
+
+
+def test_info_lists_every_band_and_the_page_names_wavelengths():
+    path = write("many.tif", np.ones((40, 4, 4)))
+    assert "\n40  " in cli("info", path).stdout
+    assert "\n20  " in cli("info", path).stdout
+    assert re.search(r"\n *3  Band 2 .* 600 ", cli("info", hyperspectral()).stdout)
+    report(hyperspectral(), "--bands", "1-5")
+    assert ">600.0 nm<" in Path("pca_out/report.html").read_text("utf-8")

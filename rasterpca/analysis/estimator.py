@@ -14,6 +14,7 @@ from rasterpca.analysis.gaps import fit_gaps
 from rasterpca.analysis.projection import Projection, bands_from_scores
 from rasterpca.analysis.sklearn_contract import Transformer
 from rasterpca.analysis.tables import SAMPLE, is_table, table_as_cube
+from rasterpca.analysis.weights import is_weighted, with_weights
 from rasterpca.core.fill.values import Fill
 from rasterpca.core.methods import method_named
 from rasterpca.core.model import Model, component_names
@@ -122,6 +123,12 @@ class PCA(Analysis, Transformer):
                 "This model was written by denoise, whose noise estimate cannot be continued. "
                 "Fit a new PCA instead."
             )
+        if analysis.robust or method_named(analysis.method).needs_sample:
+            what = "--robust" if analysis.robust else f"--method {analysis.method}"
+            raise ModelError(
+                f"A fit with {what} iterates over all its pixels, so it cannot be continued. "
+                "Call fit, or rasterpca.fit with scenes."
+            )
         if earlier and earlier.extra.keys() != method_named(analysis.method).extra.keys():
             raise ModelError(
                 "The method has changed since the first scene. Call fit to start anew."
@@ -129,9 +136,11 @@ class PCA(Analysis, Transformer):
         if earlier:
             earlier.order_of(bands.variables)  # refuse other bands before reading them
         with connected(Resources.parse(**resources)) as connection:
-            pixels = self._pixels(X, bands, connection)
+            pixels = with_weights(self._pixels(X, bands, connection), analysis)
             statistics, model = first_pass(pixels, analysis), None
             statistics = earlier.merge(statistics) if earlier else statistics
+            if earlier and analysis.noise is not None:  # the same frame must not count twice
+                statistics = replace(statistics, extra=earlier.extra)
             if statistics.is_enough:
                 model = Model.fit(fit_gaps(statistics, None if earlier else pixels), analysis)
         self._model, self._statistics = model, statistics
@@ -305,6 +314,8 @@ class PCA(Analysis, Transformer):
         return replace(analysis, standardize=bool(self.standardize)) if is_table(data) else analysis
 
     def _pixels(self, data: Any, bands: Bands, resources: Resources) -> Pixels:
+        if is_weighted(self) and bands.pixels.ndim > 2:
+            bands = bands.as_images()
         scene = Scene(bands, finds_fill=self.nodata is None and not is_table(data))
         if fills := parse_fills(self.nodata):  # so that a saved model knows them
             packed = (tuple(map(one.unpacked, fills)) for one in bands.packings)

@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from rasterpca.analysis.dark_frame import noise_moments
 from rasterpca.analysis.gaps import GAP_STATISTICS, extra_moments, fit_gaps, with_gaps_filled_by
+from rasterpca.analysis.sampling import draw, enlarged, sampling_for
+from rasterpca.analysis.weights import weighted, with_weights
 from rasterpca.core.methods import method_named
-from rasterpca.core.model import Model, check_analysis, check_units
+from rasterpca.core.model import Model, check_analysis, check_finite, check_units
 from rasterpca.core.moments import Moments
 from rasterpca.core.reduction import Chunk, Reduction, together
+from rasterpca.core.robust import Screen
+from rasterpca.core.sampling import Sampling
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.cube.bands import FIT
 from rasterpca.cube.pixels import Pixels, Scene
 from rasterpca.errors import InputError
 from rasterpca.options import Analysis
+
+SAMPLE_VALUES, SAMPLE_PIXELS = 4_000_000, 100_000
 
 Counted = tuple[Moments, Array]  # of the complete pixels, and the `coverage` of `Statistics`
 
@@ -30,8 +39,16 @@ def fit_model(pixels: Pixels, analysis: Analysis) -> Model:
 
 def measure(pixels: Pixels, analysis: Analysis) -> Statistics:
     """All the statistics that a fit needs. Refuses pixels that are too few."""
-    statistics = first_pass(pixels, analysis)
+    check_analysis(pixels.first.sources, analysis)
+    pixels, notes = with_weights(pixels, analysis), []
+    if analysis.robust:
+        pixels, share = _without_outliers(pixels, analysis)
+        notes.append(f"The robust fit leaves out about {share:.1%} of the pixels as outliers.")
+    statistics = replace(first_pass(pixels, analysis), notes=tuple(notes))
     _check_enough(statistics, pixels)
+    if statistics.sample is not None:
+        sample = enlarged(statistics.sample, pixels, *_sampling(pixels, analysis))
+        statistics = replace(statistics, sample=sample)
     return fit_gaps(statistics, pixels)
 
 
@@ -47,7 +64,10 @@ def measure_for(model: Model, pixels: Pixels) -> Statistics:
 def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
     """The moments of the bands and those that the method asks for, pooled over the scenes."""
     check_analysis(pixels.first.sources, analysis)
-    extra = method_named(analysis.method).extra
+    method = method_named(analysis.method)
+    given = {} if analysis.noise is None else {"noise": noise_moments(analysis.noise, pixels)}
+    extra = {name: make for name, make in method.extra.items() if name not in given}
+    sampling = _sampling(pixels, analysis)[0] if method.needs_sample else None
     parts: list[Reduction[Any]] = [Reduction(_counted, _merge_counted)]
     if analysis.fill_gaps:
         parts.append(GAP_STATISTICS)
@@ -59,20 +79,26 @@ def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
             scene.bands.variables,
             scene.bands.dtype,
             moments,
-            dict(zip(extra, found[1:], strict=True)),
+            dict(zip(extra, found[1:], strict=False)),
             encoding=encoding,
             dropped=dropped,
             fill=scene.fill or None,
             coverage=coverage,
             gaps=gaps[0] if gaps else None,
+            sample=found[-1] if sampling else None,
         )
 
     def reduction_for(scene: Scene) -> Reduction[Any]:
-        others = [make(scene.bands.spacings, basic.then(_moments)) for make in extra.values()]
+        others: list[Reduction[Any]] = [
+            make(scene.bands.spacings, basic.then(_moments)) for make in extra.values()
+        ]
+        if sampling:
+            others.append(sampling.reduction(scene.bands.pixels.shape[1:]))
         return together([basic, *others]).then(partial(statistics_of, scene))
 
     copies = 1 + bool(extra) + analysis.fill_gaps
-    return reduce(Statistics.merge, pixels.reduce_each(reduction_for, "Measuring", copies))
+    pooled = reduce(Statistics.merge, pixels.reduce_each(reduction_for, "Measuring", copies))
+    return replace(pooled, extra={**pooled.extra, **given})
 
 
 def too_few_pixels(pixels: Pixels) -> InputError:
@@ -81,7 +107,9 @@ def too_few_pixels(pixels: Pixels) -> InputError:
     valid, lacking_alone, whole = pixels.reduce(counts, "Looking for the cause")
     labels = pixels.first.sources
     if whole[0] >= 2:
-        return InputError("The fit mask and the clouds leave under two valid pixels to fit.")
+        return InputError(
+            "The fit mask, the weights and the clouds leave under two valid pixels to fit."
+        )
     if valid.max() < 2:
         found = "only one valid pixel" if valid.any() else "no valid pixel"
         return InputError(f"There is {found} in {labels[0]} or any other band. Check --nodata.")
@@ -93,6 +121,35 @@ def too_few_pixels(pixels: Pixels) -> InputError:
         cause = f"{labels[worst]} has no data where the others have"
         remedy = "check --nodata, or add --fill-gaps"
     return InputError(f"Too few pixels are valid in every band: {cause}. Leave it out, {remedy}.")
+
+
+def _sampling(pixels: Pixels, analysis: Analysis) -> tuple[Sampling, int]:
+    """How to sample for an iterated fit, and the pixels that it should give."""
+    wanted = min(SAMPLE_VALUES // len(pixels.first.pixels), SAMPLE_PIXELS)
+    return sampling_for(pixels, wanted, allows_gaps=analysis.fill_gaps), wanted
+
+
+def _without_outliers(pixels: Pixels, analysis: Analysis) -> tuple[Pixels, float]:
+    """The pixels with no weight for outliers, and the share of those in a sample.
+
+    It takes a pass. Pixels with gaps are judged as a plain fit fills them, which takes another.
+    """
+    sampling, wanted = _sampling(pixels, analysis)
+    sample = enlarged(draw(pixels, sampling), pixels, sampling, wanted)
+    if len(sample) <= len(sample.values):  # no pixel can then be told to lie outside the rest
+        return pixels, 0
+    check_finite(pixels.first.variables, sample.largest_squares)
+    fill: Callable[[Array], Array] = np.asarray
+    if analysis.fill_gaps:
+        plain = Analysis(fill_gaps=True, standardize=False)
+        fill = Model.fit(measure(pixels, plain), plain).filler.fill
+    screen = Screen.fit(values := fill(sample.values))
+    share = float(screen.is_outlier(values).mean())
+    return weighted(pixels, lambda _: partial(_inliers, screen, fill)), share
+
+
+def _inliers(screen: Screen, fill: Callable[[Array], Array], chunk: Chunk) -> Array:
+    return ~screen.is_outlier(fill(chunk.values))
 
 
 def _check_enough(statistics: Statistics, pixels: Pixels) -> None:
@@ -117,7 +174,7 @@ def _counted(chunk: Chunk) -> Counted:
         return moments, np.full(len(values) + 1, moments.count)
     valid = np.isfinite(values)
     if use is not None:
-        valid &= use
+        valid &= use > 0
     return moments, np.array([*map(np.count_nonzero, (np.logical_or.reduce(valid), *valid))])
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -51,7 +51,7 @@ class AffineMap:
             means = self.matrix @ (moments.mean - self.centre) + self.offset
             scatters = np.vecdot(self.matrix @ moments.scatter, self.matrix).clip(0)
         pairs = zip(means[:, None], scatters[:, None, None], strict=True)
-        return [Moments(moments.count, mean, scatter) for mean, scatter in pairs]
+        return [replace(moments, mean=mean, scatter=scatter) for mean, scatter in pairs]
 
     def apply(self, block: Array, dtype: DTypeLike) -> Array:
         """Map a (band, ...) block in float64. A pixel that lacks any band comes out NaN."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
+from typing import Literal
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.methods import Method, method_named
 from rasterpca.core.moments import Moments
+from rasterpca.core.rotation import rotated, varimax
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable, broad_unit
 from rasterpca.core.wording import listed
-from rasterpca.errors import InputError, ModelError
+from rasterpca.errors import InputError, ModelError, OptionError
 from rasterpca.options import Analysis
 from rasterpca.options.parsing import parse_components
 
@@ -44,13 +46,16 @@ class Model:
         standardize = bool(analysis.standardize) and not method.is_unit_free
         settings = replace(analysis, standardize=standardize, flip=())
         axes = method.solve(statistics, _divisor(settings, statistics.moments))
-        return cls(statistics, settings, *axes).flipped(analysis.flips)
+        model = cls(statistics, settings, *axes)
+        if rotation := varimax if analysis.rotate else method.rotation:
+            model = rotated(model, rotation)
+        return model.flipped(analysis.flips)
 
     def flipped(self, components: Sequence[int]) -> Model:
         """The same model with these components, numbered from 1, negated."""
         if not components:
             return self
-        _check_flips(components, len(self.eigenvalues))
+        _check_flips(components, len(self.eigenvalues) - self.method.has_mean_field)
         vectors = self.eigenvectors.copy()
         vectors[np.subtract(components, 1)] *= -1
         flips = tuple({*self.analysis.flips} ^ {*components})
@@ -96,9 +101,28 @@ class Model:
         return method_named(self.analysis.method)
 
     @property
+    def is_orthonormal(self) -> bool:
+        return self.method.is_orthonormal and not self.analysis.rotate
+
+    @cached_property
+    def analysed(self) -> Moments:
+        """The moments that were decomposed. Scores are measured from their mean."""
+        return self.method.analysed(self.moments)
+
+    @cached_property
+    def noise_floor(self) -> Array:
+        """For each component, the largest eigenvalue that noise alone would give."""
+        return self.method.noise_floor(self)
+
+    @property
+    def above_noise(self) -> int:
+        """How many components there are up to the last that stands above the noise."""
+        return int(np.flatnonzero(self.eigenvalues > self.noise_floor).max(initial=-1)) + 1
+
+    @property
     def variance_ratio(self) -> Array:
         """Each component's share of the variance, or of what else the method ranks by."""
-        ranks = self.method.rank(self.eigenvalues)
+        ranks = self.method.rank(self)
         return _ratio(ranks, ranks.sum())
 
     @property
@@ -106,11 +130,13 @@ class Model:
         return self.count(self.analysis.n_components)
 
     def count(self, components: float | str | None) -> int:
-        """How many components a count or a share of the variance stands for."""
+        """How many components a count, a share of the variance or "auto" stands for."""
         wanted = checked_components(components, len(self.eigenvalues))
         if isinstance(wanted, int):
             return wanted
-        reached = np.cumsum(self.method.rank(self.eigenvalues))
+        if wanted == "auto":
+            return max(1, self.above_noise)
+        reached = np.cumsum(self.method.rank(self))
         return int(np.searchsorted(reached, wanted * reached[-1] * (1 - 1e-15))) + 1
 
     @property
@@ -121,22 +147,33 @@ class Model:
 
     def projection(self, k: int) -> AffineMap:
         """Bands to the scores of the first k components."""
-        matrix = self.eigenvectors[:k] * self._score_scale[:k, None] / self.band_divisor
-        return AffineMap(matrix, self.moments.mean, np.zeros(k))
+        return self.scores_of(range(1, k + 1))
+
+    def scores_of(self, components: Sequence[int]) -> AffineMap:
+        """Bands to the scores of these components, numbered from 1."""
+        rows = np.array(components) - 1
+        matrix = self.eigenvectors[rows] * self._score_scale[rows, None] / self.band_divisor
+        return AffineMap(matrix, self.analysed.mean, np.zeros(len(rows)))
+
+    def missing_mean_field(self, components: Sequence[int]) -> list[int]:
+        """The number of the mean field's component, if there is one and these lack it."""
+        last = len(self.eigenvalues)
+        return [last] if self.method.has_mean_field and last not in components else []
 
     def inverse(self, components: Sequence[int]) -> AffineMap:
         """Scores of these components, numbered from 1, to bands."""
         rows = np.array(components) - 1
         unscale = _ratio(np.ones(len(rows)), self._score_scale[rows])
         matrix = self.patterns[rows].T * unscale * self.band_divisor[:, None]
-        return AffineMap(matrix, np.zeros(len(rows)), self.moments.mean)
+        return AffineMap(matrix, np.zeros(len(rows)), self.analysed.mean)
 
     def reconstruction(self, k: int, order: list[int] | None = None) -> AffineMap:
         """Bands to bands, through the first k components. Our band i is their `order[i]`."""
         scaled = self.analysis.scaling != "none"
         model = replace(self, analysis=replace(self.analysis, scaling="none")) if scaled else self
         order = order or list(range(len(self.names)))
-        return model.projection(k).taking(order).then(model.inverse(range(1, k + 1)).giving(order))
+        numbers = [*range(1, k + 1), *self.missing_mean_field(range(1, k + 1))]
+        return model.scores_of(numbers).taking(order).then(model.inverse(numbers).giving(order))
 
     def reconstruction_error(self, k: int, moments: Moments) -> Array:
         """Each band's root mean square error, over pixels that have these moments."""
@@ -144,19 +181,19 @@ class Model:
         bands = len(rebuild.matrix)
         residual = AffineMap(rebuild.matrix - np.eye(bands), rebuild.centre, np.zeros(bands))
         errors = residual.output_moments(moments)
-        return np.sqrt([one.scatter[0, 0] / one.count + one.mean[0] ** 2 for one in errors])
+        return np.sqrt([one.scatter[0, 0] / one.weight + one.mean[0] ** 2 for one in errors])
 
     @cached_property
     def band_correlations(self) -> Array:
         """Correlation of each component (row) with each band (column); 0 if either is constant."""
         loadings = self.patterns * np.sqrt(self.eigenvalues)[:, None]
-        loadings *= _ratio(self.band_divisor, self.moments.std)
+        loadings *= _ratio(self.band_divisor, self.analysed.std)
         return loadings.clip(-1, 1, out=loadings)
 
     @cached_property
     def patterns(self) -> Array:
         """A row for each component: what one unit of it adds to the bands."""
-        if self.method.is_orthonormal:
+        if self.is_orthonormal:
             return self.eigenvectors
         with one_blas_thread:
             return np.linalg.inv(self.eigenvectors).T
@@ -169,7 +206,10 @@ class Model:
     def _score_scale(self) -> Array:
         root = np.sqrt(self.eigenvalues)
         ones = np.ones_like(root)
-        return {"none": ones, "whiten": _ratio(ones, root), "sqrt": root}[self.analysis.scaling]
+        scale = {"none": ones, "whiten": _ratio(ones, root), "sqrt": root}[self.analysis.scaling]
+        if self.method.has_mean_field:  # which stays in the bands' own units
+            scale[-1] = len(scale) ** -0.5
+        return scale
 
 
 def check_analysis(bands: Sequence[object], analysis: Analysis) -> None:
@@ -179,6 +219,14 @@ def check_analysis(bands: Sequence[object], analysis: Analysis) -> None:
     check_band_count(len(bands))
     checked_components(analysis.n_components, len(bands))
     _check_flips(analysis.flips, len(bands))
+    method = method_named(analysis.method)
+    unsuited = {
+        "--rotate": analysis.rotate and not method.is_orthonormal,
+        "--noise": analysis.noise is not None and "noise" not in method.extra,
+        "--standardize": analysis.standardize and method.has_mean_field,
+    }
+    for flag in filter(unsuited.get, unsuited):
+        raise OptionError(f"{flag} does not apply to --method {analysis.method}. Leave one out.")
 
 
 def _check_flips(components: Sequence[int], bands: int) -> None:
@@ -225,9 +273,9 @@ def check_band_count(count: int, holder: str = "The input") -> None:
         raise InputError(f"{holder} has {count:,} bands, past the limit of {MAX_BANDS:,}.")
 
 
-def checked_components(components: float | str | None, bands: int) -> int | float:
+def checked_components(components: float | str | None, bands: int) -> int | float | Literal["auto"]:
     wanted = parse_components(components) or bands
-    if wanted > bands:
+    if wanted != "auto" and wanted > bands:
         raise InputError(f"-k {wanted} is more than the {bands} bands. Give {bands} or fewer.")
     return wanted
 

@@ -39,23 +39,27 @@ class Moments:
     def of(cls, block: Array, use: Array | None = None) -> Moments:
         """Moments of the pixels of a (band, ...) block that are finite in every band.
 
-        `use`, shaped like one band, leaves out the pixels where it is false.
+        `use`, shaped like one band, leaves out the pixels where it is false. If it holds
+        numbers, they are the pixels' weights.
 
         >>> Moments.of(np.array([[1, 3, np.nan], [2, 6, 7]])).covariance.tolist()
         [[2.0, 4.0], [4.0, 8.0]]
+        >>> Moments.of(np.array([[0.0, 4.0, 9.0]]), np.array([9, 1, 0])).mean.tolist()
+        [0.4]
         """
         bands = len(block)
         with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
             parts = _strip_products(as_pixels(block), use)
             if (first := next(parts, None)) is None:
                 return cls.empty(bands)
-            count, origin, products = first
-            for found, _, product in parts:
+            count, weight, origin, products = first
+            for found, weighs, _, product in parts:
                 count += found
+                weight += weighs
                 products += product
             sums, scatter = products[:bands, bands], products[:bands, :bands]
-            _add_outer(scatter, sums, -1 / count)
-        return cls(count, origin[:, 0] + sums / count, scatter)
+            _add_outer(scatter, sums, -1 / weight)
+        return cls(count, origin[:, 0] + sums / weight, scatter, weight)
 
     @classmethod
     def weighted(cls, block: Array, weights: Array) -> Moments:
@@ -113,9 +117,9 @@ class Moments:
         return (self.count - 1) * (self.weight / self.count if self.count else 1)
 
 
-def _strip_products(pixels: Array, use: Array | None) -> Iterator[tuple[int, Array, Array]]:
-    """For each strip with valid pixels: their count, an origin that all strips share, and the
-    products of the bands less that origin. A last column holds their sums.
+def _strip_products(pixels: Array, use: Array | None) -> Iterator[tuple[int, float, Array, Array]]:
+    """For each strip with valid pixels: their count and weight, an origin that all strips share,
+    and the products of the bands less that origin. A last column holds their sums.
     """
     bands, wanted = len(pixels), None if use is None else use.reshape(-1)
     buffer = strip_buffer(pixels, bands + 1)
@@ -131,11 +135,11 @@ def _strip_products(pixels: Array, use: Array | None) -> Iterator[tuple[int, Arr
             centre_into(padded[:bands], values, origin)
             product = padded[:rows] @ padded.T
             if np.isfinite(product[:, bands]).all():
-                yield length, origin, product
+                yield length, length, origin, product
                 continue
         valid: Array = np.logical_and.reduce(np.isfinite(values))
         if wanted is not None:
-            valid &= wanted[strip]
+            valid &= wanted[strip] > 0
         found = int(np.count_nonzero(valid))
         is_clean = found == length and wanted is None
         if not found:
@@ -146,7 +150,13 @@ def _strip_products(pixels: Array, use: Array | None) -> Iterator[tuple[int, Arr
         centre_into(padded[:bands], values, origin)
         if found < length:
             keep_only(padded[:bands], valid)
-        yield found, origin, padded[:rows] @ padded.T
+        if wanted is None or wanted.dtype == bool:
+            yield found, found, origin, padded[:rows] @ padded.T
+        else:
+            weights = np.multiply(wanted[strip], valid, dtype=float)
+            np.sqrt(weights, out=padded[bands])
+            padded[:bands] *= padded[bands]
+            yield found, float(weights.sum()), origin, padded[:rows] @ padded.T
 
 
 def _add_outer(matrix: Array, vector: Array, weight: float) -> None:

@@ -106,5 +106,10 @@ def _of_differences(step: Step, lags: list[int], of: Callable[[Chunk], Any], chu
             np.subtract(here[some], there, out=differences[some], dtype=differences.dtype)
     use = None
     if chunk.use is not None:
-        use = np.logical_and.reduce([chunk.use[moved(lag)] for lag in {0, *lags}])
+        use = np.minimum.reduce([chunk.use[moved(lag)] for lag in {0, *lags}])
     return of(Chunk.alone(differences, use))
+
+
+def signal_above_noise(model: Model) -> Array:
+    """Each component's signal. An eigenvalue that noise alone could give holds none."""
+    return signal_to_noise(model.eigenvalues) * (model.eigenvalues > model.noise_floor)

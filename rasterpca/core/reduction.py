@@ -20,8 +20,9 @@ class Chunk:
     """All bands of one part of a raster, and where that part lies.
 
     `values` are shaped (band, ..., y, x), and have a margin wherever the raster goes on.
-    `use`, shaped like one band, is false at pixels to leave out. `corner` is the position of
-    their first pixel in the raster, and `own` the part of them that is not margin.
+    `use`, shaped like one band, is false at pixels to leave out, or in a weighted fit holds
+    their weights. `corner` is the position of their first pixel in the raster, and `own` the part
+    of them that is not margin.
     """
 
     values: Array

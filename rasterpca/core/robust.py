@@ -98,6 +98,7 @@ class Screen:
         inliers, _ = concentrated(pixels, mahalanobis, lambda _: cutoff, kept)
         return cls(subspace, whitening(inliers, LEAST_VARIANCE), cutoff)
 
-    def is_inlier(self, block: Array) -> Array:
+    def is_outlier(self, block: Array) -> Array:
+        """False of a pixel that lacks a band."""
         coordinates = self.subspace.coordinates(block)
-        return squared_lengths(self.whitening.apply(coordinates, "float32")) <= self.limit
+        return squared_lengths(self.whitening.apply(coordinates, "float32")) > self.limit

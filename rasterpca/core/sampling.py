@@ -36,6 +36,9 @@ class Sample:
     def __getitem__(self, chosen: Array) -> Sample:
         return Sample(self.positions[chosen], self.values[:, chosen], self.weights[chosen])
 
+    def taking(self, bands: list[int]) -> Sample:
+        return Sample(self.positions, self.values[bands], self.weights)
+
     @property
     def largest_squares(self) -> Array:
         """For each band, a bound on its sum of squares."""

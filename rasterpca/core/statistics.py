@@ -12,6 +12,7 @@ from rasterpca.core.fill.values import Fill
 from rasterpca.core.gaps.fitting import GapFit
 from rasterpca.core.gaps.statistics import GapStatistics
 from rasterpca.core.moments import Moments
+from rasterpca.core.sampling import Sample
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Dropped, Variable, best_known, matching_order
 
@@ -28,6 +29,7 @@ class Statistics:
     `fill` is what the fit found to be nodata, and `PCA.transform` leaves out as well.
     `coverage` counts the pixels with some valid band, and then those with each band. `gaps`
     describe the pixels that lack some, if those are to be used, and `gap_fit` includes them.
+    `sample` is drawn for a method that needs one. `notes` tell the user how a fit went.
     """
 
     variables: tuple[Variable, ...]
@@ -41,6 +43,8 @@ class Statistics:
     coverage: Array | None = None
     gaps: GapStatistics | None = None
     gap_fit: GapFit | None = None
+    sample: Sample | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def moments(self) -> Moments:
@@ -56,7 +60,9 @@ class Statistics:
     def order_of(self, variables: tuple[Variable, ...], label: str = "The input") -> list[int]:
         """Where each of our bands is among `variables`. Raises ModelError if they differ."""
         mean, count = self.moments.mean, self.moments.count
-        size = np.abs(mean) + np.sqrt(self.moments.scatter.diagonal().clip(0) / max(count, 1))
+        size = np.abs(mean) + np.sqrt(
+            self.moments.scatter.diagonal().clip(0) / (self.moments.weight or 1)
+        )
         # Floats that stay near 1 were scaled by someone, even if no tag says so.
         is_scaled = count > 1 and size.max() < 1.5
         ours = [
@@ -85,4 +91,7 @@ class Statistics:
                 for name, moments in self.extra.items()
             },
             gap_fit=None,
+            sample=Sample.joined([self.sample, other.sample.taking(order)])
+            if self.sample is not None and other.sample is not None
+            else None,
         )

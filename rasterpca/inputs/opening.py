@@ -93,10 +93,17 @@ def open_loose(
         if band.raster.path not in ancillary and place_of(band) not in others
     ]
     choices = [
-        Choice(band.name, number, band.variable.role, _aliases(original))
-        for number, (band, original) in enumerate(zip(bands, stored, strict=True), 1)
+        Choice(
+            band.name,
+            n + 1,
+            band.variable.role,
+            _aliases(original),
+            band.variable.wavelength,
+            n in good,
+        )
+        for n, (band, original) in enumerate(zip(bands, stored, strict=True))
     ]
-    wanted = good if reading.bands is None else select(choices, reading.bands, "the input")
+    wanted = select(choices, reading, "the input")
     if bad := [bands[position].name for position in wanted if bands[position].flagged_bad]:
         notes.append(f"Left out {listed(bad, most=3)}: flagged as bad.")
     # What is fill is judged on all good bands, so that choosing some does not change it.
@@ -116,21 +123,19 @@ def open_loose(
 
 
 def open_product(product: Product, reading: Reading, notes: Notes) -> OpenedInput:
+    has_defaults = any(layer.band.default for layer in product.layers)
     choices = [
         Choice(
             layer.band.name,
             layer.band.number,
             layer.band.role,
             (*layer.aliases, *layer.band.aliases),
+            layer.band.wavelength,
+            layer.band.default or not has_defaults,
         )
         for layer in product.layers
     ]
-    if reading.bands is None:
-        layers = [layer for layer in product.layers if layer.band.default] or list(product.layers)
-    else:
-        layers = [
-            product.layers[n] for n in select(choices, reading.bands, shown(product.metadata))
-        ]
+    layers = [product.layers[n] for n in select(choices, reading, shown(product.metadata))]
     stored = {
         path: _measurements(describe(path, reading.fills), notes)
         for path in dict.fromkeys(layer.path for layer in layers)

@@ -169,7 +169,9 @@ def _open_inputs(
     if len(paths) == len(items):
         return [open_loose(paths, reading, notes, as_drawing)]
     beside = [path for item in items if isinstance(item, Product) for path in item.paths]
-    loose = open_loose(paths, replace(reading, bands=None), notes, beside=beside)
+    loose = open_loose(
+        paths, replace(reading, bands=None, exclude_bands=None), notes, beside=beside
+    )
     return [
         open_product(item, reading, notes)
         if isinstance(item, Product)

@@ -1,4 +1,4 @@
-"""--bands: choosing by name, role, number or range."""
+"""--bands and --exclude-bands: choosing by name, role, number, wavelength or a range of them."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rasterpca.core.variables import plain_name
+from rasterpca.core.variables import WAVELENGTH_TOLERANCE, plain_name
 from rasterpca.core.wording import listed
 from rasterpca.errors import InputError, OptionError
+from rasterpca.options import BandList, Reading
 
 # What people call a band, and the roles that it may stand for, the likeliest first.
 ROLE_WORDS = {
@@ -21,16 +22,20 @@ ROLE_WORDS = {
     "rededge3": ("rededge078",),
     "thermal": ("lwir", "lwir11"),
 }
+LENGTH = r"(\d+\.?\d*) ?(nm|[uµμ]m)"
+WAVELENGTHS = re.compile(rf"(?:{LENGTH}? ?- ?)?{LENGTH}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The names and the number by which --bands can choose one band."""
+    """How --bands can choose one band, and whether it is read when --bands is not given."""
 
     name: str
     number: float
     role: str | None = None
     aliases: tuple[str, ...] = ()
+    wavelength: float | None = None
+    is_default: bool = True
 
     def __str__(self) -> str:
         number = [f"{self.number:g}"] if self.number == int(self.number) else []
@@ -39,22 +44,43 @@ class Choice:
         )
 
 
-def select(choices: Sequence[Choice], wanted: str | Sequence[str | int], holder: str) -> list[int]:
+def select(choices: Sequence[Choice], reading: Reading, holder: str) -> list[int]:
     """The positions in `choices` of the wanted bands, in the order asked for."""
+    wanted = [position for position, choice in enumerate(choices) if choice.is_default]
+    if reading.bands is not None:
+        wanted = _named(choices, reading.bands, "--bands", holder)
+    if reading.exclude_bands is None:
+        return wanted
+    unwanted = _named(choices, reading.exclude_bands, "--exclude-bands", holder, may_miss=True)
+    if not (kept := [position for position in wanted if position not in unwanted]):
+        raise InputError(f"--exclude-bands leaves no band of {holder}. Exclude fewer.")
+    return kept
+
+
+def _named(
+    choices: Sequence[Choice], wanted: BandList, flag: str, holder: str, may_miss: bool = False
+) -> list[int]:
+    """A range of wavelengths that holds no band is an error, unless it `may_miss`."""
     if isinstance(wanted, str):
         is_one_name = any(choice.name == wanted for choice in choices)
         wanted = [wanted] if is_one_name else [word.strip() for word in wanted.split(",")]
     words = [word for word in wanted if word != ""]
     if not words:
-        raise OptionError("--bands is empty. Give numbers, ranges or names, such as 2-5.")
-    positions = []
+        raise OptionError(f"{flag} is empty. Give numbers, ranges or names, such as 2-5.")
+    positions, known = [], [choice.wavelength for choice in choices if choice.wavelength]
     for word in words:
-        found = (isinstance(word, str) and _by_name(choices, word)) or _by_number(
-            choices, str(word)
-        )
-        if not found:
+        found = isinstance(word, str) and _by_name(choices, word)
+        if not found and (lengths := WAVELENGTHS.fullmatch(str(word))):
+            found = _by_wavelength(choices, lengths)
+            if not (found or (may_miss and known and lengths[1])):
+                span = f"{min(known):g} to {max(known):g} nm" if known else "not known"
+                raise InputError(
+                    f"{flag} {word} is not in {holder}, whose wavelengths are {span}. "
+                    "rasterpca info lists its bands."
+                )
+        elif not (found := found or _by_number(choices, str(word)) or _between(choices, str(word))):
             names = listed((choice.name for choice in choices), most=14)
-            raise InputError(f"--bands {word} is not in {holder}, whose bands are {names}.")
+            raise InputError(f"{flag} {word} is not in {holder}, whose bands are {names}.")
         positions += found
     return positions
 
@@ -85,3 +111,34 @@ def _by_number(choices: Sequence[Choice], word: str) -> list[int]:
     low, high = sorted((first, last))
     inside = [(one.number, n) for n, one in enumerate(choices) if low <= one.number <= high]
     return [position for _, position in sorted(inside, reverse=first > last)]
+
+
+def _between(choices: Sequence[Choice], word: str) -> list[int]:
+    """The bands from one name to another, on each date that has both. Names may hold dashes."""
+    for dash in (match.start() for match in re.finditer("-", word)):
+        firsts, lasts = (_by_name(choices, end.strip()) for end in (word[:dash], word[dash + 1 :]))
+        if firsts and len(firsts) == len(lasts):
+            steps = [
+                (first, last, 1 if first <= last else -1)
+                for first, last in zip(firsts, lasts, strict=True)
+            ]
+            return [n for first, last, step in steps for n in range(first, last + step, step)]
+    return []
+
+
+def _by_wavelength(choices: Sequence[Choice], match: re.Match[str]) -> list[int]:
+    """The band that is nearest to one wavelength, or those in a range that are read by default."""
+    first, first_unit, last, unit = match.groups()
+    end = _nanometres(last, unit)
+    known = {n: choice.wavelength for n, choice in enumerate(choices) if choice.wavelength}
+    if first is None:
+        nearest = min(known.values(), key=lambda length: abs(length - end), default=0)
+        is_near = abs(nearest - end) <= WAVELENGTH_TOLERANCE * end
+        return [n for n, length in known.items() if is_near and length == nearest]
+    low, high = sorted((_nanometres(first, first_unit or unit), end))
+    inside = [n for n, length in known.items() if low <= length <= high]
+    return [n for n in inside if choices[n].is_default] or inside
+
+
+def _nanometres(number: str, unit: str) -> float:
+    return round(float(number) * (1 if unit.lower() == "nm" else 1000), 6)

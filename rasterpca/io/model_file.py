@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from rasterpca.core.encoding import Encoding
 from rasterpca.core.fill.values import Fill
@@ -32,7 +32,7 @@ PAIRS_OF_GIVEN_NOISE = 2
 def write_model(path: Path, model: Model) -> None:
     statistics, analysis, encoding = model.statistics, model.analysis, model.statistics.encoding
     extra = {
-        name: schema.PairMoments(one.count, one.mean, one.scatter)
+        name: schema.PairMoments(one.count, one.mean, one.scatter, _weight(one))
         for name, one in statistics.extra.items()
     }
     if (variance := statistics.noise_variance) is not None:
@@ -48,10 +48,15 @@ def write_model(path: Path, model: Model) -> None:
             analysis.method,
             analysis.fill_gaps,
             analysis.flips,
+            analysis.rotate or UNSET,
+            source_name(analysis.weights) or UNSET,
+            source_name(analysis.noise) or UNSET,
+            analysis.robust or UNSET,
         ),
         n_pixels=model.moments.count,
         mean=model.moments.mean,
         scatter=model.moments.scatter,
+        weight=_weight(model.moments),
         eigenvalues=model.eigenvalues,
         eigenvectors=model.eigenvectors,
         noise=extra.pop("noise", UNSET),
@@ -124,6 +129,10 @@ def _model(file: schema.ModelFile) -> Model:
         method=settings.method,
         fill_gaps=settings.fill_gaps,
         flip=settings.flip,
+        rotate=settings.rotate or None,
+        weights=settings.weights or None,
+        noise=settings.noise or None,
+        robust=bool(settings.robust),
     )
     check_analysis([band.name for band in file.bands] or ["none"], analysis)
     _check_numbers(file, size)
@@ -131,7 +140,8 @@ def _model(file: schema.ModelFile) -> Model:
     if indexes != sorted(set(indexes) & set(range(size + len(dropped)))):
         raise ValueError(f"the dropped bands are at {indexes}")
     extra = {
-        name: Moments(one.n_pairs, one.mean, one.scatter) for name, one in _pairs(file).items()
+        name: Moments(one.n_pairs, one.mean, one.scatter, one.weight or 0)
+        for name, one in _pairs(file).items()
     }
     names, variance, encoding = set(extra), None, None
     if file.noise and file.noise.n_pairs == PAIRS_OF_GIVEN_NOISE and not file.noise.mean.any():
@@ -142,7 +152,7 @@ def _model(file: schema.ModelFile) -> Model:
     statistics = Statistics(
         tuple(map(_variable, file.bands)),
         file.dtype,
-        Moments(file.n_pixels, file.mean, file.scatter),
+        Moments(file.n_pixels, file.mean, file.scatter, file.weight or 0),
         extra,
         variance,
         encoding,
@@ -153,7 +163,7 @@ def _model(file: schema.ModelFile) -> Model:
     if missing := model.method.extra.keys() - names:
         raise ValueError(f"{min(missing)!r} is missing")
     has_unit_axes = np.allclose(np.linalg.norm(file.eigenvectors, axis=1), 1)
-    if file.eigenvalues.min() < 0 or (model.method.is_orthonormal and not has_unit_axes):
+    if file.eigenvalues.min() < 0 or (model.is_orthonormal and not has_unit_axes):
         raise ValueError("it has a negative eigenvalue, or an eigenvector that is not of length 1")
     return model
 
@@ -179,6 +189,8 @@ def _checksum(file: schema.ModelFile) -> str:
     others = (part for _, one in pairs for part in (one.n_pairs, one.mean, one.scatter))
     for numbers in (file.n_pixels, file.mean, file.scatter, *others):
         digest.update(np.ascontiguousarray(numbers, "<f8").data)
+    for weight in filter(None, [file.weight, *(one.weight for _, one in pairs)]):
+        digest.update(np.array(weight, "<f8").data)
     return digest.hexdigest()[:16]
 
 
@@ -189,6 +201,17 @@ def _is_consistent(model: Model) -> bool:
     rebuilt = model.eigenvectors.T * model.eigenvalues @ model.eigenvectors
     stored = model.moments.covariance / np.outer(model.band_divisor, model.band_divisor)
     return bool(abs(rebuilt - stored).max() <= 1e-9 * model.eigenvalues[0])
+
+
+def source_name(source: object) -> str | None:
+    """How a model records its weights or its noise: a word, a path, or that it was an array."""
+    if source is None:
+        return None
+    return shown(os.fspath(source)) if isinstance(source, str | os.PathLike) else "(an array)"
+
+
+def _weight(moments: Moments) -> float | UnsetType:
+    return UNSET if moments.weight == moments.count else moments.weight
 
 
 def _band_record(one: Variable) -> schema.Band:

@@ -10,6 +10,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 FORMAT, VERSION = "rasterpca model", 1
 
+Weight = Annotated[float, Meta(gt=0)]  # the sum of the pixels' weights, if they had any
+
 
 class Header(Struct):
     format: object = None
@@ -33,12 +35,17 @@ class Settings(Struct, forbid_unknown_fields=True):
     method: str = "pca"
     fill_gaps: bool | int = False
     flip: tuple[int, ...] = ()
+    rotate: str | UnsetType = UNSET
+    weights: str | UnsetType = UNSET
+    noise: str | UnsetType = UNSET
+    robust: bool | UnsetType = UNSET
 
 
 class PairMoments(Struct):
     n_pairs: int
     mean: np.ndarray
     scatter: np.ndarray
+    weight: Weight | UnsetType = UNSET
 
 
 class Storage(Struct):
@@ -70,6 +77,7 @@ class ModelFile(Struct, kw_only=True):
     n_pixels: Annotated[int, Meta(ge=2)]
     mean: np.ndarray
     scatter: np.ndarray
+    weight: Weight | UnsetType = UNSET
     eigenvalues: np.ndarray
     eigenvectors: np.ndarray
     noise: PairMoments | UnsetType = UNSET

@@ -15,12 +15,13 @@ from rasterpca.errors import OptionError
 from rasterpca.options.declaration import Option, Options
 from rasterpca.options.parsing import parse_components, parse_fills, parse_flips, parse_size
 
-MethodName = Literal["pca", "mnf", "maf"]  # each is a file in core/methods
+MethodName = Literal["pca", "mnf", "maf", "ica", "eof"]  # each is a file in core/methods
 Scaling = Literal["none", "whiten", "sqrt"]
 Clouds = Literal["mask", "score", "fit"]
 Resampling = Literal["nearest", "bilinear", "cubic", "lanczos", "average", "mode"]
 PathLike = str | os.PathLike[str]
 Inputs = PathLike | Iterable[PathLike]
+BandList = str | Sequence[str | int]
 Nodata = float | str | Sequence[float] | None
 Progress = Callable[[str, int, int], None]
 
@@ -51,8 +52,8 @@ SCENES = Option(
     is_path=True,
 )
 COMPONENTS = Option(
-    "How many components to keep: a count (3), or a share of the variance (0.99, 99%). "
-    "By default, all.",
+    "How many components to keep: a count (3), a share of the variance (0.99, 99%), or auto "
+    "for those that stand above the noise. By default, all.",
     "K",
     flags="-k --components",
 )
@@ -60,6 +61,9 @@ STANDARDIZE = Option(
     "Use the correlation matrix, so that every band weighs the same. --no-standardize uses the "
     "covariance matrix, the default, even where one band would drown the others.",
     flags="--standardize/--no-standardize",
+)
+ROBUST = Option(
+    "Keep outlying pixels, such as unmasked cloud, out of the fit. They are still written."
 )
 NODATA = Option(
     "The fill values, in place of those that are declared or found. With none, no value is fill.",
@@ -80,12 +84,17 @@ class Reading(Options, title="Input"):
     """How files become a cube."""
 
     bands: Annotated[
-        str | Sequence[str | int] | None,
+        BandList | None,
         Option(
-            "Which bands, in which order: numbers, ranges, names or roles (2-5; red,nir).",
+            "Which bands, in which order: numbers, names, roles or wavelengths, or ranges of them "
+            "(2-5; red,nir; B4-B6; 450nm-950nm).",
             "LIST",
             repeats="join",
         ),
+    ] = None
+    exclude_bands: Annotated[
+        BandList | None,
+        Option("Leave these bands out. They are written as for --bands.", "LIST", repeats="join"),
     ] = None
     nodata: Annotated[Nodata, NODATA] = None
     mask: Annotated[
@@ -144,6 +153,8 @@ class Reading(Options, title="Input"):
                 raise OptionError(f"{option} is {given}. Give the name of a file.")
         if isinstance(self.bands, Integral):
             self.bands = (int(self.bands),)
+        if isinstance(self.exclude_bands, Integral):
+            self.exclude_bands = (int(self.exclude_bands),)
         if self.scale is not None and not 0 < abs(self.scale) < math.inf:
             raise OptionError(f"--scale {self.scale:g} is not a finite number other than 0.")
         if self.offset is not None and not math.isfinite(self.offset):
@@ -176,8 +187,34 @@ class Analysis(Options, title="Analysis"):
         Option("Divide (whiten) or multiply (sqrt) scores by the square root of their eigenvalue."),
     ] = "none"
     method: Annotated[
-        MethodName, Option("The decomposition. The default, pca, orders components by variance.")
+        MethodName,
+        Option(
+            "The decomposition: by variance (pca, the default), by signal to noise (mnf), by "
+            "smoothness (maf), into independent sources (ica), or of a time series (eof)."
+        ),
     ] = "pca"
+    rotate: Annotated[
+        Literal["varimax"] | None,
+        Option("Rotate the kept components, so that each is made of few bands."),
+    ] = None
+    weights: Annotated[
+        Any,
+        Option(
+            "Weigh pixels by their area on the ground, or by a raster (in Python, also an array). "
+            "By default none, but area for --method eof.",
+            "area|none|FILE",
+            is_path=True,
+        ),
+    ] = None
+    noise: Annotated[
+        Any,
+        Option(
+            "For --method mnf: an image of noise alone, such as a dark frame or a uniform patch.",
+            "FILE",
+            is_path=True,
+        ),
+    ] = None
+    robust: Annotated[bool, ROBUST] = False
     fill_gaps: Annotated[
         bool,
         Option(
@@ -196,6 +233,9 @@ class Analysis(Options, title="Analysis"):
         # "3" from the command line and 3 from Python are one setting, and must be saved alike.
         wanted = parse_components(self.n_components)
         self.n_components = "100%" if repr(wanted) == "1.0" else wanted
+        for flag, path in (("--weights", self.weights), ("--noise", self.noise)):
+            if isinstance(path, str) and not path:
+                raise OptionError(f"{flag} is empty. Give the name of a file.")
 
     @property
     def flips(self) -> tuple[int, ...]:

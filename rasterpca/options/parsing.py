@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterable
-from typing import cast
+from typing import Literal, cast
 
 from rasterpca.errors import OptionError
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
 
 
-def parse_components(value: float | str | None) -> int | float | None:
-    """A count as an int, or a share of the variance as a float in (0, 1]."""
+def parse_components(value: float | str | None) -> int | float | Literal["auto"] | None:
+    """A count as an int, a share of the variance as a float in (0, 1], or "auto"."""
     if value is None:
         return None
     text = str(value).strip()
+    if text.lower() == "auto":
+        return "auto"
     if text.isdecimal():
         if int(text) >= 1:
             return int(text)
@@ -25,7 +27,9 @@ def parse_components(value: float | str | None) -> int | float | None:
             )
         if 0 < share <= 1:
             return share
-    raise OptionError(f"-k {value} is neither a count (3) nor a share of the variance (0.99, 99%).")
+    raise OptionError(
+        f"-k {value} is neither a count (3), a share of the variance (0.99, 99%) nor auto."
+    )
 
 
 def parse_flips(value: object) -> tuple[int, ...]:

@@ -32,11 +32,13 @@ class Table:
     """Columns of one length. Rows from `first_grey` on are de-emphasised on the page.
 
     Of a long table, we show the first rows and the last if it `is_ranked`, and else evenly spaced
-    rows. A table that is `only` for one medium is left out of the other.
+    rows; of one that `is_whole`, all. A table that is `only` for one medium is
+    left out of the other.
     """
 
     columns: Sequence[Column]
     is_ranked: bool = False
+    is_whole: bool = False
     first_grey: int | None = None
     only: Literal["terminal", "page"] | None = None
 
@@ -45,6 +47,8 @@ class Table:
 
     @property
     def shown_rows(self) -> Sequence[int]:
+        if self.is_whole:
+            return range(len(self))
         if self.is_ranked and len(self) > MOST_ROWS:
             return [*range(MOST_ROWS // 2), len(self) - 1]
         return range(0, len(self), max(1, -(-len(self) // MOST_ROWS)))

@@ -11,10 +11,11 @@ import numpy as np
 from rasterpca.core.methods import Method, Quantity
 from rasterpca.core.neighbours import (
     half_differences,
-    signal_to_noise,
+    signal_above_noise,
     singular_notes,
     smoothest_axes,
 )
+from rasterpca.core.noise_floor import whitened_floor
 from rasterpca.core.strips import Array
 
 
@@ -29,7 +30,8 @@ METHOD = Method(
         "vertical": partial(half_differences, (1, 0)),
     },
     solve=smoothest_axes,
-    rank=signal_to_noise,
+    rank=signal_above_noise,
+    noise_floor=whitened_floor,
     is_orthonormal=False,
     is_unit_free=True,
     title="Maximum autocorrelation factors",

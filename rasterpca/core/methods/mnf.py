@@ -9,15 +9,18 @@ from functools import partial
 from rasterpca.core.methods import Method, Quantity
 from rasterpca.core.neighbours import (
     half_differences,
+    signal_above_noise,
     signal_to_noise,
     singular_notes,
     smoothest_axes,
 )
+from rasterpca.core.noise_floor import whitened_floor
 
 METHOD = Method(
     extra={"noise": partial(half_differences, (1, 1))},
     solve=smoothest_axes,
-    rank=signal_to_noise,
+    rank=signal_above_noise,
+    noise_floor=whitened_floor,
     is_orthonormal=False,
     is_unit_free=True,
     title="Minimum noise fraction",

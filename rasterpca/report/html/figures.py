@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, datetime
+from dataclasses import dataclass, replace
+from datetime import date
 
 import numpy as np
 
+from rasterpca.core.dates import series_dates
 from rasterpca.core.model import Model, component_names
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable
@@ -23,12 +22,6 @@ from rasterpca.report.section import percent
 MOST_SCREE_POINTS, MOST_CURVES, MOST_MATRIX_PIXELS = 40, 6, 400
 DENSITY_SIDE, DENSITY_BINS, ARM_DEVIATIONS = 340, 110, 2
 DENSITY_POINTS = 150_000
-# Each way of writing a date in a name, and how to read its digits.
-DATES = {
-    r"(?<!\d)(?:19|20)\d\d([-_.]?)\d\d\1\d\d(?!\d)": "%Y%m%d",
-    r"(?<!\d)(?:19|20)\d{5}(?!\d)": "%Y%j",
-    r"(?<!\d)(?:19|20)\d\d[-_.]?\d\d(?!\d)": "%Y%m",
-}
 
 
 @dataclass(frozen=True)
@@ -48,8 +41,8 @@ class Spectrum:
         wavelengths = [one.wavelength for one in variables if one.wavelength]
         if len(set(wavelengths)) == count:
             return cls(Axis.linear("Wavelength, nm", wavelengths), np.array(wavelengths))
-        days = [(day - date(1970, 1, 1)).days for day in map(_date_in, names) if day]
-        if len(set(days)) == count:
+        if dates := series_dates(names):
+            days = [(day - date(1970, 1, 1)).days for day in dates]
             return cls(Axis.of_days(np.array(days)), np.array(days))
         return cls(Axis.linear("Band", [1, count], least_step=1), np.arange(count) + 1)
 
@@ -64,17 +57,22 @@ def scree(model: Model) -> list[Chart]:
     kept = model.n_components
     numbers = np.arange(len(model.names)) + 1
 
-    def chart(title: str, y: Axis, values: Array) -> Chart:
+    def chart(title: str, y: Axis, values: Array, *behind: Series) -> Chart:
         x = numbers[: len(values)]
-        series = [Series(x, values, "dropped"), Series(x[:kept], values[:kept])]
+        series = [*behind, Series(x, values, "dropped"), Series(x[:kept], values[:kept])]
         return Chart(
             title, Axis.linear("Component", [1, max(len(x), 2)], 1, most_ticks=8), y, series
         )
 
     values = model.eigenvalues[: max(1, np.count_nonzero(model.eigenvalues))]
     running = 100 * model.variance_ratio.cumsum()[: max(MOST_SCREE_POINTS, min(kept + 5, 60))]
+    y = Axis.logarithmic(model.method.eigenvalue, values)
+    floor = Series(
+        numbers[: len(values)], model.noise_floor[: len(values)].clip(max=10.0**y.high), "limit"
+    )
+    caption = "The thin line is the noise floor: noise alone could give an eigenvalue up to it."
     return [
-        chart("Eigenvalues", Axis.logarithmic(model.method.eigenvalue, values), values),
+        replace(chart("Eigenvalues", y, values, floor), caption=caption),
         chart(
             f"Cumulative share of the {model.method.ranked_by}",
             Axis.linear("%", [*running, 100]),
@@ -83,11 +81,18 @@ def scree(model: Model) -> list[Chart]:
     ]
 
 
+def shown_loadings(model: Model) -> Array:
+    """Rotated components are told by what they add to the bands, not by how they are unmixed."""
+    return model.eigenvectors if model.method.is_unit_free else model.patterns
+
+
 def loading_curves(model: Model, spectrum: Spectrum) -> list[Chart]:
     charts = []
     for number, name in enumerate(component_names(min(len(model.names), MOST_CURVES))):
-        loadings = model.eigenvectors[number]
-        y = Axis.linear("Loading", [0, *loadings], most_ticks=5)
+        loadings = shown_loadings(model)[number]
+        y = Axis.linear(
+            "Amplitude" if model.method.has_mean_field else "Loading", [0, *loadings], most_ticks=5
+        )
         zero = Series(np.array([spectrum.axis.low, spectrum.axis.high]), np.zeros(2), "limit")
         series = [zero, spectrum.series(loadings, f"c{number}")]
         title = f"{name}, {percent(model.variance_ratio[number])}"
@@ -96,11 +101,13 @@ def loading_curves(model: Model, spectrum: Spectrum) -> list[Chart]:
 
 
 def loading_map(model: Model) -> HeatMap:
-    loadings = model.eigenvectors
-    # Only orthonormal loadings lie between -1 and 1.
-    limit = 1 if model.method.is_orthonormal else np.abs(loadings).max(axis=1, keepdims=True)
-    cells = _heat_cells(loadings, limit, "z.2f" if model.method.is_orthonormal else "z.2g")
-    return HeatMap(cells, component_names(len(loadings)), short_names(model.names), 110)
+    loadings, is_unit_free = shown_loadings(model), model.method.is_unit_free
+    # Loadings in units of noise do not lie between -1 and 1.
+    limit = np.abs(loadings).max(axis=1, keepdims=True) if is_unit_free else 1
+    cells = _heat_cells(loadings, limit, "z.2g" if is_unit_free else "z.2f")
+    return HeatMap(
+        cells, component_names(len(loadings)), short_names(model.statistics.variables), 110
+    )
 
 
 def correlation_map(model: Model) -> HeatMap | Chart:
@@ -110,7 +117,7 @@ def correlation_map(model: Model) -> HeatMap | Chart:
     std = np.where(moments.std > 0, moments.std, 1)
     matrix = moments.covariance / np.outer(std, std)
     if count <= MANY_BANDS:
-        names = short_names(model.names)
+        names = short_names(model.statistics.variables)
         return HeatMap(
             _heat_cells(matrix, 1, "z.2f"), names, names, 38 if count <= 7 else 90, title
         )
@@ -139,7 +146,11 @@ def density(model: Model, views: Views) -> Chart:
     middle = (extremes.min(axis=0) + extremes.max(axis=0)) / 2
     reach = 0.53 * ((np.ptp(extremes, axis=0) / unit).max() or 1) * unit
     x, y = (
-        Axis.linear(short_names(model.names)[band], [centre - half, centre + half], most_ticks=7)
+        Axis.linear(
+            short_names(model.statistics.variables)[band],
+            [centre - half, centre + half],
+            most_ticks=7,
+        )
         for band, centre, half in zip(pair, middle, reach, strict=True)
     )
     # Within a stored step a value could lie anywhere, and bins would otherwise show as stripes.
@@ -180,11 +191,3 @@ def _heat_cells(
 
 def _diverging(values: Array) -> Array:
     return pictures.colours((values + 1) / 2, pictures.DIVERGING)
-
-
-def _date_in(name: str) -> date | None:
-    for pattern, reading in DATES.items():
-        for match in re.finditer(pattern, name):
-            with suppress(ValueError):
-                return datetime.strptime(re.sub(r"\D", "", match[0]), reading).date()
-    return None

@@ -10,18 +10,31 @@ from operator import and_
 
 import numpy as np
 
+from rasterpca.core.dates import date_in
 from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
+from rasterpca.core.variables import Variable
 
 LONGEST, LONGEST_REST = 16, 12
 STRONG = 0.4  # of the largest loading
 MANY_BANDS = 14
 
 
-def short_names(names: Sequence[str]) -> list[str]:
-    """Long names lose the words that all share. If that is not enough, they are numbered."""
+def short_names(variables: Sequence[Variable]) -> list[str]:
+    """Long names give way to wavelengths or dates, or else lose the words that all share.
+
+    If none of those tells the bands apart, they are numbered.
+    """
+    names = [variable.name for variable in variables]
     if max(map(len, names)) <= LONGEST:
-        return list(names)
+        return names
+    lengths = [one.wavelength and f"{one.wavelength:.1f} nm" for one in variables]
+    dates = [day and str(day) for day in map(date_in, names)]
+    repeats = [f"({lengths[:n].count(length) + 1})" for n, length in enumerate(lengths)]
+    for parts in ([lengths], [dates], [dates, lengths], [lengths, repeats]):
+        labels = list(zip(*parts, strict=True))
+        if all(map(all, labels)) and len(set(labels)) == len(names):
+            return [" ".join(map(str, label)) for label in labels]
     words = [re.findall(r"\d[\d-]*\d\b|[^\W_]+", name) for name in names]
     shared = reduce(and_, map(Counter, words))
     short = ["_".join((Counter(own) - shared).elements()) for own in words]
@@ -32,13 +45,19 @@ def short_names(names: Sequence[str]) -> list[str]:
 
 def meanings(model: Model, count: int) -> list[str]:
     """The first components in a few words each, from the bands that weigh most in them."""
-    labels, is_many = short_names(model.names), len(model.names) > MANY_BANDS
+    labels, is_many = short_names(model.statistics.variables), len(model.names) > MANY_BANDS
     wavelengths = [one.wavelength for one in model.statistics.variables]
     if is_many and all(wavelengths) and len(set(wavelengths)) == len(labels):
         labels = [f"{wavelength:.0f} nm" for wavelength in wavelengths]
     correlations = model.band_correlations[:count]
-    # Loadings that are not orthonormal mostly cancel noise, and say little of what is shown.
-    weights = model.eigenvectors if model.method.is_orthonormal else correlations
+    # Loadings in units of noise mostly cancel it, and say little of what is shown.
+    weights = correlations if model.method.is_unit_free else model.patterns
+    if model.method.has_mean_field:
+        spans = [
+            f"highest on {labels[row.argmax()]}, lowest on {labels[row.argmin()]}"
+            for row in weights[:-1]
+        ]
+        return [*spans, "the mean field"][:count]
     return [_meaning(*rows, labels) for rows in zip(correlations, weights, strict=False)]
 
 

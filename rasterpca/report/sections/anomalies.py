@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 MOST_LISTED, MOST_SHOWN = 10, 6
-CROP_REACH, RING = 20, (4, 9)  # in pixels from the anomaly
+CROP_SIDE, RING = 41, (4, 9)  # in pixels
 MARK = (255, 200, 0)
 MEANINGS = {
     "local": "The score is how far a pixel is from the most similar pixels around it.",
@@ -53,7 +53,7 @@ class AnomalyPictures:
     def score(self) -> Iterator[object]:
         layers = self._score.layers
         valid = layers[np.isfinite(layers)]
-        low, high = np.percentile(valid, (2, 99.9)) if valid.size else (0, 1)
+        low, high = np.percentile(valid, (2, 99.5)) if valid.size else (0, 1)
         image = picture(layers, [(low, max(high, low + 1e-6))])
         caption = f"Black is {number(low)}, and white {number(high)} or more."
         yield Panel.of(image, COVER_SIDE, "score.tif", caption)
@@ -64,16 +64,22 @@ class AnomalyPictures:
             f"{RING[0]} to {RING[1]} pixels away."
         )
         spectrum, whole = Spectrum.along(self._bands.variables), self._scene.window
+        items: list[object] = []
         for index in range(min(len(table["rank"]), MOST_SHOWN)):
             one = {name: values[index : index + 1] for name, values in table.items()}
             row, column = int(one["row"][0]), int(one["column"][0])
-            crop = Window.around(row, column, row + 1, column + 1, CROP_REACH).clipped(whole)
+            top, left = (
+                max(start, min(at - CROP_SIDE // 2, stop - CROP_SIDE))
+                for at, start, stop in zip((row, column), whole[:2], whole[2:], strict=True)
+            )
+            crop = Window(top, left, top + CROP_SIDE, left + CROP_SIDE).clipped(whole)
             lazy = self._bands.pixels[:, crop.top : crop.bottom, crop.left : crop.right]
             values = compute_in_memory(lazy, self._resources)
             image = _marked(self._scene.image(values[self._colours]), crop, one, PANEL_SIDE)
             title = f"{index + 1}. Score {number(one['score'][0])}"
             panel = Panel.of(image, PANEL_SIDE, title, f"Row {row}, column {column}")
-            yield Row([panel, _spectra(spectrum, values, row - crop.top, column - crop.left)])
+            items += [panel, _spectra(spectrum, values, row - crop.top, column - crop.left)]
+        yield Row(items)
 
 
 def anomaly_sections(
@@ -88,14 +94,18 @@ def anomaly_sections(
         "strongest": list(records(strongest)),
     }
     columns = [
-        Column("Rank", strongest["rank"], "d"),
+        Column("Rank", strongest["rank"], "d", "text"),
         Column("Score", strongest["score"]),
         *position_table(strongest),
     ]
     text = f"{MEANINGS[detector]} anomalies.geojson ranks the {count} strongest."
     headline = f"The strongest anomaly scores {number(table['score'][0])}."
     summary = Section(
-        f"Anomalies in {len(names)} bands", [text, Table(columns)], values, [], headline
+        f"Anomalies in {len(names)} bands",
+        [text, Table(columns, is_ranked=True)],
+        values,
+        [],
+        headline,
     )
     if pictures is None:
         return [summary]
@@ -117,7 +127,7 @@ def _spectra(spectrum: Spectrum, crop: Array, row: int, column: int) -> Chart:
     )
     series = [spectrum.series(background), spectrum.series(own, "c1")]
     y = Axis.linear("Value", [*own, *background])
-    return Chart("Spectrum and background", spectrum.axis, y, series, height=300)
+    return Chart("Spectrum and background", spectrum.axis, y, series, height=340)
 
 
 def _marked(image: Image, window: Window, table: Columns, side: int) -> Image:
@@ -128,7 +138,7 @@ def _marked(image: Image, window: Window, table: Columns, side: int) -> Image:
     zoom = side / max(image.size)
     size = max(1, round(image.width * zoom)), max(1, round(image.height * zoom))
     image = image.resize(size, Resampling.NEAREST if zoom > 1 else Resampling.BOX)
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(20)
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(side // 26)
     radius = max(11, min(2.5 * size[0] / window.shape[1], 30))
     for rank, column, row in zip(
         *(table[key][:MOST_LISTED] for key in ("rank", "column", "row")), strict=True
@@ -136,7 +146,7 @@ def _marked(image: Image, window: Window, table: Columns, side: int) -> Image:
         x = (column - window.left) * size[0] / window.shape[1]
         y = (row - window.top) * size[1] / window.shape[0]
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), outline=MARK, width=3)
-        away = radius + 12 if x < size[0] - 3 * radius - 12 else -radius - 12
-        place = x + away, min(max(y, 12), size[1] - 12)
-        pen.text(place, str(rank), MARK, font, "mm", stroke_width=2, stroke_fill="black")
+        away = radius + 16 if x < size[0] - 3 * radius - 16 else -radius - 16
+        place = x + away, min(max(y, 16), size[1] - 16)
+        pen.text(place, str(rank), MARK, font, "mm", stroke_width=1, stroke_fill="black")
     return image

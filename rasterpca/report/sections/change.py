@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import hypot
 from typing import Any
 
@@ -16,6 +17,7 @@ from rasterpca.cube.pixels import FileScene
 from rasterpca.engine.chunks import as_chunks
 from rasterpca.io.geojson import Columns, records
 from rasterpca.report.html.charts import Axis, Chart, Series
+from rasterpca.report.html.labels import short_names
 from rasterpca.report.html.layout import Panel, Row
 from rasterpca.report.html.pictures import as_image, picture
 from rasterpca.report.html.views import COVER_SIDE, colour_bands
@@ -38,7 +40,7 @@ class ChangePictures:
         for date, chunks in ((before, None), (after, found.after)):
             variables = date.bands.variables
             bands = colour_bands(variables)
-            names = ", ".join(dict.fromkeys(variables[band].name for band in bands))
+            names = ", ".join(dict.fromkeys(short_names(variables)[band] for band in bands))
             self._dates.append((Thumbnail(before, bands, chunks), names))
         self._magnitude = Thumbnail(before, chunks=as_chunks(found.magnitude.data))
         self._changed = Thumbnail(before, chunks=as_chunks(found.changed.data))
@@ -96,17 +98,22 @@ def change_sections(
         Column("Canonical pair", [f"MAD{n + 1}" for n in range(len(correlations))], style="text"),
         Column("Correlation where nothing changed", correlations, ".3f"),
     ]
+    summary, largest = _summary(found, patches), _largest(found, patches, table)
     return [
-        _summary(found, patches),
+        replace(summary, blocks=[*summary.blocks, *largest.blocks]),
         Section(
             "The two dates",
             [Figure(pictures.dates)] if pictures else [],
             {"bands_before": names[0], "bands_after": names[1]},
         ),
-        _largest(found, patches, table),
+        replace(largest, blocks=[]),
         Section(
             "Magnitude and threshold",
-            [explanation, *([Figure(pictures.magnitudes)] if pictures else []), Table(pairs)],
+            [
+                explanation,
+                *([Figure(pictures.magnitudes)] if pictures else []),
+                Table(pairs, is_ranked=True),
+            ],
             found.facts,
             list(_match_notes(found, names)),
         ),
@@ -152,12 +159,12 @@ def _largest(found: Change, patches: Patches, table: Columns) -> Section:
         return Section(values=values, notes=notes)
     size = "hectares" if found.ground.is_on_earth else "pixels"
     columns = [
-        Column("Patch", largest["id"], "d"),
+        Column("Patch", largest["id"], "d", "text"),
         Column(size.capitalize(), largest[size], ",.2f" if size == "hectares" else ",d"),
         *position_table(largest),
     ]
-    text = f"There are {count:,} patches of change." if count != 1 else "There is one patch."
-    return Section("The largest changes", [text, Table(columns)], values, notes)
+    text = f"The largest of {count:,} patches:" if count != 1 else "It is one patch:"
+    return Section("", [text, Table(columns, is_ranked=True)], values, notes)
 
 
 def _match_notes(found: Change, names: list[list[str]]) -> Iterator[str]:

@@ -49,19 +49,37 @@ def inventory_section(stack: Stack, choices: Sequence[Choice], output_bytes: int
         for band in bands
     ]
     columns = [
+        Column("#", [_number_of(band.name, choices) for band in bands], "g"),
         Column("Band", [band.name for band in bands], style="text"),
+        Column("nm", [band.variable.wavelength for band in bands], ".6g"),
         Column("Type", [band.dtype for band in bands], style="text"),
         Column("Fill", list(map(", ".join, fills)), style="text"),
         Column("Unit", [band.variable.unit for band in bands], style="text"),
         Column("Scale", [band.scale for band in bands], ".6g"),
         Column("Offset", [band.offset for band in bands], ".6g"),
-        Column("nm", [band.variable.wavelength for band in bands], ".6g"),
         Column("File", [PurePath(str(band)).name for band in bands], style="text"),
     ]
     size = f"Output: about {decimal(output_bytes)}, uncompressed"
     blocks: list[str | Table] = [
-        Table(columns, is_ranked=True),
+        Table(
+            [column for column in columns if any(one not in (None, "") for one in column.values)],
+            is_whole=True,
+        ),
         "\n".join([f"Grid: {grid}", size, *(printable(f"Note: {note}") for note in stack.notes)]),
-        Table([Column("--bands accepts", names, style="text")], is_ranked=True),
     ]
+    listed = {band.name for band in bands}
+    if others := [
+        name
+        for one, name in zip(choices, names, strict=True)
+        if one.name not in listed or one.role or {*one.aliases} - {one.name}
+    ]:
+        blocks.append(Table([Column("--bands accepts", others, style="text")], is_whole=True))
     return Section("Input", blocks, values, stack.notes)
+
+
+def _number_of(name: str, choices: Sequence[Choice]) -> float | None:
+    """That by which --bands knows a band. A date may have been put before its name."""
+    for matches in (name.__eq__, lambda own: name.endswith(f"_{own}")):
+        if found := next((one for one in choices if matches(one.name)), None):
+            return found.number if found.number == int(found.number) else None
+    return None

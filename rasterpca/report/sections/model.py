@@ -10,6 +10,7 @@ import numpy as np
 
 from rasterpca.core.model import Model, component_names
 from rasterpca.core.strips import Array
+from rasterpca.io.model_file import source_name
 from rasterpca.report.html import figures
 from rasterpca.report.html.labels import MANY_BANDS, meanings, short_names
 from rasterpca.report.html.layout import Key, Panel, Row
@@ -28,7 +29,9 @@ def model_sections(
         _variance(model, meaning),
         Section("Components", [Figure(partial(_component_pictures, model, views, meaning))]),
         _loadings(model),
-        Section("How the bands relate", [Figure(partial(_relations, model, views))]),
+        Section(
+            f"How the {model.method.variables} relate", [Figure(partial(_relations, model, views))]
+        ),
         _bands(model, views, rebuilt_error),
     ]
 
@@ -43,13 +46,18 @@ def _summary(model: Model, title: str, meaning: list[str]) -> Section:
     headline = f"The first component holds {percent(shares[0])} of the {model.method.ranked_by}"
     if 1 < (enough := model.count(0.99)) < count:
         headline += f", and the first {enough} hold {percent(shares[:enough].sum())}"
-    text = f"{count} bands, {model.moments.count:,} pixels, {matrix}."
+    if not shares.any():
+        headline = "No component stands above the noise"
+    elif analysis.n_components == "auto":
+        headline += f". The noise floor leaves {model.above_noise} of the {count}"
+    what = f"{count} {model.method.variables}"
+    text = " ".join([f"{what}, {model.moments.count:,} pixels, {matrix}.", *_settings(model)])
     if analysis.flips:
         text += f" The sign of PC{', PC'.join(map(str, analysis.flips))} is flipped."
 
     def key() -> Iterator[object]:
         yield Key(list(zip(map(percent, shares[:3]), meaning, strict=False)))
-        if short_names(model.names) != model.names:
+        if short_names(model.statistics.variables) != model.names:
             yield "Long names are shortened; the last table has them in full."
 
     values = {
@@ -60,12 +68,33 @@ def _summary(model: Model, title: str, meaning: list[str]) -> Section:
         "method": analysis.method,
         "standardize": analysis.standardize,
         "scaling": analysis.scaling,
+        "rotate": analysis.rotate,
+        "weights": _weights(model),
+        "noise": source_name(analysis.noise),
+        "robust": analysis.robust,
         "fill_gaps": analysis.fill_gaps,
         "flip": list(analysis.flips),
     }
-    return Section(
-        f"{title} of {count} bands", [text, Figure(key)], values, headline=f"{headline}."
-    )
+    return Section(f"{title} of {what}", [text, Figure(key)], values, headline=f"{headline}.")
+
+
+def _settings(model: Model) -> Iterator[str]:
+    analysis = model.analysis
+    if weights := _weights(model):
+        yield f"Pixels are weighted by {'their area' if weights == 'area' else weights}."
+    if analysis.robust:
+        yield "Outlying pixels are left out of the fit, and of that count."
+    if analysis.noise is not None:
+        yield f"The noise is that of {source_name(analysis.noise)}."
+    if analysis.rotate:
+        yield f"The components are rotated by {analysis.rotate}."
+
+
+def _weights(model: Model) -> str | None:
+    name = source_name(model.analysis.weights)
+    if name is None and model.moments.weight != model.moments.count:
+        return "area"
+    return None if name == "none" else name
 
 
 def _variance(model: Model, meaning: list[str]) -> Section:
@@ -86,10 +115,15 @@ def _variance(model: Model, meaning: list[str]) -> Section:
         Table(columns, is_ranked=True, first_grey=kept),
         f"Kept {kept} of {count} components: {shares[:kept].sum():.2%} of the {method.ranked_by}.",
     ]
-    values = {"eigenvalues": model.eigenvalues, "explained_variance_ratio": shares}
+    values = {
+        "eigenvalues": model.eigenvalues,
+        "explained_variance_ratio": shares,
+        "n_above_noise": model.above_noise,
+    }
     values |= {quantity.key: found for quantity, found in own.items()}
     is_measured = model.statistics.noise_variance is None
-    return Section(title, blocks, values, method.notes(model) if is_measured else [])
+    notes = [*model.statistics.notes, *(method.notes(model) if is_measured else [])]
+    return Section(title, blocks, values, notes)
 
 
 def _component_pictures(model: Model, views: Views | None, meaning: list[str]) -> Iterator[object]:
@@ -107,20 +141,27 @@ def _component_pictures(model: Model, views: Views | None, meaning: list[str]) -
 
 
 def _loadings(model: Model) -> Section:
+    title, explanation = model.method.loadings
+
     def draw() -> Iterator[object]:
         divided = " and divided by their standard deviations" if model.analysis.standardize else ""
-        yield f"A component sums the bands, less their means{divided}, times their loadings."
+        if model.is_orthonormal or model.method.is_unit_free or model.method.has_mean_field:
+            yield explanation.format(divided=divided)
+        else:
+            yield "These loadings are each component's spectrum: what a unit of it adds to a band."
         spectrum, is_few = figures.Spectrum.of(model), len(model.names) <= MANY_BANDS
         if is_few:
             yield figures.loading_map(model)
         if not is_few or spectrum.axis.label == "Date":
             yield Row(figures.loading_curves(model, spectrum))
 
-    spec = "z.4f" if model.method.is_orthonormal else "z.3g"  # the others can be of any size
-    pairs = zip(component_names(len(model.names)), model.eigenvectors, strict=True)
-    columns = [band_column(model, "Loadings"), *(Column(name, row, spec) for name, row in pairs)]
+    spec = "z.3g" if model.method.is_unit_free else "z.4f"  # the first can be of any size
+    pairs = zip(component_names(len(model.names)), figures.shown_loadings(model), strict=True)
+    columns = [band_column(model, title), *(Column(name, row, spec) for name, row in pairs)]
     values = {"eigenvectors": model.eigenvectors, "band_correlations": model.band_correlations}
-    return Section("Loadings", [Figure(draw), Table(columns, only="terminal")], values)
+    if not (model.is_orthonormal or model.method.is_unit_free):
+        values["patterns"] = model.patterns
+    return Section(title, [Figure(draw), Table(columns, only="terminal")], values)
 
 
 def _relations(model: Model, views: Views | None) -> Iterator[object]:
@@ -130,14 +171,23 @@ def _relations(model: Model, views: Views | None) -> Iterator[object]:
 
 
 def _bands(model: Model, views: Views | None, rebuilt_error: Array | None) -> Section:
-    variables, moments, names = model.statistics.variables, model.moments, short_names(model.names)
+    variables, moments, names = (
+        model.statistics.variables,
+        model.moments,
+        short_names(model.statistics.variables),
+    )
 
     def draw() -> Iterator[object]:
         assert views
         shown, panels = shown_bands(len(names)), []
         for band in shown:
             limits = stretch_of(views.bands[band], views.fitted)
-            title, caption = str(replace(variables[band], name=names[band])), map(number, limits)
+            title = (
+                names[band]
+                if names[band].endswith(" nm")
+                else str(replace(variables[band], name=names[band]))
+            )
+            caption = map(number, limits)
             panels.append(Panel.grey(views.bands[band], limits, title, " to ".join(caption)))
         yield (f"{len(shown)} evenly spaced bands. " if len(shown) < len(names) else "") + (
             "Black to white spans the values given, the 2nd to the 98th percentile. Dark pictures "
@@ -157,4 +207,4 @@ def _bands(model: Model, views: Views | None, rebuilt_error: Array | None) -> Se
         columns.append(Column("RMS error when rebuilt", rebuilt_error))
         values["reconstruction_rmse"] = rebuilt_error
     table = Table(columns, only="page" if rebuilt_error is None else None)
-    return Section("Bands", [Figure(draw), table], values)
+    return Section(model.method.variables.capitalize(), [Figure(draw), table], values)

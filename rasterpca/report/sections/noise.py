@@ -66,7 +66,7 @@ def _notes(model: Model, noise: Noise | None) -> list[str]:
 
 
 def _comparisons(model: Model, found: Comparison) -> list[Row]:
-    names = [short_names(model.names)[band] for band in found.bands]
+    names = [short_names(model.statistics.variables)[band] for band in found.bands]
     height, width = found.crop.shape[2:]
     crop = f"{width} x {height} pixels from row {found.corner[0]}, column {found.corner[1]}"
     rows = {
