@@ -23,7 +23,8 @@ from rasterpca.core.strips import Array
 # Added to the diagonal of the correlation matrix. Without it, the fit collapses onto directions
 # that hold only noise, such as those of copied or upsampled bands.
 RIDGE = 0.1
-RIDGE_BANDS = 10  # with more, it grows as their total variance does
+PREDICTION_RIDGE = 0.003
+RIDGE_BANDS = 10  # with more, both grow as their total variance does
 MOST_PAIRS = 16  # with hundreds of bands, the later pairs hold only noise
 FIT_VALUES, LEAST_FIT_PIXELS = 500_000, 4_000
 UNCHANGED = 0.8  # the share of the pixels to fit, unless fewer are clearly unchanged
@@ -78,7 +79,7 @@ class CanonicalPairs:
         matrix = moments.covariance / np.outer(unit, unit)
         first, second = np.s_[:split], np.s_[split:]
         with one_blas_thread:
-            one, other = (_ridge_whitening(matrix[date, date]) for date in (first, second))
+            one, other = _whitened(matrix, first, second), _whitened(matrix, second, first)
             left, ridged, right = np.linalg.svd(one @ matrix[first, second] @ other.T, False)
             a, b = left.T[:MOST_PAIRS] @ one, right[:MOST_PAIRS] @ other
             scale = (leading_signs(a) / np.sqrt(2 * (1 - ridged[:MOST_PAIRS])))[:, None]
@@ -93,6 +94,20 @@ class CanonicalPairs:
         return cls(before, after, correlations[order])
 
 
-def _ridge_whitening(correlation: Array) -> Array:
+def _whitened(correlation: Array, date: slice, other: slice) -> Array:
+    """Rows that whiten one date's bands.
+
+    The date with more bands first becomes its prediction of the other's. Otherwise the ridge would
+    mix in what only it can see.
+    """
+    own, across = correlation[date, date], correlation[other, date]
+    if len(own) <= len(across):
+        return _ridge_whitening(own, RIDGE)
+    whitening = _ridge_whitening(own, PREDICTION_RIDGE)
+    prediction = across @ whitening.T @ whitening
+    return _ridge_whitening(prediction @ own @ prediction.T, RIDGE) @ prediction
+
+
+def _ridge_whitening(correlation: Array, ridge: float) -> Array:
     variances, axes = principal_axes(correlation)
-    return axes / np.sqrt(variances + RIDGE * max(1, len(axes) / RIDGE_BANDS))[:, None]
+    return axes / np.sqrt(variances + ridge * max(1, len(axes) / RIDGE_BANDS))[:, None]

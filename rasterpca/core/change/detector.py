@@ -24,6 +24,7 @@ from rasterpca.core.strips import Array
 SMOOTHING = {-2: 1, -1: 4, 0: 6, 1: 4, 2: 1}  # a Gaussian of one pixel
 MATCHED_SQUARES, MATCHED_PAIRS = 128, 3
 LEAST_SHIFT = 0.15  # of a pixel. Interpolating would blur more than a smaller one does
+FADING = 2  # times a clear change
 LEAST_THRESHOLD = 2.0
 # In robust standard deviations of the unchanged ground.
 FEWEST_DEVIATIONS, MOST_DEVIATIONS, DEVIATIONS_PER_RARITY = 3.5, 7.0, 4.0
@@ -75,10 +76,13 @@ class ChangeDetector:
 def magnitude(variates: Array) -> Array:
     """The variates' length, as one smoothed layer.
 
-    What exceeds a clear change is not smoothed, so that a strong one does not spill over its edge.
+    What exceeds a clear change is not smoothed, and of a very strong one even less is, so that it
+    does not spill over its edge.
     """
     length = np.sqrt(squared_lengths(variates))[None]
-    moderate = np.minimum(length, CLEAR_CHANGE + 2 / len(variates))  # few variates vary more
+    clear = CLEAR_CHANGE + 2 / len(variates)  # few variates vary more
+    fading = FADING * clear**2 / np.maximum(length, FADING * clear)
+    moderate = np.minimum(length, np.maximum(fading, LEAST_THRESHOLD))
     return neighbour_mean(moderate, SMOOTHING, SMOOTHING) + (length - moderate)
 
 
