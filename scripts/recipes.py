@@ -16,13 +16,14 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from rasterio.windows import Window
 from scipy.ndimage import gaussian_filter
 
 ROOT = Path(__file__).parent.parent
 BURN = np.s_[60:90, 30:130]  # of forest, between the two dates
 MONTHS = np.arange("2019-01", "2022-01", dtype="datetime64[M]")
+MINERAL = np.s_[200:202, 120:122]
 PANEL = 260
 
 
@@ -50,6 +51,17 @@ def make_inputs() -> None:
     save("west.tif", scene[:, :, :175])
     save("east.tif", scene[:, :, 175:], transform=east)
 
+    wavelengths = np.arange(400, 2500, 20)
+    centres = [485, 560, 660, 835, 1650, 2220]
+    spectra = np.array([np.interp(wavelengths, centres, row) for row in np.eye(len(centres))])
+    cube = np.tensordot(spectra.T, scene, 1) + rng.normal(0, 1, (len(wavelengths), *scene[0].shape))
+    cube[abs(wavelengths - 2200) <= 40, *MINERAL] -= 25
+    save("cube.img", cube, driver="ENVI")
+    with Path("cube.hdr").open("a") as header:
+        header.write(
+            f"wavelength units = nm\nwavelength = {{{', '.join(map(str, wavelengths))}}}\n"
+        )
+
     usual = (scene[3] - scene[2]) / (scene[3] + scene[2])
     is_open = (scene[4] - scene[4].mean()) / scene[4].std()  # open ground browns in the dry season
     for number, month in enumerate(MONTHS):
@@ -71,12 +83,12 @@ def run_page() -> None:
             subprocess.run([sys.executable, "-m", *words], check=True, capture_output=True)
 
 
-def shown(path: str, *bands: int) -> Image.Image:
+def shown(path: str, *bands: int, tail: float = 1) -> Image.Image:
     if path.endswith(".png"):
         return Image.open(path).convert("RGB")
     with rasterio.open(path) as file:
         pixels = file.read(bands or None).astype(float)
-    low, high = np.nanpercentile(pixels, [1, 99], axis=(1, 2), keepdims=True)
+    low, high = np.nanpercentile(pixels, [tail, 100 - tail], axis=(1, 2), keepdims=True)
     levels = np.nan_to_num((pixels - low) / (high - low)).clip(0, 1) * 255
     return Image.fromarray(levels.astype("uint8").transpose(1, 2, 0).squeeze()).convert("RGB")
 
@@ -111,8 +123,16 @@ def main() -> None:
             "change": {
                 "Before": shown("before.tif", 6, 4, 2),
                 "After": shown("after.tif", 6, 4, 2),
-                "PC5": shown("change/pc5.tif"),
-                "objects.png": shown("change/objects.png"),
+                "magnitude.tif": shown("change/magnitude.tif"),
+                "change.tif": shown("change/change.tif"),
+            },
+            "hyperspectral": {
+                **{f"MNF {n}": shown("mnf/pcs.tif", n) for n in (1, 2, 3)},
+                "score.tif": shown("odd/score.tif", tail=0).filter(ImageFilter.MaxFilter(3)),
+            },
+            "eof": {
+                "mean.tif": shown("eof/mean.tif"),
+                **{f"EOF {n}": shown("eof/pcs.tif", n) for n in (1, 2)},
             },
             "series": {f"PC{n}": shown("seasons/pcs.tif", n) for n in (1, 2, 3, 4)},
             "cloudy": {

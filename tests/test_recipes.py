@@ -39,11 +39,27 @@ def test_crosta_components_are_bright_where_the_minerals_reflect():
     assert_allclose(read("crosta.tif"), [h, h + f, f])
 
 
-def test_change_is_the_burn(recipes):
-    features = json.loads(Path("change/objects.geojson").read_text())["features"]
-    burn = max((feature["properties"] for feature in features), key=lambda one: one["area"])
-    assert_allclose([burn[key] for key in ("row", "column", "azimuth")], [75, 80, 90], atol=3)
-    assert_allclose(burn["pixels"], 3000, rtol=0.1)
+def first_feature(path):
+    return json.loads(Path(path).read_text())["features"][0]["properties"]
+
+
+def test_change_is_the_burn():
+    burn = first_feature("change/changes.geojson")
+    assert_allclose([burn["row"], burn["column"]], [75, 80], atol=1)
+    assert_allclose(burn["pixels"], 3000, rtol=0.03)
+    assert (read("change/change.tif") == 1).sum() == burn["pixels"]
+
+
+def test_the_cube_has_six_sources_and_a_mineral():
+    assert len(read("mnf/pcs.tif")) == 6
+    found = first_feature("odd/anomalies.geojson")
+    assert_allclose([found["row"], found["column"]], [201, 121], atol=0.5)
+
+
+def test_the_first_eofs_are_the_season_and_the_burn():
+    series = np.loadtxt("eof/series.csv", delimiter=",", skiprows=1, usecols=(2, 3))
+    for planted in (np.sin(2 * np.pi * np.arange(36) / 12), np.arange(36) >= 24):
+        assert np.linalg.norm(series.T @ (planted - planted.mean())) > 0.99 * 6 * planted.std()
 
 
 def test_the_series_has_a_season_and_a_step():

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from cases import GROUPS, INPUTS, LIBRARY, WITH_FLOOR, Case, components
+from cases import GROUPS, INPUTS, LIBRARY, ORFEO_MAD, SPECTRAL_RX, WITH_FLOOR, Case, components
 from workloads import WORKLOADS, Workload, expected_scores, is_right
 
 Commands = list[list[object]]
@@ -50,6 +50,21 @@ def rasterpca(words: str, files: list[Path], output: Path) -> Commands:
 
 def ours(files: list[Path], k: int | str, output: Path) -> Commands:
     return rasterpca(f"run -k {k} --no-plots", files, output)
+
+
+def case_commands(words: str, files: list[Path], output: Path) -> Commands:
+    if words == SPECTRAL_RX:
+        return [[*python("spectral_rx"), output, *files]]
+    if words == ORFEO_MAD:
+        dates = {output.with_name(f"{n}.vrt"): glob for n, glob in enumerate(files)}
+        stacks = [
+            ["gdalbuildvrt", "-separate", stack, *sorted(glob.parent.glob(glob.name))]
+            for stack, glob in dates.items()
+        ]
+        one, two = dates
+        mad = ["otbcli_MultivariateAlterationDetector", "-in1", one, "-in2", two, "-out", output]
+        return [*stacks, mad]
+    return rasterpca(words, files, output)
 
 
 def script(name: str, files: list[Path], k: int, output: Path) -> Commands:
@@ -117,7 +132,8 @@ def compare(workload: Workload, tools: list[str], repeat: int, data: Path) -> di
 
 
 def compare_cases(title: str, cases: list[Case], repeat: int, data: Path) -> None:
-    """Time rasterpca alone, each case in turn with the first, and with its floor if it has one."""
+    """Time each case in turn with the first, and with its floor if it has one."""
+    cases = [case for case in cases if case[1] != ORFEO_MAD or "orfeo" in TOOLS]
     with ProcessPoolExecutor(1) as elsewhere:
         for name, _ in cases:
             elsewhere.submit(INPUTS[name], data).result()
@@ -129,11 +145,11 @@ def compare_cases(title: str, cases: list[Case], repeat: int, data: Path) -> Non
             files = INPUTS[name](data)
             if floors:
                 read_into_cache(files)
-            runs[name, words].append(measure(rasterpca(words, files, output), output))
+            runs[name, words].append(measure(case_commands(words, files, output), output))
             if floors:
                 floors[name].append(floor(files, components(name), output))
     shutil.rmtree(output.parent)
-    columns = ["Input", "Command", "rasterpca", "Against the first", *(["Floor"] if floors else [])]
+    columns = ["Input", "Command", "Time", "Against the first", *(["Floor"] if floors else [])]
     print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     for (name, words), timings in runs.items():
         seconds = best(timings).seconds

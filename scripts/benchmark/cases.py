@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from forms import FORMS
-from variants import PRODUCTS, cloudy_series, landsat_gaps, many_objects
+from variants import PRODUCTS, cloudy_series, landsat_gaps, landsat_pair, many_objects
 from workloads import WORKLOADS, made_once
 
 import rasterpca
@@ -32,11 +32,13 @@ def cases(name: str, *commands: str) -> list[Case]:
 
 
 RUN, DENOISE, LIBRARY = "run --no-plots", "denoise --no-plots", "library"
+ORFEO_MAD, SPECTRAL_RX = "Orfeo's MAD", "Spectral Python's rx"
 INPUTS: dict[str, Callable[[Path], list]] = {
     **{name: workload.files for name, workload in WORKLOADS.items()},
     **PRODUCTS,
     **FORMS,
     "landsat-gaps": landsat_gaps,
+    "landsat-pair": landsat_pair,
     "landsat-scores": landsat_scores,
     "series": cloudy_series,
     "objects": many_objects,
@@ -45,6 +47,11 @@ COMMANDS = (
     RUN,
     "run",
     f"{RUN} --method mnf",
+    f"{RUN} --method maf",
+    f"{RUN} --method ica",
+    f"{RUN} --method eof",
+    f"{RUN} --robust",
+    f"{RUN} --weights area",
     f"{RUN} --split",
     f"{RUN} --cog",
     f"{RUN} --compress zstd",
@@ -53,6 +60,7 @@ COMMANDS = (
     DENOISE,
     "denoise --residual --dtype input",
     "stretch",
+    "anomalies --no-plots",
     f"{LIBRARY} -k 7",
 )
 MANY_BANDS = (
@@ -74,6 +82,15 @@ GROUPS: dict[str, list[Case]] = {
         ("objects", "orient"),
     ],
     "many-bands": cases("hyper", *MANY_BANDS),
+    "change": cases("landsat-pair", RUN, "change --no-plots", "change", ORFEO_MAD),
+    "anomalies": cases(
+        "hyper",
+        f"{RUN} -k 20",
+        "anomalies --no-plots",
+        "anomalies",
+        "anomalies --no-plots --detector rx",
+        SPECTRAL_RX,
+    ),
     "most-bands": cases("2048-bands", "run -k 20", "run -k 20 --method mnf", "denoise"),
     "budgets": cases("sentinel", RUN, f"{RUN} --memory 2GB", f"{RUN} --memory 300MiB"),
     "start-up": cases("small", RUN, "run", DENOISE, f"{LIBRARY} -k 4", "--help"),

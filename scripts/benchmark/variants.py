@@ -68,6 +68,27 @@ def landsat_gaps(root: Path) -> list[Path]:
     return sorted(made_once(root / "landsat-gaps", make).glob("*.tif"))
 
 
+def landsat_pair(root: Path) -> list[Path]:
+    """Two globs. The later date has another gain and noise, lies 0.4 pixels to the side, and has
+    changed in ragged patches over a fifteenth of the ground.
+    """
+
+    def later(number: int, counts: np.ndarray) -> np.ndarray:
+        rng, beside = np.random.default_rng(number), np.roll(counts, 1, axis=1)
+        patches = ground_patterns(np.random.default_rng(3))[0] > 1.5
+        values = np.float32(0.55) * counts + np.float32(0.37) * beside
+        values += 60 * rng.standard_normal(counts.shape, "float32")
+        patches = np.pad(patches, [(0, size - len(patches)) for size in counts.shape], "wrap")
+        values[patches] += rng.choice([-900, 900])
+        return values.astype("uint16") * ((counts > 0) & (beside > 0))
+
+    def make(folder: Path) -> None:
+        for number, path in enumerate(WORKLOADS["landsat"].files(root)):
+            copy(path, folder / path.name, partial(later, number))
+
+    return [root / "landsat/b*.tif", made_once(root / "landsat-later", make) / "b*.tif"]
+
+
 def cloudy_series(root: Path) -> list[Path]:
     """36 dates, each with 30 % of cloud in its own places, and one corner always clear."""
 
