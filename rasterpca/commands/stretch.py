@@ -21,7 +21,8 @@ from rasterpca.options.writing import Writing
 if TYPE_CHECKING:
     from rasterpca.jobs.result import Result
 
-STRETCH = "stretch.tif"
+# Not report.html, so that a stretch can share its folder with the result of another command.
+STRETCH, PAGE = "stretch.tif", "stretch.html"
 
 
 @dataclass(eq=False)
@@ -38,7 +39,7 @@ def stretch(options: StretchOptions) -> "Result":
     """Bring out faint colours with a decorrelation stretch.
 
     Makes stretch.tif: three or more bands as 8 bits, of which the first three show as red, green
-    and blue.
+    and blue. stretch.html shows them before and after.
 
     Returns
     -------
@@ -47,7 +48,7 @@ def stretch(options: StretchOptions) -> "Result":
     Examples
     --------
     >>> stretch("data/b*.tif", "out", bands="6,4,1")
-    <Result in out: stretch.tif>
+    <Result in out: stretch.tif, stretch.html, stretch.qml>
     """
     from itertools import zip_longest
 
@@ -62,12 +63,17 @@ def stretch(options: StretchOptions) -> "Result":
     from rasterpca.io.write.geotiff import COLOURS
     from rasterpca.jobs.job import Job, PlannedRaster
     from rasterpca.jobs.scenes import matched_scenes, plan_scenes
+    from rasterpca.report.html.document import is_our_page
     from rasterpca.report.section import Section
     from rasterpca.report.sections.model import model_sections
+    from rasterpca.report.sections.stretch import StretchPage
 
     stacks = plan_scenes(options.inputs, None, options, Purpose())
     planned = PlannedRaster([STRETCH], len(stacks[""].bands), len(stacks[""].bands))
-    job = Job("stretch", options, options.output, stacks, [planned])
+    job = Job(
+        "stretch", options, options.output, stacks, [planned], [PAGE] if options.plots else []
+    )
+    job.leftovers = lambda: [PAGE] if is_our_page(job.folder / PAGE) else []
     with job.running():
         stacks = matched_scenes(stacks, fill_gaps=False)
         if (count := len(stacks[""].bands)) < 3:
@@ -85,12 +91,14 @@ def stretch(options: StretchOptions) -> "Result":
         )
         output = Output.of([STRETCH], array, moments, Encoding.plain("uint8", count))
         coloured = [Variable(name, colour) for name, colour in zip_longest(model.names, COLOURS)]
+        page = StretchPage(job.scenes, model, affine) if options.plots else None
         job.write(lambda _: [replace(output, layout=replace(output.layout, variables=coloured))])
-        sections = [Section(values=one.values) for one in model_sections(model)]
+        sections, cover = page.contents() if page else ([], None)
+        sections += [Section(values=one.values) for one in model_sections(model)]
         if flat := int((~stretchable(model)).sum()):
             note = (
                 f"{flat} of the {count} components hold nothing but rounding, and are left out: "
                 "some bands are constant, copies or blends, and stay correlated."
             )
             sections.append(Section(notes=[note]))
-        return job.finish(sections, model)
+        return job.finish(sections, model, cover)

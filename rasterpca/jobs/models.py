@@ -12,6 +12,7 @@ from rasterpca.io.model_file import write_model
 from rasterpca.jobs.job import Job
 from rasterpca.jobs.result import MODEL, PAGE, REPORT, Result
 from rasterpca.options import JobOptions, PathLike
+from rasterpca.report.gis.placing import PLACE
 from rasterpca.report.previews import Previews
 from rasterpca.report.section import Section
 from rasterpca.report.sections.model import model_sections
@@ -29,7 +30,8 @@ def given_model(model: PathLike | PCA) -> tuple[Model, list[str]]:
 
 def model_documents(options: JobOptions) -> list[str]:
     """The files that `finish_with_model` writes."""
-    return [MODEL, REPORT, EIGENVECTORS, *([PAGE, COMPOSITE] if options.plots else [])]
+    pictures = [PAGE, COMPOSITE, COMPOSITE + PLACE] if options.plots else []
+    return [MODEL, REPORT, EIGENVECTORS, *pictures]
 
 
 def finish_with_model(

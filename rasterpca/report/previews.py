@@ -15,6 +15,7 @@ from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
 from rasterpca.cube.pixels import FileScene
 from rasterpca.engine.executor import Total
+from rasterpca.io.geo.grid import Grid
 from rasterpca.io.read.source import Stack
 from rasterpca.io.write.mosaic import boxes_in_mosaic, can_mosaic
 from rasterpca.report.html.views import (
@@ -31,34 +32,54 @@ LONGEST_SIDE = 1024
 GUTTER = 1.04  # between scenes that are not drawn as a mosaic
 
 
+class Thumbnail:
+    """Evenly spaced pixels of some scenes, which ride on the next pass over them.
+
+    `layers(values, use)` makes its layers from their bands. It is at most `side` pixels long, and
+    covers `grid`, which is None if the scenes lie side by side.
+    """
+
+    def __init__(
+        self, scenes: Sequence[FileScene], layers: Callable[[Array, Array], Array], side: float
+    ) -> None:
+        stacks = [scene.stack for scene in scenes]
+        self.grid, places = _places(stacks)
+        self._canvas = Canvas.of([stack.window for stack in stacks], places, side)
+        self._totals = [
+            scene.ride(Total(spots.reduction(layers)))
+            for scene, spots in zip(scenes, self._canvas.spots, strict=True)
+        ]
+
+    def painted(self) -> Array:
+        """The (layer, y, x) image. It can be taken once, as its pieces are then let go."""
+        pieces = [piece for total in self._totals for piece in total.result()]
+        self._totals = []
+        return self._canvas.painted(pieces)
+
+
 class Previews:
-    """Small images of the scenes, which ride on the next pass over them.
+    """The bands and components that a model's page shows, gathered in the next pass.
 
     Knowing the `model`, we keep only what is shown of many bands, and so can keep it larger.
     """
 
     def __init__(self, scenes: Sequence[FileScene], model: Model | None) -> None:
-        stacks = [scene.stack for scene in scenes]
-        layers = len(stacks[0].bands)
+        first = scenes[0].stack
+        layers = len(first.bands)
         self._model = model if layers > 2 * MOST_PANELS else None
         layers = 2 * MOST_PANELS + 2 if self._model else layers
-        pixels = CANVAS_BYTES / (layers + 1) / np.dtype(stacks[0].dtype).itemsize
-        side = min(LONGEST_SIDE, sqrt(pixels))
-        self._canvas = Canvas.of([stack.window for stack in stacks], _places(stacks), side)
+        pixels = CANVAS_BYTES / (layers + 1) / np.dtype(first.dtype).itemsize
         pick = partial(_layers, _shown(self._model) if self._model else None)
-        self._totals = [
-            scene.ride(Total(spots.reduction(pick)))
-            for scene, spots in zip(scenes, self._canvas.spots, strict=True)
-        ]
+        self._thumbnail = Thumbnail(scenes, pick, min(LONGEST_SIDE, sqrt(pixels)))
 
     def views(self, model: Model) -> Views:
-        pieces = [piece for total in self._totals for piece in total.result()]
-        layers, self._totals = self._canvas.painted(pieces), []
+        layers, grid = self._thumbnail.painted(), self._thumbnail.grid
         (bands, scores), fitted = _shown(model), layers[-1] == 1
         if self._model:
-            return Views(dict(zip(bands, layers, strict=False)), layers[len(bands) : -1], fitted)
+            images = dict(zip(bands, layers, strict=False))
+            return Views(images, layers[len(bands) : -1], fitted, grid)
         images = {band: layers[band] for band in bands}
-        return Views(images, scores(layers[:-1]), fitted)
+        return Views(images, scores(layers[:-1]), fitted, grid)
 
 
 def _shown(model: Model) -> Shown:
@@ -77,18 +98,23 @@ def _layers(shown: Shown | None, values: Array, use: Array) -> Array:
     return np.concatenate([*parts, use[None]])
 
 
-def _places(stacks: Sequence[Stack]) -> Sequence[Box]:
-    """Neighbouring scenes are drawn as their mosaic. Others are laid out side by side."""
+def _places(stacks: Sequence[Stack]) -> tuple[Grid | None, Sequence[Box]]:
+    """The grid that the pictures cover, and each scene's place in them.
+
+    Neighbouring scenes are drawn as their mosaic. Others are laid out side by side, on no grid.
+    """
     grids = [stack.grid.cut(stack.window) for stack in stacks]
-    if len(grids) > 1 and can_mosaic(grids):
+    if len(grids) == 1:
+        return grids[0], [grids[0].window]
+    if can_mosaic(grids):
         whole, boxes = boxes_in_mosaic(grids)
         covered = sum((bottom - top) * (right - left) for top, left, bottom, right in boxes)
         if 0.25 < covered / whole.window.area < 1.6:
-            return boxes
+            return whole, boxes
     height, width = np.max([grid.shape for grid in grids], axis=0) * GUTTER
     cells = (divmod(number, ceil(sqrt(len(grids)))) for number in range(len(grids)))
     corners = ((row * height, column * width) for row, column in cells)
-    return [
+    return None, [
         (top, left, top + grid.height, left + grid.width)
         for (top, left), grid in zip(corners, grids, strict=True)
     ]

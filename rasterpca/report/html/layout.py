@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from rasterpca.core.strips import Array
-from rasterpca.report.html.pictures import Range, embedded, picture
+from rasterpca.report.html.pictures import Ramp, Range, embedded, picture
+from rasterpca.report.html.scale_bar import ScaleBar
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -30,16 +31,27 @@ class Row:
 
 @dataclass(frozen=True)
 class Panel:
-    """A picture with a caption. `image` is a data URL."""
+    """A picture with a caption. `image` is a data URL. A `ramp` is drawn as its colour bar."""
 
     image: str
     aspect: float
     title: str
     caption: str
+    scale_bar: ScaleBar | None = None
+    ramp: Ramp | None = None
 
     @classmethod
-    def of(cls, image: Image, side: int, title: str, caption: str = "") -> Panel:
-        return cls(embedded(image, side), round(image.width / image.height, 4), title, caption)
+    def of(
+        cls,
+        image: Image,
+        side: int,
+        title: str,
+        caption: str = "",
+        scale_bar: ScaleBar | None = None,
+        ramp: Ramp | None = None,
+    ) -> Panel:
+        aspect = round(image.width / image.height, 4)
+        return cls(embedded(image, side), aspect, title, caption, scale_bar, ramp)
 
     @classmethod
     def grey(cls, layer: Array, limits: Range, title: str, caption: str) -> Panel:

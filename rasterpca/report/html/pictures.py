@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import Sequence
+from dataclasses import dataclass
 from io import BytesIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -15,14 +16,49 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 Range = tuple[float, float]
+Palette = Sequence[tuple[int, int, int]]
 
 PERCENTILES = (2, 98)
 STRETCH_SAMPLE = 50_000
 DIVERGING = [(33, 102, 172), (146, 197, 222), (250, 250, 250), (244, 165, 130), (178, 24, 43)]
+SEQUENTIAL = [(0, 0, 4), (87, 16, 110), (188, 55, 84), (249, 142, 9), (252, 255, 164)]
 DENSITY = [(214, 224, 235), (120, 150, 185), (45, 70, 110), (10, 20, 40)]
 
 
-def stretch_of(layer: Array, fitted: Array | None = None) -> Range:
+@dataclass(frozen=True)
+class Ramp:
+    """Colours that are evenly spaced from the value `low` to the value `high`."""
+
+    low: float
+    high: float
+    palette: Palette
+
+    @classmethod
+    def diverging(cls, limits: Range) -> Self:
+        """White at zero, and as far either way as the farther limit."""
+        reach = max(map(abs, limits))
+        return cls(-reach, reach, DIVERGING)
+
+    @classmethod
+    def sequential(cls, limits: Range) -> Self:
+        return cls(*limits, SEQUENTIAL)
+
+    @property
+    def stops(self) -> list[tuple[float, str]]:
+        values = np.linspace(self.low, self.high, len(self.palette)).tolist()
+        return list(zip(values, map(css_colour, self.palette), strict=True))
+
+    def picture(self, layer: Array) -> Image:
+        levels, alpha = picture([layer], [(self.low, self.high)]).split()
+        levels.putpalette(colours(np.linspace(0, 1, 256), self.palette).tobytes())
+        image = levels.convert("RGB")
+        image.putalpha(alpha)
+        return image
+
+
+def stretch_of(
+    layer: Array, fitted: Array | None = None, percentiles: tuple[float, float] = PERCENTILES
+) -> Range:
     """The values to show as black and as white."""
     usable = np.isfinite(layer)
     if fitted is not None and (usable & fitted).any():
@@ -31,7 +67,7 @@ def stretch_of(layer: Array, fitted: Array | None = None) -> Range:
     if not values.size:
         return -1, 1
     values = values[:: values.size // STRETCH_SAMPLE | 1].astype(float)
-    for low, high in (np.percentile(values, PERCENTILES), (values.min(), values.max())):
+    for low, high in (np.percentile(values, percentiles), (values.min(), values.max())):
         if low < high:
             return float(low), float(high)
     return float(low - 1 - abs(low)), float(low + 1 + abs(low))
@@ -58,11 +94,15 @@ def as_image(pixels: Array) -> Image:
     return fromarray(pixels)
 
 
-def colours(shares: Array, palette: Sequence[tuple[int, int, int]]) -> Array:
+def colours(shares: Array, palette: Palette) -> Array:
     """(..., 3) bytes for shares of the way along a palette."""
     stops = np.linspace(0, 1, len(palette))
     channels = [np.interp(shares, stops, levels) for levels in zip(*palette, strict=True)]
     return np.stack(channels, axis=-1).round().astype(np.uint8)
+
+
+def css_colour(levels: Sequence[int]) -> str:
+    return f"#{bytes(levels).hex()}"
 
 
 def density(counts: Array) -> Image:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,11 @@ import numpy as np
 from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable
-from rasterpca.report.html.layout import Panel
-from rasterpca.report.html.pictures import picture, stretch_of
+from rasterpca.io.geo.grid import Grid
+from rasterpca.report.gis.placing import write_place
+from rasterpca.report.html.layout import PANEL_SIDE, Panel
+from rasterpca.report.html.pictures import Ramp, picture, stretch_of
+from rasterpca.report.html.scale_bar import ScaleBar
 
 MOST_PANELS, COVER_SIDE = 12, 760
 NATURAL_COLOUR = {"red": 660, "green": 560, "blue": 480}  # nanometres
@@ -20,21 +24,41 @@ NATURAL_COLOUR = {"red": 660, "green": 560, "blue": 480}  # nanometres
 
 @dataclass(frozen=True)
 class Views:
-    """Small images of some `bands` and the first `components`, and which pixels were `fitted`."""
+    """Small images of some `bands` and the first `components`, and which pixels were `fitted`.
+
+    They cover `grid`, which is None if several scenes lie side by side.
+    """
 
     bands: dict[int, Array]
     components: Array
     fitted: Array
+    grid: Grid | None = None
+
+    @cached_property
+    def scale_bar(self) -> ScaleBar | None:
+        return ScaleBar.of(self.grid) if self.grid else None
+
+    def component(self, layer: Array, title: str, caption: str) -> Panel:
+        """A component's picture, with its colour bar and scale bar."""
+        ramp = Ramp.diverging(stretch_of(layer, self.fitted))
+        return Panel.of(ramp.picture(layer), PANEL_SIDE, title, caption, self.scale_bar, ramp)
 
     def cover(self, path: Path) -> Panel:
-        """Save the first three components as red, green and blue. Of two, the second is cyan."""
+        """Save the first three components as red, green and blue, at their place on the map."""
         count = len(self.components)
-        layers = [self.components[min(number, count - 1)] for number in range(3)]
+        layers = [self.components[number] for number in colour_components(count)]
         image = picture(layers, [stretch_of(layer, self.fitted) for layer in layers])
         image.save(path, compress_level=1)
+        if self.grid:
+            write_place(path, image.size, self.grid)
         title = "PC1, PC2 and PC3 as red, green and blue" if count > 2 else "PC1 red, PC2 cyan"
         caption = "" if np.isfinite(layers[0]).all() else "Hatching is nodata."
-        return Panel.of(image, COVER_SIDE, title, caption)
+        return Panel.of(image, COVER_SIDE, title, caption, self.scale_bar)
+
+
+def colour_components(count: int) -> list[int]:
+    """The components to show as red, green and blue. Of two, the second is cyan."""
+    return [min(number, count - 1) for number in range(3)]
 
 
 def shown_bands(count: int) -> list[int]:

@@ -1,0 +1,112 @@
+"""Gives each raster of a job a QGIS style, from pixels that are sampled as they are written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import ceil, sqrt
+from os.path import lexists
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from rasterpca.core.canvas import Pieces, Spots
+from rasterpca.core.strips import Array
+from rasterpca.core.summary import Summary
+from rasterpca.core.wording import listed
+from rasterpca.cube.pixels import FileScene
+from rasterpca.cube.write import Output
+from rasterpca.engine.chunks import as_chunks
+from rasterpca.engine.executor import Total
+from rasterpca.io.write.geotiff import File
+from rasterpca.jobs.scenes import Stacks
+from rasterpca.report.gis.styles import Distribution, is_our_style, styled_bands, write_style
+
+OutputsOf = Callable[[FileScene], Sequence[Output]]
+
+RASTERS = (".tif", ".vrt", ".zarr")
+# A band's sample has no more pixels than `stretch_of` would use, and a raster's fits in 4 MB.
+SAMPLE_PIXELS, SAMPLE_VALUES = 50_000, 500_000
+
+
+class Styling:
+    """The styles of the rasters among a job's `files`. All scenes get the same, to show no seams.
+
+    `names` are the styles to write. One that a user has saved in `folder` is not among them.
+    """
+
+    def __init__(self, folder: Path, files: Sequence[str], stacks: Stacks, plots: bool) -> None:
+        self._folder, self._stacks = folder, stacks
+        self._possible = [_style_of(name) for name in files if name.endswith(RASTERS)]
+        self._mosaics = [_style_of(name) for name in files if name.endswith(".vrt")]
+        wanted, ours = self._possible if plots else [], self.earlier()
+        kept = [name for name in wanted if lexists(folder / name) and name not in ours]
+        self.names = [name for name in wanted if name not in kept]
+        self.notes = [f"Kept your own {listed(kept)}. Delete it for a new style."] if kept else []
+        self._samples: dict[str, list[Total[Pieces]]] = {}
+        self._outputs: Sequence[Output] = ()
+
+    def earlier(self) -> list[str]:
+        """The styles that were written for the rasters that this job replaces."""
+        return [name for name in self._possible if is_our_style(self._folder / name)]
+
+    def sampling(self, outputs_of: OutputsOf) -> OutputsOf:
+        """The same function, whose rasters are sampled in the pass that writes them."""
+
+        def sampled(scene: FileScene) -> Sequence[Output]:
+            self._outputs = outputs_of(scene)
+            stale = self._samples.get(scene.name, [])  # if the pass is being made again
+            scene.riders = [rider for rider in scene.riders if rider not in stale]
+            self._samples[scene.name] = [scene.ride(self._sample(scene, o)) for o in self._outputs]
+            return self._outputs
+
+        return sampled if self.names else outputs_of
+
+    def write(self, stage: Path, summaries: Sequence[Sequence[Summary]]) -> None:
+        """`summaries` are those of each band of each raster that was just written."""
+        for number, output in enumerate(self._outputs):
+            totals = (totals[number] for totals in self._samples.values())
+            pieces = [_sorted(total.result(), len(_sampled(output))) for total in totals]
+            samples = zip(_sampled(output), np.hstack(pieces), strict=True)
+            distributions = {
+                band: Distribution(one, summaries[number][band]) for band, one in samples
+            }
+            files = [
+                file
+                for scene in self._stacks
+                for file in File.at([Path(scene, name) for name in output.names], output.layout)
+            ]
+            if number == 0:  # a mosaic shows all bands of the first raster
+                files += [File(Path(name), output.layout, slice(None)) for name in self._mosaics]
+            for file in files:
+                if (name := _style_of(file.path.as_posix())) in self.names:
+                    bands = [(file.bands.start or 0) + band for band in styled_bands(file.layout)]
+                    write_style(stage / name, file.layout, [distributions[band] for band in bands])
+
+    def _sample(self, scene: FileScene, output: Output) -> Total[Pieces]:
+        bands, window = _sampled(output), scene.stack.window
+        area = sum(stack.window.area for stack in self._stacks.values())
+        step = ceil(sqrt(area / min(SAMPLE_PIXELS, SAMPLE_VALUES / len(bands))))
+        spots = Spots(
+            np.arange(window.top, window.bottom, step), np.arange(window.left, window.right, step)
+        )
+        chunks = as_chunks(output.pixels, output.fitted)
+        return Total(spots.reduction(partial(_fitted_values, bands)), chunks)
+
+
+def _style_of(raster: str) -> str:
+    return str(PurePosixPath(raster).with_suffix(".qml"))
+
+
+def _sampled(output: Output) -> list[int]:
+    is_split = len(output.names) > 1
+    return list(range(len(output.names))) if is_split else sorted({*styled_bands(output.layout)})
+
+
+def _fitted_values(bands: list[int], values: Array, use: Array) -> Array:
+    return np.where(use, values[bands], np.nan)
+
+
+def _sorted(pieces: Pieces, bands: int) -> Array:
+    """The samples as (band, pixel), in an order that does not depend on the chunks."""
+    return np.sort(np.hstack([piece.reshape(bands, -1) for *_, piece in pieces]))

@@ -1,0 +1,1 @@
+"""The files that tell a GIS how and where to show a result."""
