@@ -1,18 +1,18 @@
 """The typer application, made from the commands' own declarations."""
 
 import inspect
-import pkgutil
 import sys
 from collections.abc import Callable
-from importlib import import_module
 from itertools import groupby
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-import rasterpca.commands
+import rasterpca
+from rasterpca.cli.discovery import commands
 from rasterpca.cli.parameters import keywords_from, parameters_of
+from rasterpca.cli.qgis.command import qgis_plugin
 from rasterpca.io.locations import without_secrets
 
 INTRODUCTION = """Principal component analysis of multispectral satellite rasters.
@@ -60,10 +60,8 @@ def build_app(load_libraries: Callable[[], None] = lambda: None) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     app.callback()(_options)
-    names = [module.name for module in pkgutil.iter_modules(rasterpca.commands.__path__)]
-    for name in sorted(names, key=lambda name: name != "run"):
-        members = vars(import_module(f"rasterpca.commands.{name}")).values()
-        (call,) = (one for one in members if hasattr(one, "introduction"))
+    calls: dict[str, Any] = {**commands(), "qgis-plugin": qgis_plugin}
+    for name, call in calls.items():
         summary = call.introduction.partition("\n")[0]
         arguments = call.options.arguments().values()
         described = (f"{one.metavar.rstrip('.')}: {one.help}" for one in arguments)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from rasterpca.options import Progress
 from rasterpca.report.terminal import printable, terminal_lines
 
 PIPE_WIDTH = 120
+EVENTS = "RASTERPCA_EVENTS"  # set by a program, such as the QGIS plugin, that follows the job
+SIDECARS = (".qml", ".aux.xml")
 
 
 def perform(call: Any, keywords: dict[str, Any], *, as_json: bool, quiet: bool) -> None:
@@ -35,7 +38,11 @@ def perform(call: Any, keywords: dict[str, Any], *, as_json: bool, quiet: bool) 
     if isinstance(result, Result) and not quiet:
         for note in result.notes:
             typer.echo(f"Note: {printable(note)}", err=True)
-        lines.append(printable(f"Wrote {listed(report['files'], most=8)} in {result.folder}"))
+        if os.environ.get(EVENTS):
+            for name in report["files"]:
+                typer.echo(f"File: {name}", err=True)
+        names = listed((name for name in report["files"] if not name.endswith(SIDECARS)), most=8)
+        lines.append(printable(f"Wrote {names} in {result.folder}"))
     if as_json:
         sys.stdout.writelines(json_pieces(report))
         print()
@@ -45,6 +52,9 @@ def perform(call: Any, keywords: dict[str, Any], *, as_json: bool, quiet: bool) 
 
 @contextmanager
 def _progress_bar(quiet: bool) -> Iterator[Progress | None]:
+    if os.environ.get(EVENTS) and not quiet:
+        yield lambda name, done, total: typer.echo(f"Progress: {done}/{total} {name}", err=True)
+        return
     if quiet or not sys.stderr.isatty():
         yield None
         return

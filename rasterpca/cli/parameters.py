@@ -5,12 +5,10 @@ The library checks every value, so that it and the command line refuse alike.
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import MISSING, fields
 from typing import Annotated, Any, get_args
 
 import typer
 
-from rasterpca.options import JobOptions
 from rasterpca.options.declaration import Option, Options
 
 AS_JSON = Option("Print the report as JSON.", flags="--json", title="Printing", kind=bool)
@@ -19,12 +17,11 @@ QUIET = Option("Print nothing but errors.", flags="-q --quiet", title="Printing"
 
 def parameters_of(options: type[Options]) -> list[inspect.Parameter]:
     """What is not typed is None."""
-    required = {field.name for field in fields(options) if field.default is MISSING}  # type: ignore[arg-type]
     declared = options.declared() | {"as_json": AS_JSON}
-    if issubclass(options, JobOptions):
+    if "output" in declared:
         declared["quiet"] = QUIET
     kinds: dict[str, Any] = {
-        name: Annotated[_type(option), _parameter(option)]
+        name: Annotated[typed_as(option), _parameter(option)]
         for name, option in declared.items()
         if option.flags
     }
@@ -32,7 +29,7 @@ def parameters_of(options: type[Options]) -> list[inspect.Parameter]:
         inspect.Parameter(
             name,
             inspect.Parameter.KEYWORD_ONLY,
-            default=inspect.Parameter.empty if name in required else None,
+            default=inspect.Parameter.empty if name in options.required() else None,
             annotation=kind,
         )
         for name, kind in kinds.items()
@@ -55,7 +52,8 @@ def keywords_from(options: type[Options], typed: dict[str, Any]) -> dict[str, An
     return keywords
 
 
-def _type(option: Option) -> Any:
+def typed_as(option: Option) -> Any:
+    """The type in which the command line hands its value over."""
     if option.repeats != "last" or option.metavar.endswith("..."):
         return list[str]
     if " " in option.metavar:  # a number for each word

@@ -3,7 +3,7 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from functools import wraps
 from typing import Any, Literal, ParamSpec, Self, TypeVar, get_args, get_origin
 
@@ -21,7 +21,7 @@ class Option:
     `flags` are the keyword with dashes unless given; "" keeps it off the command line.
     `repeats` says what a flag means if it is typed twice. `title` heads its group in --help.
     One that `is_argument` is typed with no flag. An option that `is_recorded` changes the result,
-    and so is in a report's command line.
+    and so is in a report's command line. A path with an `extension` is a document, not a map layer.
     """
 
     help: str
@@ -30,6 +30,7 @@ class Option:
     repeats: Literal["last", "join", "list", "refuse"] = "last"
     title: str = ""
     is_path: bool = False
+    extension: str = ""
     is_argument: bool = False
     is_recorded: bool = True
     kind: Any = None  # the field's type, which `Options` fills in
@@ -87,6 +88,10 @@ class Options:
     @classmethod
     def arguments(cls) -> dict[str, Option]:
         return {name: option for name, option in cls.declared().items() if option.is_argument}
+
+    @classmethod
+    def required(cls) -> set[str]:
+        return {field.name for field in fields(cls) if field.default is MISSING}  # type: ignore[arg-type]
 
     @classmethod
     def of(cls, options: "Options") -> Self:
