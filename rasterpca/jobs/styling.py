@@ -38,7 +38,7 @@ class Styling:
     def __init__(self, folder: Path, files: Sequence[str], stacks: Stacks, plots: bool) -> None:
         self._folder, self._stacks = folder, stacks
         self._possible = [_style_of(name) for name in files if name.endswith(RASTERS)]
-        self._mosaics = [_style_of(name) for name in files if name.endswith(".vrt")]
+        self._mosaics = [name for name in files if name.endswith(".vrt")]
         wanted, ours = self._possible if plots else [], self.earlier()
         kept = [name for name in wanted if lexists(folder / name) and name not in ours]
         self.names = [name for name in wanted if name not in kept]
@@ -62,26 +62,26 @@ class Styling:
 
         return sampled if self.names else outputs_of
 
-    def write(self, stage: Path, summaries: Sequence[Sequence[Summary]]) -> None:
-        """`summaries` are those of each band of each raster that was just written."""
+    def write(
+        self, stage: Path, scenes: Sequence[Sequence[list[File]]], pooled: Sequence[list[Summary]]
+    ) -> None:
+        """`scenes` are each scene's files of each raster, and `pooled` each raster's summaries."""
         for number, output in enumerate(self._outputs):
-            totals = (totals[number] for totals in self._samples.values())
-            pieces = [_sorted(total.result(), len(_sampled(output))) for total in totals]
-            samples = zip(_sampled(output), np.hstack(pieces), strict=True)
-            distributions = {
-                band: Distribution(one, summaries[number][band]) for band, one in samples
+            sampled = _sampled(output)
+            pieces = [piece for one in self._samples.values() for *_, piece in one[number].result()]
+            # Sorted, so that the chunks' shapes cannot show in the limits.
+            samples = np.sort(np.hstack([piece.reshape(len(sampled), -1) for piece in pieces]))
+            spreads = {
+                band: Distribution(sample, pooled[number][band])
+                for band, sample in zip(sampled, samples, strict=True)
             }
-            files = [
-                file
-                for scene in self._stacks
-                for file in File.at([Path(scene, name) for name in output.names], output.layout)
-            ]
+            files = [file for rasters in scenes for file in rasters[number]]
             if number == 0:  # a mosaic shows all bands of the first raster
-                files += [File(Path(name), output.layout, slice(None)) for name in self._mosaics]
+                files += [File(stage / name, output.layout, slice(None)) for name in self._mosaics]
             for file in files:
-                if (name := _style_of(file.path.as_posix())) in self.names:
+                if (name := _style_of(file.path.relative_to(stage).as_posix())) in self.names:
                     bands = [(file.bands.start or 0) + band for band in styled_bands(file.layout)]
-                    write_style(stage / name, file.layout, [distributions[band] for band in bands])
+                    write_style(stage / name, file.layout, [spreads[band] for band in bands])
 
     def _sample(self, scene: FileScene, output: Output) -> Total[Pieces]:
         bands, window = _sampled(output), scene.stack.window
@@ -105,8 +105,3 @@ def _sampled(output: Output) -> list[int]:
 
 def _fitted_values(bands: list[int], values: Array, use: Array) -> Array:
     return np.where(use, values[bands], np.nan)
-
-
-def _sorted(pieces: Pieces, bands: int) -> Array:
-    """The samples as (band, pixel), in an order that does not depend on the chunks."""
-    return np.sort(np.hstack([piece.reshape(bands, -1) for *_, piece in pieces]))

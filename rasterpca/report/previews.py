@@ -32,7 +32,7 @@ LONGEST_SIDE = 1024
 GUTTER = 1.04  # between scenes that are not drawn as a mosaic
 
 
-class Thumbnail:
+class Overview:
     """Evenly spaced pixels of some scenes, which ride on the next pass over them.
 
     `layers(values, use)` makes its layers from their bands. It is at most `side` pixels long, and
@@ -70,10 +70,10 @@ class Previews:
         layers = 2 * MOST_PANELS + 2 if self._model else layers
         pixels = CANVAS_BYTES / (layers + 1) / np.dtype(first.dtype).itemsize
         pick = partial(_layers, _shown(self._model) if self._model else None)
-        self._thumbnail = Thumbnail(scenes, pick, min(LONGEST_SIDE, sqrt(pixels)))
+        self._overview = Overview(scenes, pick, min(LONGEST_SIDE, sqrt(pixels)))
 
     def views(self, model: Model) -> Views:
-        layers, grid = self._thumbnail.painted(), self._thumbnail.grid
+        layers, grid = self._overview.painted(), self._overview.grid
         (bands, scores), fitted = _shown(model), layers[-1] == 1
         if self._model:
             images = dict(zip(bands, layers, strict=False))

@@ -17,7 +17,7 @@ from rasterpca.report.html.layout import Panel, Row
 from rasterpca.report.html.pictures import picture, stretch_of
 from rasterpca.report.html.scale_bar import ScaleBar
 from rasterpca.report.html.views import COVER_SIDE
-from rasterpca.report.previews import Thumbnail
+from rasterpca.report.previews import Overview
 from rasterpca.report.section import Column, Figure, Section, Table
 
 COLOURS = 3
@@ -28,11 +28,11 @@ class StretchPage:
 
     def __init__(self, scenes: Sequence[FileScene], model: Model, stretch: AffineMap) -> None:
         self._model = model
-        self._thumbnail = Thumbnail(scenes, partial(_before_and_after, stretch), COVER_SIDE)
+        self._overview = Overview(scenes, partial(_before_and_after, stretch), COVER_SIDE)
 
     def contents(self) -> tuple[list[Section], Panel]:
         """The page's sections, and its cover."""
-        model, layers, grid = self._model, self._thumbnail.painted(), self._thumbnail.grid
+        model, layers, grid = self._model, self._overview.painted(), self._overview.grid
         before, after, fitted = layers[:COLOURS], layers[COLOURS:-1], layers[-1] == 1
         red, green, blue = short_names(model.names)[:COLOURS]
         scale_bar = ScaleBar.of(grid) if grid else None
