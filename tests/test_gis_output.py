@@ -110,8 +110,9 @@ def test_stretched_bands_are_uncorrelated_before_clipping(seed, bands, standardi
 @pytest.mark.parametrize("bands", [3, 4])
 def test_stretch_opens_in_colour_with_a_mask(small_chunks, bands):
     pixels = with_nan(correlated(bands, 70, 90), np.tri(70, 90, -30))
-    assert report(write("s.tif", pixels, **TILES), command="stretch")["files"] == ["stretch.tif"]
-    assert [path.name for path in Path("pca_out").iterdir()] == ["stretch.tif"]
+    files = report(write("s.tif", pixels, **TILES), command="stretch")["files"]
+    assert files == ["stretch.tif", "stretch.html", "stretch.qml"]
+    assert {path.name for path in Path("pca_out").iterdir()} == set(files)
     expected, valid = Expected(pixels), np.isfinite(pixels[0])
     whitened = expected.scores[:, valid] / np.sqrt(expected.eigenvalues)[:, None]
     with opened("pca_out/stretch.tif") as result:
@@ -133,6 +134,14 @@ def test_a_blend_of_bands_is_not_stretched_into_noise(dtype):
     assert_allclose(result[:3].std(axis=1), 42.5, rtol=0.02)
     assert np.linalg.eigvalsh(np.cov(result[:3]))[0] < 1
     assert np.ptp(result[3]) <= 1
+
+
+def test_stretch_shares_a_folder_with_run(scene):
+    for command in ("stretch", "run"):
+        assert cli(command, "scene.tif").exit_code == 0
+    before = Path("pca_out/report.html").read_bytes()
+    report("scene.tif", command="stretch")
+    assert Path("pca_out/report.html").read_bytes() == before
 
 
 def test_stretch_needs_three_bands(scene):

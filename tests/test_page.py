@@ -3,6 +3,8 @@
 import json
 import shlex
 import shutil
+from base64 import b64decode
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,18 @@ from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from support import TILES, TRANSFORM, Expected, cli, correlated, report, smooth, with_nan, write
+from support import (
+    TILES,
+    TRANSFORM,
+    Expected,
+    cli,
+    correlated,
+    read,
+    report,
+    smooth,
+    with_nan,
+    write,
+)
 
 import rasterpca
 
@@ -43,8 +56,8 @@ def opened_page(browser):
         page.on(event, lambda what: problems.append(what))
     page.on("request", lambda request: problems.append(request.url))
 
-    def open_it(least_images):
-        path = Path("pca_out/report.html").absolute()
+    def open_it(least_images, name="report.html"):
+        path = Path("pca_out", name).absolute()
         page.goto(path.as_uri())
         widths = page.evaluate(DRAWN)
         assert len(widths) >= least_images
@@ -176,7 +189,7 @@ def test_no_plots_skips_both_and_removes_the_old(scene):
         "report.json",
         "eigenvectors.csv",
     ]
-    assert not [*Path("pca_out").glob("*.html"), *Path("pca_out").glob("*.png")]
+    assert not [*Path("pca_out").glob("*.html"), *Path("pca_out").glob("*.png*")]
 
 
 def test_the_command_line_repeats_a_library_call(scene):
@@ -214,3 +227,57 @@ def test_gaps(opened_page):
     report(write("s.tif", pixels), "--fill-gaps")
     assert "Fill error" in opened_page(8).inner_text("body")
     assert composite()[3].all()
+
+
+def test_a_stretch_has_a_page(opened_page):
+    report(write("<i>.tif", smooth(4, 76, 76)), command="stretch")
+    page = opened_page(2, "stretch.html")
+    assert page.inner_text(".scene") == "<i>.tif"
+    cover = b64decode(page.locator("img").first.get_attribute("src").partition(",")[2])
+    shown = np.array(Image.open(BytesIO(cover)).convert("RGB"), int)[5::10, 5::10]
+    assert abs(np.moveaxis(shown, -1, 0) - read("pca_out/stretch.tif")[:3]).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("names", "heading"),
+    [
+        (
+            ["T33UUP_20200301T1000_B02", "T33UUP_20200301T1000_B03"],
+            "T33UUP_20200301T1000, 2020-03-01",
+        ),
+        (
+            ["x/a2020060", "x/b2020061"],
+            "a2020060.tif, b2020061.tif in x, 2020-02-29 and 2020-03-01",
+        ),
+        (["lsat7_2000_10", "lsat7_2000_20"], "lsat7_2000"),
+    ],
+)
+def test_the_scene_and_its_date_head_the_page(opened_page, names, heading):
+    report(*(write(f"{name}.tif", band) for name, band in zip(names, smooth(2, 9, 9), strict=True)))
+    assert opened_page(4).inner_text("header .scene") == heading
+
+
+@pytest.mark.parametrize(
+    ("place", "metres"),
+    [
+        ({}, 30),
+        ({"crs": "EPSG:4326", "transform": Affine(0.001, 0, 9, 0, -0.001, 60.075)}, 55.8),
+        ({"crs": "EPSG:3857", "transform": Affine(100, 0, 0, 0, -100, 8_407_238)}, 50.1),
+    ],
+)
+def test_scale_bars_and_colour_bars_are_true(opened_page, place, metres):
+    pixels = smooth(3, 150, 100)
+    report(write("s.tif", pixels, **place))
+    page = opened_page(7)
+    figures = page.locator("figure:has(.scale-bar)").all()
+    assert len(figures) == 4
+    for figure in figures:
+        bar, image = (
+            figure.locator(one).bounding_box()["width"] for one in (".scale-bar i", "img")
+        )
+        length, unit, *_ = figure.locator(".scale-bar").inner_text().split()
+        assert unit == "km"
+        assert_allclose(bar / image * 100 * metres, 1000 * float(length), rtol=0.02)
+    reach = abs(np.percentile(Expected(pixels).scores, [2, 98], axis=(1, 2))).max(axis=0)
+    labels = [text.replace(",", "") for text in page.locator(".colour-bar span").all_inner_texts()]
+    assert_allclose(np.float64(labels), np.outer(reach, [-1, 0, 1]).ravel(), rtol=1e-3)

@@ -81,7 +81,7 @@ class Styling:
             for file in files:
                 if (name := _style_of(file.path.relative_to(stage).as_posix())) in self.names:
                     bands = [(file.bands.start or 0) + band for band in styled_bands(file.layout)]
-                    write_style(stage / name, file.layout, [spreads[band] for band in bands])
+                    write_style(stage / name, file, [spreads[band] for band in bands])
 
     def _sample(self, scene: FileScene, output: Output) -> Total[Pieces]:
         bands, window = _sampled(output), scene.stack.window

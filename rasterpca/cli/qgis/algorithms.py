@@ -34,7 +34,7 @@ def _parameters(options: Any) -> Iterator[dict[str, Any]]:
             "name": "INPUTS" if option.is_argument and has_one_argument else keyword.upper(),
             "kind": _kind(keyword, option),
             "help": option.help,
-            "choices": option.choices,
+            "choices": option.choices or [w for w in option.metavar.split("|") if w.islower()],
             "extension": option.extension,
             "is_required": keyword in options.required(),
             "is_advanced": is_advanced and not option.is_argument,

@@ -15,14 +15,14 @@ import numpy as np
 from rasterpca.core.strips import Array
 from rasterpca.core.summary import Summary
 from rasterpca.io.read.source import MODEL_TAG
-from rasterpca.io.write.geotiff import COLOURS, Layout
+from rasterpca.io.write.geotiff import COLOURS, File, Layout
 from rasterpca.report.html.pictures import PERCENTILES, Ramp, Range, css_colour, stretch_of
 from rasterpca.report.html.views import colour_bands, colour_components
 from rasterpca.report.templating import render
 
-FEW_SAMPLES = 100
+FEW_SAMPLES, NO_BAND = 100, -1
 # What matters in a score or a magnitude is rare and large, so little of its top is cut off.
-MAGNITUDE_PERCENTILES = (2, 99.9)
+MAGNITUDE_PERCENTILES = (2, 99.5)
 LARGEST_STYLE_BYTES = 10_000_000
 
 
@@ -52,13 +52,10 @@ def styled_bands(layout: Layout) -> list[int]:
     return colour_bands(layout.variables)
 
 
-def write_style(path: Path, layout: Layout, distributions: Sequence[Distribution]) -> None:
-    """`distributions` are those of the `styled_bands`."""
-    # QGIS shows a file's mask as one more band.
-    alpha = layout.count + 1 if layout.encoding.nodata is None else -1
-    text = render(
-        __package__, "style.qml", alpha=alpha, **_renderer(layout, distributions)
-    ).encode()
+def write_style(path: Path, file: File, distributions: Sequence[Distribution]) -> None:
+    """`distributions` are those of the file's `styled_bands`."""
+    values = _renderer(file.layout, distributions) | _transparency(file)
+    text = render(__package__, "style.qml", **values).encode()
     path.write_bytes(text + _signature(text))
 
 
@@ -101,3 +98,15 @@ def _is_picture(layout: Layout) -> bool:
     encoding, roles = layout.encoding, {variable.role for variable in layout.variables}
     is_unscaled = set(encoding.scales) == {1} and not any(encoding.offsets)
     return encoding.dtype == "uint8" and is_unscaled and roles >= set(COLOURS)
+
+
+def _transparency(file: File) -> dict[str, Any]:
+    """How to hide invalid pixels where a GeoTIFF has a mask and no nodata value."""
+    layout, grid = file.layout, file.layout.grid
+    if layout.encoding.nodata is not None or file.path.suffix != ".tif":
+        return {"alpha": NO_BAND}
+    is_flipped = grid.is_on_map and (grid.transform.a < 0 or grid.transform.e > 0)
+    if not (is_flipped or grid.is_rotated or grid.gcps or grid.rpcs):
+        return {"alpha": layout.count + 1}  # QGIS offers the mask as one more band
+    # QGIS warps such a raster, which loses the mask and leaves a DN of 0 in its place.
+    return {"alpha": NO_BAND, "blank": [layout.encoding.offsets[n] for n in styled_bands(layout)]}

@@ -74,7 +74,8 @@ class Arguments:
         if kind == "extent" and values:
             self._extent = algorithm.parameterAsExtent(*where)
             self._extent_crs = algorithm.parameterAsExtentCrs(*where)
-        if kind in LAYER_KINDS:
+        is_word = kind == "word_or_layer" and values and values[0] in option["choices"]
+        if kind in LAYER_KINDS and not is_word:  # which a layer may also be called
             return [self._path(value, may_be_polygons=kind == "layer") for value in values]
         # QGIS hands over some whole numbers as floats, and 3.0 is no count.
         texts = [f"{value:.17g}" if _is_whole(value) else str(value) for value in values]

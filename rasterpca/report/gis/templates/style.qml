@@ -32,6 +32,11 @@
     {% else %}
     <rasterrenderer type="multibandcolor" redBand="{{ bands[0] }}" greenBand="{{ bands[1] }}" blueBand="{{ bands[2] }}" alphaBand="{{ alpha }}" opacity="1">
       <minMaxOrigin><limits>None</limits></minMaxOrigin>
+      {% if blank is defined %}
+      <rasterTransparency><threeValuePixelList>
+        <pixelListEntry red="{{ blank[0] }}" green="{{ blank[1] }}" blue="{{ blank[2] }}" percentTransparent="100"/>
+      </threeValuePixelList></rasterTransparency>
+      {% endif %}
       {% for colour in ("red", "green", "blue") %}
       <{{ colour }}ContrastEnhancement>
         <minValue>{{ ranges[loop.index0][0] }}</minValue>
