@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sysconfig
 import zipfile
 from contextlib import chdir
 from pathlib import Path
@@ -22,6 +23,7 @@ PIXELS = with_nan(smooth(4, 70, 90) + np.random.default_rng(0).normal(0, 9, (4, 
 PIXELS[:, np.tri(70, 90, -50, bool)] = np.nan
 VALID = np.isfinite(PIXELS[0])
 AWKWARD = "-a b; $(touch x) 'é' & [1].tif"
+SCRIPT = shutil.which("rasterpca", path=sysconfig.get_path("scripts"))
 BOUNDS = 500_310, 4_998_510, 501_510, 4_999_710
 
 # Each command's values in QGIS, and the same on the command line.
@@ -60,6 +62,7 @@ OTHERS = {
         },
     },
     "rotated": {"command": "stretch", "values": {"INPUTS": ["rotated.tif"]}},
+    "chosen": {"command": "info", "values": {"INPUTS": ["s.tif"]}, "program": SCRIPT},
     "missing": {"command": "info", "values": {"INPUTS": ["s.tif"]}, "program": "/no/rasterpca"},
     "cancelled": {
         "command": "denoise",
@@ -161,7 +164,8 @@ def test_a_projects_layers_a_filter_and_an_extent_in_another_crs(seen):
     Expected(PIXELS[:, 20:40, 15:30]).check(json.loads(Path("layers/report.json").read_text()))
 
 
-def test_a_missing_program_is_one_line(seen):
+def test_the_setting_chooses_the_program_and_a_missing_one_is_one_line(seen):
+    assert "90 x 70 pixels" in seen["chosen"]["results"]["TEXT"]
     assert seen["missing"]["error"].startswith("/no/rasterpca cannot be run (No such file")
     assert "\n" not in seen["missing"]["error"]
 
