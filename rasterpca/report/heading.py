@@ -6,10 +6,10 @@ import os
 import re
 from pathlib import PurePath
 
+from rasterpca.core.dates import date_in
 from rasterpca.core.wording import listed
 from rasterpca.io.locations import shown
 from rasterpca.io.read.source import Band, Stack
-from rasterpca.report.dates import date_in
 
 SHORTEST_NAME = 8  # of what the files' names have in common, such as a product's ID
 

@@ -34,7 +34,7 @@ class StretchPage:
         """The page's sections, and its cover."""
         model, layers, grid = self._model, self._overview.painted(), self._overview.grid
         before, after, fitted = layers[:COLOURS], layers[COLOURS:-1], layers[-1] == 1
-        red, green, blue = short_names(model.names)[:COLOURS]
+        red, green, blue = short_names(model.statistics.variables)[:COLOURS]
         scale_bar = ScaleBar.of(grid) if grid else None
         plain = picture(before, [stretch_of(layer, fitted) for layer in before])
         caption = "Each band from its 2nd to its 98th percentile."
