@@ -25,6 +25,8 @@ RESULT = {
     "eigenvectors.csv",
     "report.html",
     "composite.png",
+    "composite.png.aux.xml",
+    "pcs.qml",
 }
 
 

@@ -36,6 +36,7 @@ def test_two_halves_equal_the_whole(halves, small_chunks):
         "eigenvectors.csv",
         "report.html",
         "composite.png",
+        "composite.png.aux.xml",
     }
 
 
@@ -76,6 +77,8 @@ def test_overwrite_removes_the_scenes_that_are_gone(halves):
         "eigenvectors.csv",
         "report.html",
         "composite.png",
+        "composite.png.aux.xml",
+        "pcs.qml",
         "east",
         "east/mine.txt",
     }

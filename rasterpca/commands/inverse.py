@@ -22,7 +22,8 @@ class InverseOptions(JobOptions, Writing, Reading):
     output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
     _: KW_ONLY
     model: Annotated[
-        "PathLike | PCA", Option("The model.json that made them.", "FILE", is_path=True)
+        "PathLike | PCA",
+        Option("The model.json that made them.", "FILE", is_path=True, extension="json"),
     ]
     fit_mask: None = field(default=None, init=False)  # there is no fit
 
@@ -41,7 +42,7 @@ def inverse(options: InverseOptions) -> "Result":
     --------
     >>> result = rasterpca.run("data/b*.tif", "out", n_components=3, plots=False)
     >>> inverse("out/pcs.tif", "back", model=result.pca)
-    <Result in back: reconstructed.tif>
+    <Result in back: reconstructed.tif, reconstructed.qml>
     """
     import numpy as np
 

@@ -37,7 +37,8 @@ class RunOptions(JobOptions, Writing, Analysis, Reading):
     _: KW_ONLY
     scenes: Annotated[Sequence[Inputs] | None, SCENES] = None
     model: Annotated[
-        "PathLike | PCA | None", Option("Apply this model.json, with no fit.", "FILE", is_path=True)
+        "PathLike | PCA | None",
+        Option("Apply this model.json, with no fit.", "FILE", is_path=True, extension="json"),
     ] = None
     reconstruct: Annotated[bool, Option("Also rebuild the bands from the kept components.")] = False
     split: Annotated[bool, Option("Write pc1.tif, pc2.tif and so on, not one pcs.tif.")] = False

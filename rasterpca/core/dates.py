@@ -16,8 +16,11 @@ DATES = {
 }
 
 
-def date_in(name: str) -> date | None:
+def date_in(name: str, *, needs_day: bool = False) -> date | None:
+    """A month stands for its first day, unless it `needs_day`."""
     for pattern, reading in DATES.items():
+        if needs_day and reading == "%Y%m":
+            continue
         for match in re.finditer(pattern, name):
             with suppress(ValueError):
                 return datetime.strptime(re.sub(r"\D", "", match[0]), reading).date()

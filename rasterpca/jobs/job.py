@@ -34,10 +34,12 @@ from rasterpca.io.write.geotiff import File, retag_statistics
 from rasterpca.io.write.staging import Earlier, staged
 from rasterpca.jobs.command_line import command_line
 from rasterpca.jobs.replacing import replaced_files
-from rasterpca.jobs.result import PAGE, REPORT, Result
+from rasterpca.jobs.result import REPORT, Result
 from rasterpca.jobs.scenes import Stacks
+from rasterpca.jobs.styling import Styling
 from rasterpca.options import JobOptions, PathLike, Resources
 from rasterpca.options.writing import Writing
+from rasterpca.report.heading import scene_heading
 from rasterpca.report.html.layout import Panel
 from rasterpca.report.section import Report, Section
 
@@ -79,6 +81,8 @@ class Job:
         rasters = [name for raster in self.rasters for name in raster.names]
         self._names = [Path(scene, name).as_posix() for scene in self.stacks for name in rasters]
         self._names += self.documents
+        self._styling = Styling(self.folder, self._names, self.stacks, self.options.plots)
+        self._names += self._styling.names
         area = sum(stack.grid.window.area for stack in self.stacks.values())
         least = area * sum(raster.least_bytes for raster in self.rasters)
         most = area * sum(raster.most_bytes for raster in self.rasters)
@@ -90,7 +94,8 @@ class Job:
         inputs = [file for stack in self.stacks.values() for file in stack.files]
 
         def earlier() -> list[str]:
-            return [*replaced_files(self.folder, self.command, self._names), *self.leftovers()]
+            listed = replaced_files(self.folder, self.command, self._names)
+            return [*listed, *self.leftovers(), *self._styling.earlier()]
 
         with (
             connected(Resources.of(self.options)) as self.resources,
@@ -127,6 +132,7 @@ class Job:
         Returns the files of each scene's first raster, and that raster's pooled statistics.
         """
         scenes, found = [], []
+        outputs_of = self._styling.sampling(outputs_of)
         for scene in self.scenes:
             scene.reader.blocks.is_last_pass = True
             outputs, summaries = self._write_scene(scene, outputs_of(scene), margin)
@@ -141,6 +147,7 @@ class Job:
             for output, *parts in zip(outputs, *found, strict=True)
         ]
         self._check_values(pooled[0])
+        self._styling.write(self.stage, scenes, pooled)
         for rasters in scenes:
             for files, summaries in zip(rasters, pooled, strict=True):
                 if len(scenes) > 1:
@@ -155,13 +162,14 @@ class Job:
         """Make the report, and write it if it is among the `documents`. A page needs a `cover`."""
         for scene in self.scenes:
             scene.close()
-        names = [n for n in self._names if n in (REPORT, PAGE) or (self.stage / n).exists()]
+        page = next((name for name in self.documents if name.endswith(".html")), "")
+        names = [n for n in self._names if n in (REPORT, page) or (self.stage / n).exists()]
         sections = [self._own_section(names), *sections]
         report = Report.of(sections)
         if cover:
             from rasterpca.report.html.document import write_page
 
-            write_page(self.stage / PAGE, report, sections, cover)
+            write_page(self.stage / page, report, sections, cover)
         if REPORT in names:
             report["fingerprints"] = {n: fingerprint(self.stage / n) for n in names if n != REPORT}
             write_json(self.stage / REPORT, report)
@@ -174,7 +182,7 @@ class Job:
         return files, write_outputs(files, self._writing, self.resources, scene, margin)
 
     def _own_section(self, names: list[str]) -> Section:
-        grids, notes = [], []
+        grids, notes = [], [*self._styling.notes]
         for scene in self.scenes:
             label = f"{scene.name}: " if scene.name else ""
             grids.append(f"{label}{scene.stack.grid}")
@@ -188,6 +196,7 @@ class Job:
             "command_line": command_line(self.command, self.options),
             "files": names,
             "notes": notes,
+            "scenes": [scene_heading(scene.stack) for scene in self.scenes],
             "grids": grids,
         }
         return Section(values=values, notes=notes)

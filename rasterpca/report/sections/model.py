@@ -134,7 +134,7 @@ def _component_pictures(model: Model, views: Views | None, meaning: list[str]) -
     rows = zip(names, views.components, model.variance_ratio, meaning, strict=False)
     yield Row.of_panels(
         [
-            Panel.grey(layer, stretch_of(layer, views.fitted), f"{name}, {percent(share)}", words)
+            views.component(layer, f"{name}, {percent(share)}", words)
             for name, layer, share, words in rows
         ]
     )
