@@ -13,7 +13,7 @@ import numpy as np
 from rasterpca.analysis.dark_frame import noise_moments
 from rasterpca.analysis.gaps import GAP_STATISTICS, extra_moments, fit_gaps, with_gaps_filled_by
 from rasterpca.analysis.sampling import draw, enlarged, sampling_for
-from rasterpca.analysis.weights import weighted, with_weights
+from rasterpca.analysis.weights import WeightedPixels, weighted, with_weights
 from rasterpca.core.methods import method_named
 from rasterpca.core.model import Model, check_analysis, check_finite, check_units
 from rasterpca.core.moments import Moments
@@ -44,7 +44,11 @@ def measure(pixels: Pixels, analysis: Analysis) -> Statistics:
     if analysis.robust:
         pixels, share = _without_outliers(pixels, analysis)
         notes.append(f"The robust fit leaves out about {share:.1%} of the pixels as outliers.")
-    statistics = replace(first_pass(pixels, analysis), notes=tuple(notes))
+    statistics = replace(
+        first_pass(pixels, analysis),
+        is_weighted=isinstance(pixels, WeightedPixels),
+        notes=tuple(notes),
+    )
     _check_enough(statistics, pixels)
     if statistics.sample is not None:
         sample = enlarged(statistics.sample, pixels, *_sampling(pixels, analysis))

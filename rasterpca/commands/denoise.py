@@ -79,7 +79,9 @@ def denoise_files(options: DenoiseOptions) -> "Result":
     planned = [rasters.planned_bands(name, stacks[""], options) for name in names]
     if options.fill_gaps:
         planned.append(rasters.PLANNED_OBSERVED)
-    job = Job("denoise", options, options.output, stacks, planned, model_documents(options))
+    job = Job(
+        "denoise", options, options.output, stacks, planned, model_documents(options, options)
+    )
     with job.running():
         pixels = job.open(matched_scenes(stacks, options.fill_gaps), reads_twice=True)
         (scene,) = job.scenes

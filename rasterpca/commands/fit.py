@@ -57,9 +57,9 @@ def fit(options: FitOptions) -> "Result":
         options.inputs, options.scenes, options, Purpose(fills_gaps=options.fill_gaps)
     )
     check_analysis(first_of(stacks).bands, options)
-    job = Job("fit", options, options.output, stacks, documents=model_documents(options))
+    job = Job("fit", options, options.output, stacks, documents=model_documents(options, options))
     with job.running():
-        pixels = job.open(matched_scenes(stacks, options.fill_gaps), reads_twice=False)
+        pixels = job.open(matched_scenes(stacks, options.fill_gaps), reads_twice=options.robust)
         previews = Previews(job.scenes, None) if options.plots else None
         model = fit_model(pixels, Analysis.of(options))
         return finish_with_model(job, model, previews, [gap_section(model, model.statistics)])

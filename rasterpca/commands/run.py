@@ -90,7 +90,7 @@ def run(options: RunOptions) -> "Result":
     if analysis.fill_gaps:
         planned.append(rasters.PLANNED_OBSERVED)
     has_mosaic = bool(options.scenes) and can_mosaic([stack.grid for stack in stacks.values()])
-    documents = ([MOSAIC] if has_mosaic else []) + model_documents(options)
+    documents = ([MOSAIC] if has_mosaic else []) + model_documents(options, analysis)
     job = Job("run", options, options.output, stacks, planned, documents, model_files)
 
     def outputs_of(scene: "FileScene") -> list["Output"]:

@@ -8,6 +8,7 @@ from rasterpca.options import (
     DEFAULT_FOLDER,
     INPUTS,
     OUTPUT,
+    ROBUST,
     STANDARDIZE,
     Analysis,
     Inputs,
@@ -31,6 +32,7 @@ class StretchOptions(JobOptions, Writing, Reading):
     output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
     _: KW_ONLY
     standardize: Annotated[bool | None, STANDARDIZE] = None
+    robust: Annotated[bool, ROBUST] = False
     dtype: None = field(default=None, init=False)  # it is always 8 bits
 
 
@@ -62,6 +64,7 @@ def stretch(options: StretchOptions) -> "Result":
     from rasterpca.inputs.plan import Purpose
     from rasterpca.io.write.geotiff import COLOURS
     from rasterpca.jobs.job import Job, PlannedRaster
+    from rasterpca.jobs.rasters import known_moments
     from rasterpca.jobs.scenes import matched_scenes, plan_scenes
     from rasterpca.report.html.document import is_our_page
     from rasterpca.report.section import Section
@@ -82,19 +85,20 @@ def stretch(options: StretchOptions) -> "Result":
         check_units(stacks[""].variables, Analysis(standardize=options.standardize))
         pixels = job.open(stacks, reads_twice=True)
         # A stretch whitens the bands, so none can drown the others.
-        model = fit_model(pixels, Analysis(standardize=bool(options.standardize)))
+        model = fit_model(
+            pixels, Analysis(standardize=bool(options.standardize), robust=options.robust)
+        )
         bands = pixels.first
         affine = decorrelation(model)
-        array, moments = (
-            bands.with_values(bands.apply(affine, "float32")),
-            affine.output_moments(model.moments),
-        )
+        array = bands.with_values(bands.apply(affine, "float32"))
+        moments = known_moments(affine, model.statistics)
         output = Output.of([STRETCH], array, moments, Encoding.plain("uint8", count))
         coloured = [Variable(name, colour) for name, colour in zip_longest(model.names, COLOURS)]
         page = StretchPage(job.scenes, model, affine) if options.plots else None
         job.write(lambda _: [replace(output, layout=replace(output.layout, variables=coloured))])
         sections, cover = page.contents() if page else ([], None)
         sections += [Section(values=one.values) for one in model_sections(model)]
+        sections.append(Section(notes=model.statistics.notes))
         if flat := int((~stretchable(model)).sum()):
             note = (
                 f"{flat} of the {count} components hold nothing but rounding, and are left out: "

@@ -44,6 +44,7 @@ class Statistics:
     gaps: GapStatistics | None = None
     gap_fit: GapFit | None = None
     sample: Sample | None = None
+    is_weighted: bool = False
     notes: tuple[str, ...] = ()
 
     @property

@@ -5,20 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rasterpca.analysis.estimator import PCA, load_model
+from rasterpca.core.methods import method_named
 from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
 from rasterpca.io.locations import anchored
 from rasterpca.io.model_file import write_model
 from rasterpca.jobs.job import Job
 from rasterpca.jobs.result import MODEL, PAGE, REPORT, Result
-from rasterpca.options import JobOptions, PathLike
+from rasterpca.options import Analysis, JobOptions, PathLike
 from rasterpca.report.gis.placing import PLACE
 from rasterpca.report.previews import Previews
 from rasterpca.report.section import Section
+from rasterpca.report.sections.areas import area_section
 from rasterpca.report.sections.model import model_sections
-from rasterpca.report.spreadsheet import write_eigenvectors
+from rasterpca.report.spreadsheet import write_eigenvectors, write_series
 
-EIGENVECTORS, COMPOSITE = "eigenvectors.csv", "composite.png"
+EIGENVECTORS, SERIES, COMPOSITE = "eigenvectors.csv", "series.csv", "composite.png"
 
 
 def given_model(model: PathLike | PCA) -> tuple[Model, list[str]]:
@@ -28,10 +30,11 @@ def given_model(model: PathLike | PCA) -> tuple[Model, list[str]]:
     return load_model(model).model, [anchored(model)]
 
 
-def model_documents(options: JobOptions) -> list[str]:
+def model_documents(options: JobOptions, analysis: Analysis) -> list[str]:
     """The files that `finish_with_model` writes."""
     pictures = [PAGE, COMPOSITE, COMPOSITE + PLACE] if options.plots else []
-    return [MODEL, REPORT, EIGENVECTORS, *pictures]
+    series = [SERIES] if method_named(analysis.method).has_mean_field else []
+    return [MODEL, REPORT, EIGENVECTORS, *series, *pictures]
 
 
 def finish_with_model(
@@ -47,6 +50,10 @@ def finish_with_model(
     """Write the model and its reports, in which a command's `own` sections follow the summary."""
     write_model(job.stage / MODEL, model)
     write_eigenvectors(job.stage / EIGENVECTORS, model)
+    if model.method.has_mean_field:
+        write_series(job.stage / SERIES, model)
+    if model.analysis.weights is None and not model.method.weighs_by_area:
+        own = [*own, area_section(stack.grid for stack in job.stacks.values())]
     views = previews.views(model) if previews else None
     summary, *others = model_sections(model, views, title, rebuilt_error)
     cover = views.cover(job.stage / COMPOSITE) if views else None

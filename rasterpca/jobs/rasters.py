@@ -87,8 +87,10 @@ def observed_output(bands: Bands) -> Output:
 
 
 def known_moments(affine: AffineMap, statistics: Statistics | None) -> list[Moments] | None:
-    """None if they must be measured: filled values vary less than the model's moments say."""
-    return affine.output_moments(statistics.moments) if statistics and not statistics.gaps else None
+    """None if they must be measured, as the fit saw other values or weighed them."""
+    if statistics is None or statistics.gaps or statistics.is_weighted:
+        return None
+    return affine.output_moments(statistics.moments)
 
 
 def _check_range(writing: Writing, fits_float32: bool) -> None:

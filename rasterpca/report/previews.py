@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from math import ceil, sqrt
+from typing import TYPE_CHECKING
 
+import dask.array as da
 import numpy as np
 
 from rasterpca.core.affine import AffineMap
@@ -18,12 +20,20 @@ from rasterpca.engine.executor import Total
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.read.source import Stack
 from rasterpca.io.write.mosaic import boxes_in_mosaic, can_mosaic
+from rasterpca.report.html.layout import Panel
+from rasterpca.report.html.pictures import Ramp, picture, stretch_of
+from rasterpca.report.html.scale_bar import ScaleBar
 from rasterpca.report.html.views import (
+    COVER_SIDE,
     MOST_PANELS,
     Views,
     shown_bands,
+    shown_components,
     telling_pair,
 )
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 Shown = tuple[list[int], Callable[[Array], Array]]  # some bands, and how to get some components
 
@@ -36,17 +46,22 @@ class Overview:
     """Evenly spaced pixels of some scenes, which ride on the next pass over them.
 
     `layers(values, use)` makes its layers from their bands. It is at most `side` pixels long, and
-    covers `grid`, which is None if the scenes lie side by side.
+    covers `grid`, which is None if the scenes lie side by side. Given `chunks`, which that pass
+    must compute, it shows those in place of the one scene's bands.
     """
 
     def __init__(
-        self, scenes: Sequence[FileScene], layers: Callable[[Array, Array], Array], side: float
+        self,
+        scenes: Sequence[FileScene],
+        layers: Callable[[Array, Array], Array],
+        side: float,
+        chunks: da.Array | None = None,
     ) -> None:
         stacks = [scene.stack for scene in scenes]
         self.grid, places = _places(stacks)
         self._canvas = Canvas.of([stack.window for stack in stacks], places, side)
         self._totals = [
-            scene.ride(Total(spots.reduction(layers)))
+            scene.ride(Total(spots.reduction(layers), chunks))
             for scene, spots in zip(scenes, self._canvas.spots, strict=True)
         ]
 
@@ -55,6 +70,29 @@ class Overview:
         pieces = [piece for total in self._totals for piece in total.result()]
         self._totals = []
         return self._canvas.painted(pieces)
+
+
+class Thumbnail:
+    """Some bands of one scene, or of other `Chunk` objects that its next pass computes."""
+
+    def __init__(
+        self, scene: FileScene, bands: Sequence[int] = (0,), chunks: da.Array | None = None
+    ) -> None:
+        self._overview = Overview([scene], partial(_some_bands, list(bands)), COVER_SIDE, chunks)
+        self.scale_bar = ScaleBar.of(scene.stack.grid.cut(scene.stack.window))
+
+    @cached_property
+    def layers(self) -> Array:
+        return self._overview.painted()
+
+    def image(self, layers: Array | None = None) -> Image:
+        """It, or other values of the same bands, with each band stretched as the scene's is."""
+        ranges = [stretch_of(layer) for layer in self.layers]
+        return picture(self.layers if layers is None else layers, ranges, lift=True)
+
+    def panel(self, ramp: Ramp, title: str) -> Panel:
+        """Its first band in these colours."""
+        return Panel.of(ramp.picture(self.layers[0]), COVER_SIDE, title, "", self.scale_bar, ramp)
 
 
 class Previews:
@@ -84,13 +122,18 @@ class Previews:
 
 def _shown(model: Model) -> Shown:
     bands = sorted({*shown_bands(len(model.names)), *telling_pair(model)})
-    count = min(max(model.n_components, 3), len(model.names), MOST_PANELS)
     filler = model.filler if model.analysis.fill_gaps else None
-    return bands, partial(_scores, model.projection(count), filler, model.score_dtype)
+    return bands, partial(
+        _scores, model.scores_of(shown_components(model)), filler, model.score_dtype
+    )
 
 
 def _scores(projection: AffineMap, filler: Filler | None, dtype: str, values: Array) -> Array:
     return projection.apply(filler.fill(values) if filler else values, dtype)
+
+
+def _some_bands(bands: list[int], values: Array, _: Array) -> Array:
+    return values[bands]
 
 
 def _layers(shown: Shown | None, values: Array, use: Array) -> Array:

@@ -43,22 +43,24 @@ def short_names(variables: Sequence[Variable]) -> list[str]:
     return [f"#{number}" for number in range(1, len(names) + 1)]
 
 
-def meanings(model: Model, count: int) -> list[str]:
-    """The first components in a few words each, from the bands that weigh most in them."""
+def meanings(model: Model, numbers: Sequence[int]) -> list[str]:
+    """Some components, numbered from 1, in a few words each: the bands that weigh most in them."""
     labels, is_many = short_names(model.statistics.variables), len(model.names) > MANY_BANDS
     wavelengths = [one.wavelength for one in model.statistics.variables]
     if is_many and all(wavelengths) and len(set(wavelengths)) == len(labels):
         labels = [f"{wavelength:.0f} nm" for wavelength in wavelengths]
-    correlations = model.band_correlations[:count]
+    rows = np.subtract(numbers, 1)
+    correlations = model.band_correlations[rows]
     # Loadings in units of noise mostly cancel it, and say little of what is shown.
-    weights = correlations if model.method.is_unit_free else model.patterns
+    weights = correlations if model.method.is_unit_free else model.patterns[rows]
     if model.method.has_mean_field:
-        spans = [
-            f"highest on {labels[row.argmax()]}, lowest on {labels[row.argmin()]}"
-            for row in weights[:-1]
+        return [
+            "the mean field"
+            if number == len(labels)
+            else f"highest on {labels[series.argmax()]}, lowest on {labels[series.argmin()]}"
+            for number, series in zip(numbers, weights, strict=True)
         ]
-        return [*spans, "the mean field"][:count]
-    return [_meaning(*rows, labels) for rows in zip(correlations, weights, strict=False)]
+    return [_meaning(*own, labels) for own in zip(correlations, weights, strict=True)]
 
 
 def _meaning(correlations: Array, weights: Array, labels: Sequence[str]) -> str:

@@ -24,7 +24,7 @@ NATURAL_COLOUR = {"red": 660, "green": 560, "blue": 480}  # nanometres
 
 @dataclass(frozen=True)
 class Views:
-    """Small images of some `bands` and the first `components`, and which pixels were `fitted`.
+    """Small images of some `bands` and the `shown_components`, and which pixels were `fitted`.
 
     They cover `grid`, which is None if several scenes lie side by side.
     """
@@ -38,9 +38,9 @@ class Views:
     def scale_bar(self) -> ScaleBar | None:
         return ScaleBar.of(self.grid) if self.grid else None
 
-    def component(self, layer: Array, title: str, caption: str) -> Panel:
+    def component(self, layer: Array, title: str, caption: str, is_signed: bool = True) -> Panel:
         """A component's picture, with its colour bar and scale bar."""
-        ramp = Ramp.diverging(stretch_of(layer, self.fitted))
+        ramp = (Ramp.diverging if is_signed else Ramp.sequential)(stretch_of(layer, self.fitted))
         return Panel.of(ramp.picture(layer), PANEL_SIDE, title, caption, self.scale_bar, ramp)
 
     def cover(self, path: Path) -> Panel:
@@ -59,6 +59,15 @@ class Views:
 def colour_components(count: int) -> list[int]:
     """The components to show as red, green and blue. Of two, the second is cyan."""
     return [min(number, count - 1) for number in range(3)]
+
+
+def shown_components(model: Model) -> list[int]:
+    """Numbered from 1: the first, two on either side of the cut, and any mean field."""
+    mean_field = [len(model.names)] if model.method.has_mean_field else []
+    kept, last, room = model.n_components, len(model.names), MOST_PANELS - len(mean_field)
+    at_cut = [n for n in range(kept - 1, kept + 3) if 1 <= n <= last] if kept < last else []
+    first = [n for n in range(1, max(kept, 3) + 1) if n <= last and n not in at_cut]
+    return sorted({*first[: room - len(at_cut)], *at_cut, *mean_field})
 
 
 def shown_bands(count: int) -> list[int]:

@@ -19,11 +19,11 @@ from rasterpca.options import Resources
 from rasterpca.report.html.charts import Axis, Chart
 from rasterpca.report.html.figures import Spectrum
 from rasterpca.report.html.layout import PANEL_SIDE, Panel, Row
-from rasterpca.report.html.pictures import picture
+from rasterpca.report.html.pictures import Ramp, stretch_of
 from rasterpca.report.html.views import COVER_SIDE, colour_bands
 from rasterpca.report.positions import position_table
+from rasterpca.report.previews import Thumbnail
 from rasterpca.report.section import Column, Figure, Section, Table, number
-from rasterpca.report.thumbnails import Thumbnail
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -42,28 +42,26 @@ class AnomalyPictures:
 
     def __init__(self, scene: FileScene, score: xr.DataArray, resources: Resources) -> None:
         self._bands, self._resources = scene.bands, replace(resources, progress=None)
-        self._colours = colour_bands(scene.bands.variables)
+        self._colours, self._window = colour_bands(scene.bands.variables), scene.stack.window
         self._scene = Thumbnail(scene, self._colours)
         self._score = Thumbnail(scene, chunks=as_chunks(score.data))
 
     def cover(self, table: Columns) -> Panel:
-        image = _marked(self._scene.image(), self._scene.window, table, COVER_SIDE)
-        return Panel.of(image, COVER_SIDE, "The strongest anomalies, by rank")
+        image = _marked(self._scene.image(), self._window, table, COVER_SIDE)
+        return Panel.of(
+            image, COVER_SIDE, "The strongest anomalies, by rank", "", self._scene.scale_bar
+        )
 
     def score(self) -> Iterator[object]:
-        layers = self._score.layers
-        valid = layers[np.isfinite(layers)]
-        low, high = np.percentile(valid, (2, 99.5)) if valid.size else (0, 1)
-        image = picture(layers, [(low, max(high, low + 1e-6))])
-        caption = f"Black is {number(low)}, and white {number(high)} or more."
-        yield Panel.of(image, COVER_SIDE, "score.tif", caption)
+        limits = stretch_of(self._score.layers[0], percentiles=(2, 99.5))
+        yield self._score.panel(Ramp.sequential(limits), "score.tif")
 
     def close_ups(self, table: Columns) -> Iterator[object]:
         yield (
             "Each spectrum is in orange. The blue one is its background: the median of the pixels "
             f"{RING[0]} to {RING[1]} pixels away."
         )
-        spectrum, whole = Spectrum.along(self._bands.variables), self._scene.window
+        spectrum, whole = Spectrum.along(self._bands.variables), self._window
         items: list[object] = []
         for index in range(min(len(table["rank"]), MOST_SHOWN)):
             one = {name: values[index : index + 1] for name, values in table.items()}

@@ -19,11 +19,11 @@ from rasterpca.io.geojson import Columns, records
 from rasterpca.report.html.charts import Axis, Chart, Series
 from rasterpca.report.html.labels import short_names
 from rasterpca.report.html.layout import Panel, Row
-from rasterpca.report.html.pictures import as_image, picture
+from rasterpca.report.html.pictures import Ramp, as_image
 from rasterpca.report.html.views import COVER_SIDE, colour_bands
 from rasterpca.report.positions import position_table
+from rasterpca.report.previews import Thumbnail
 from rasterpca.report.section import Column, Figure, Section, Table, number, percent
-from rasterpca.report.thumbnails import Thumbnail
 
 MOST_LISTED = 10
 RED = (230, 30, 40)
@@ -51,15 +51,25 @@ class ChangePictures:
         pixels[changed == 1, :3] = RED
         pixels[np.isnan(changed), 3] = 0
         caption = "Hatching is where a date has no data." if np.isnan(changed).any() else ""
-        return Panel.of(as_image(pixels), COVER_SIDE, "Change in red, on the later date", caption)
+        return Panel.of(
+            as_image(pixels),
+            COVER_SIDE,
+            "Change in red, on the later date",
+            caption,
+            self._changed.scale_bar,
+        )
 
     def dates(self) -> Iterator[object]:
         pairs = zip(("Before", "After"), self._dates, strict=True)
-        yield Row([Panel.of(one.image(), DATE_SIDE, title, names) for title, (one, names) in pairs])
+        yield Row(
+            [
+                Panel.of(one.image(), DATE_SIDE, title, names, one.scale_bar)
+                for title, (one, names) in pairs
+            ]
+        )
 
     def magnitudes(self) -> Iterator[object]:
         top, layers = SHOWN_THRESHOLDS * self._threshold, self._magnitude.layers
-        image = picture(layers, [(0, top)])
         values = layers[np.isfinite(layers)]
         counts, edges = np.histogram(values, HISTOGRAM_BINS, (0, top))
         middles, shares = (edges[1:] + edges[:-1]) / 2, 100 * counts / max(values.size, 1)
@@ -73,9 +83,7 @@ class ChangePictures:
         ]
         yield Row(
             [
-                Panel.of(
-                    image, DATE_SIDE, "Magnitude", f"Black is 0, and white {top:.3g} or more."
-                ),
+                self._magnitude.panel(Ramp.sequential((0, top)), "Magnitude"),
                 Chart("Histogram", Axis.linear("Magnitude", [0, top]), y, series, height=300),
             ]
         )

@@ -15,7 +15,7 @@ from rasterpca.report.html import figures
 from rasterpca.report.html.labels import MANY_BANDS, meanings, short_names
 from rasterpca.report.html.layout import Key, Panel, Row
 from rasterpca.report.html.pictures import stretch_of
-from rasterpca.report.html.views import Views, shown_bands
+from rasterpca.report.html.views import Views, shown_bands, shown_components
 from rasterpca.report.section import MOST_ROWS, Column, Figure, Section, Table, number, percent
 
 
@@ -23,11 +23,11 @@ def model_sections(
     model: Model, views: Views | None = None, title: str = "", rebuilt_error: Array | None = None
 ) -> list[Section]:
     """`views` are None if there is to be no page."""
-    meaning = meanings(model, MOST_ROWS)
+    meaning = meanings(model, range(1, min(MOST_ROWS, len(model.names)) + 1))
     return [
         _summary(model, title or model.method.title, meaning),
         _variance(model, meaning),
-        Section("Components", [Figure(partial(_component_pictures, model, views, meaning))]),
+        Section("Components", [Figure(partial(_component_pictures, model, views))]),
         _loadings(model),
         Section(
             f"How the {model.method.variables} relate", [Figure(partial(_relations, model, views))]
@@ -126,18 +126,19 @@ def _variance(model: Model, meaning: list[str]) -> Section:
     return Section(title, blocks, values, notes)
 
 
-def _component_pictures(model: Model, views: Views | None, meaning: list[str]) -> Iterator[object]:
+def _component_pictures(model: Model, views: Views | None) -> Iterator[object]:
     assert views
-    names = component_names(min(model.n_components, len(views.components)))
-    some = f"The first {len(names)} of those kept. " if len(names) < model.n_components else ""
-    yield f"{some}Each is stretched on its own, so a faint component looks as strong as the first."
-    rows = zip(names, views.components, model.variance_ratio, meaning, strict=False)
-    yield Row.of_panels(
-        [
-            views.component(layer, f"{name}, {percent(share)}", words)
-            for name, layer, share, words in rows
-        ]
-    )
+    numbers, kept, shares = shown_components(model), model.n_components, model.variance_ratio
+    words = meanings(model, numbers)
+    yield "Each is stretched on its own, so a faint component looks as strong as the first."
+    panels = []
+    for own, layer, meaning in zip(numbers, views.components, words, strict=True):
+        if model.method.has_mean_field and own == len(shares):
+            panels.append(views.component(layer, "The mean field", "", is_signed=False))
+            continue
+        title = f"PC{own}, {percent(shares[own - 1])}{', not kept' if own > kept else ''}"
+        panels.append(views.component(layer, title, meaning))
+    yield Row.of_panels(panels)
 
 
 def _loadings(model: Model) -> Section:
