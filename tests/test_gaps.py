@@ -13,7 +13,7 @@ from support import TILES, Expected, correlated, opened, read, refusal, report, 
 
 import rasterpca
 from rasterpca import PCA
-from rasterpca.core.gaps import statistics
+from rasterpca.core.gaps import samples, statistics
 
 
 def with_holes(pixels, share=0.3, size=4, seed=99):
@@ -62,7 +62,7 @@ def filled_file():
 def test_equals_plain_em(small_chunks, monkeypatch, patterns):
     if patterns != "exact":
         monkeypatch.setattr(statistics, "PATTERN_VALUES", 100)
-        monkeypatch.setattr(statistics, "MOST_SAMPLE", 2000)
+        monkeypatch.setattr(samples, "MOST_SAMPLE", 2000)
     pixels = with_holes(correlated(4, 100, 120))
     found = report(write("s.tif", pixels, **TILES), "--fill-gaps", "--reconstruct")
     mean, covariance, filled = plain_em(pixels)
@@ -217,7 +217,7 @@ def test_a_note_when_over_a_fifth_is_dropped(rows, is_noted):
 
 
 def test_a_sample_does_not_miss_a_band_that_is_rarely_seen(monkeypatch):
-    monkeypatch.setattr(statistics, "MOST_SAMPLE", 2000)
+    monkeypatch.setattr(samples, "MOST_SAMPLE", 2000)
     whole = smooth(20, 200, 200, sources=3) + np.random.default_rng(1).normal(0, 10, (20, 200, 200))
     pixels = with_holes(whole, size=1)
     chance = np.random.default_rng(2).random((2, 200, 200))

@@ -4,21 +4,29 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
+from rasterpca.core.gaps.factors import most_factors
 from rasterpca.core.gaps.filler import Filler
-from rasterpca.core.gaps.fitting import GapFit, estimate, expected_moments
+from rasterpca.core.gaps.fitting import GapFit, estimate, expected_moments, needs_factors
 from rasterpca.core.gaps.statistics import GapStatistics
 from rasterpca.core.model import Model, check_finite
 from rasterpca.core.moments import Moments
-from rasterpca.core.reduction import Reduction
+from rasterpca.core.reduction import NO_MARGIN, Margin, Reduction
 from rasterpca.core.statistics import Statistics
-from rasterpca.cube.bands import Bands
+from rasterpca.cube.bands import CLOUD, Bands
 from rasterpca.cube.pixels import Pixels
-from rasterpca.engine.chunks import each_chunk
+from rasterpca.engine.chunks import as_chunks, each_chunk
+from rasterpca.errors import InputError
+from rasterpca.io.geo.coordinates import spatial_dims
 
-GAP_STATISTICS = Reduction(GapStatistics.of_chunk, GapStatistics.merge)
+GAP_STATISTICS = Reduction(
+    GapStatistics.of_chunk, GapStatistics.merge, finish=GapStatistics.finished
+)
+# Pairs of neighbours that have the same two bands, for each band, if gaps make them scarce.
+LEAST_PAIRS_PER_BAND, SCARCE = 40, 0.25
 
 
 def fit_gaps(statistics: Statistics, pixels: Pixels | None) -> Statistics:
@@ -31,21 +39,83 @@ def fit_gaps(statistics: Statistics, pixels: Pixels | None) -> Statistics:
     with np.errstate(over="ignore", invalid="ignore"):
         squares = statistics.gaps.largest_squares + statistics.complete.scatter.diagonal()
     check_finite(statistics.variables, squares)
+    if statistics.gaps.incomplete and any(one.count < 2 for one in statistics.extra.values()):
+        shares = 1 - statistics.gaps.together.diagonal() / statistics.gaps.pixels
+        raise InputError(
+            "This method compares neighbours, and the gaps leave too few that have the same bands: "
+            f"{shares.mean():.0%} of the values are missing, and {shares.max():.0%} of "
+            f"{statistics.variables[shares.argmax()].name}. Use --method pca, or leave out the "
+            "bands with most gaps."
+        )
     read = partial(pixels.reduce, name="Refining", copies=3) if pixels else None
-    return replace(statistics, gap_fit=estimate(statistics.complete, statistics.gaps, read))
+    fit = estimate(statistics.complete, statistics.gaps, read)
+    if pixels is None or _are_images(pixels.first):
+        fit = fit.with_spreading(statistics.gaps)
+    return replace(statistics, gap_fit=fit)
 
 
 def with_gaps_filled_by(model: Model, statistics: Statistics) -> Statistics:
-    """The same for other pixels than a model's own, with their gaps as it would fill them."""
-    assert statistics.gaps
-    moments = expected_moments(statistics.complete, statistics.gaps, model.moments)
-    return replace(statistics, gap_fit=GapFit(moments, 0, True))
+    """The same for other pixels than a model's own, with their gaps as it would fill them.
+
+    The result's `gap_fit` also tells how that is done: as in the model, if it has met gaps.
+    """
+    gaps, fit = statistics.gaps, model.statistics.gap_fit
+    assert gaps
+    if not (fit and (fit.rank or fit.spreading)):
+        rank = most_factors(len(model.names)) if needs_factors(gaps) else 0
+        fit = GapFit(model.moments, rank=rank).with_spreading(gaps)
+    moments = expected_moments(statistics.complete, gaps, fit)
+    return replace(statistics, gap_fit=replace(fit, moments=moments))
+
+
+def filling_as(model: Model, statistics: Statistics) -> Model:
+    """The model with the way of filling that `with_gaps_filled_by` chose for it."""
+    if not statistics.gap_fit:
+        return model
+    fit = replace(statistics.gap_fit, moments=model.moments)
+    return replace(model, statistics=replace(model.statistics, gap_fit=fit))
 
 
 def extra_moments(complete: Moments, gaps: GapStatistics) -> Moments:
-    """A method's further moments, such as those of differences, from values with gaps."""
+    """A method's further moments, such as those of differences, from values with gaps.
+
+    They are empty if the gaps leave too little to estimate them. Methods divide by them, so a
+    variance that is too low by chance would become the first component.
+    """
+    if not gaps.incomplete:
+        return complete
+    pairs = np.median(gaps.together, axis=1).min()
+    used = pairs if gaps.patterns else pairs * len(gaps.sample.ranks) / gaps.pixels
+    if pairs < SCARCE * gaps.pixels and used < LEAST_PAIRS_PER_BAND * len(complete.mean):
+        return Moments.empty(len(complete.mean))
     return estimate(complete, gaps).moments
 
 
 def filled(bands: Bands, filler: Filler) -> Bands:
-    return replace(bands, pixels=each_chunk(filler.fill, bands.pixels, bands.pixels.dtype))
+    """The bands with their gaps filled, lazily. Chunks are read with the `margin_for` them."""
+    if (margin := margin_for(bands, filler)) == NO_MARGIN:
+        return replace(bands, pixels=each_chunk(filler.fill, bands.pixels, bands.pixels.dtype))
+    chunks = as_chunks(bands.pixels, bands.mask(CLOUD), margin, inverted=True)
+    return replace(bands, pixels=each_chunk(filler.fill_images, chunks, bands.pixels.dtype))
+
+
+def sharing_reads(bands: Bands, margin: Margin) -> Bands:
+    """The same bands, cut from the chunks that are read with this margin and not read again."""
+    chunks = as_chunks(bands.pixels, None, margin)
+    return replace(bands, pixels=each_chunk(attrgetter("own_values"), chunks, bands.pixels.dtype))
+
+
+def margin_for(bands: Bands, filler: Filler) -> Margin:
+    """Two of the coarsest cells, and most of a third if the chunks cut through cells."""
+    if not (filler.spreading and _are_images(bands)):
+        return NO_MARGIN
+    cell = filler.spreading.cell
+    is_aligned = not any(size % cell for sizes in bands.pixels.chunks[-2:] for size in sizes[:-1])
+    reach = 2 * cell if is_aligned else 3 * cell - 1
+    return reach, reach
+
+
+def _are_images(bands: Bands) -> bool:
+    """Whether the last two dimensions are rows and columns, unlike those of a table."""
+    dims = bands.labelled.dims
+    return len(dims) > 2 and set(spatial_dims(bands.labelled)) == set(dims[-2:])

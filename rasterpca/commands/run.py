@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from rasterpca.jobs.result import Result
 
 MOSAIC = "pcs.vrt"
+HEAVY_BANDS = 64
 APPLIED = "The model was applied, not fitted: the statistics are those of its own fit."
 
 
@@ -65,8 +66,10 @@ def run(options: RunOptions) -> "Result":
     3
     """
     from rasterpca.analysis.fitting import fit_model, measure_for
+    from rasterpca.analysis.gaps import filling_as, margin_for, sharing_reads
     from rasterpca.analysis.projection import Projection
     from rasterpca.core.model import check_analysis
+    from rasterpca.core.reduction import NO_MARGIN
     from rasterpca.inputs.plan import Purpose
     from rasterpca.io.write.mosaic import can_mosaic, write_mosaic
     from rasterpca.jobs import rasters
@@ -104,18 +107,26 @@ def run(options: RunOptions) -> "Result":
                 )
             )
         if analysis.fill_gaps:
-            outputs.append(rasters.observed_output(scene.bands))
+            outputs.append(rasters.observed_output(sharing_reads(scene.bands, margin)))
         return outputs
 
     with job.running():
         # A saved model needs no first pass, except to report how well it rebuilds or fills.
         measures = not saved or options.reconstruct or analysis.fill_gaps
-        pixels = job.open(matched_scenes(stacks, analysis.fill_gaps, saved), reads_twice=measures)
+        # With many bands even the smallest usual chunk is large, and filling holds copies of it.
+        weight = 2 if analysis.fill_gaps and len(first_of(stacks).bands) > HEAVY_BANDS else 1
+        matched = matched_scenes(stacks, analysis.fill_gaps, saved)
+        pixels = job.open(matched, reads_twice=measures, weight=weight)
         model, statistics = saved or fit_model(pixels, analysis), None
-        if measures:
-            statistics = measure_for(saved, pixels) if saved else model.statistics
+        if not saved:
+            statistics = model.statistics
+        elif measures:
+            statistics = measure_for(saved, pixels)
+            model = filling_as(saved, statistics)
+        margin = margin_for(pixels.first, model.filler) if analysis.fill_gaps else NO_MARGIN
+        gaps = [gap_section(model, statistics)] if statistics else []
         previews = Previews(job.scenes, model) if options.plots else None
-        scores = job.write(outputs_of)
+        scores = job.write(outputs_of, margin)
         notes, error = [APPLIED] if saved else [], None
         if has_mosaic:
             write_mosaic(job.stage / MOSAIC, *scores)
@@ -123,7 +134,6 @@ def run(options: RunOptions) -> "Result":
             notes.append(f"There is no {MOSAIC}: the scenes are not all north-up in one CRS.")
         if options.reconstruct and statistics:
             error = model.reconstruction_error(model.n_components, statistics.moments)
-        gaps = [gap_section(model, statistics)] if statistics else []
         return finish_with_model(job, model, previews, gaps, rebuilt_error=error, last_notes=notes)
 
 

@@ -1,4 +1,4 @@
-"""The conditional mean of the bands that a pixel lacks, given those that it has."""
+"""Predicts the bands that a pixel lacks, from those that it has and from its neighbours."""
 
 from __future__ import annotations
 
@@ -8,8 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
+from rasterpca.core.affine import AffineMap
+from rasterpca.core.blanking import blank, keep_only
 from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.gaps.factors import Factors
 from rasterpca.core.gaps.patterns import Batch, Patterns, by_pixel
+from rasterpca.core.gaps.spreading import Spreading
 from rasterpca.core.moments import Moments
 from rasterpca.core.reduction import Chunk
 from rasterpca.core.strips import Array, as_pixels
@@ -24,21 +28,28 @@ class Filler:
 
     `whitening` is a matrix W with W'W = P, the inverse of the bands' correlation matrix. In units
     of `std`, the missing bands m are -inv(P_mm) P_mo x_o, given the observed bands o, and inv(P_mm)
-    is their covariance.
+    is their covariance. With `factors`, the model is theirs, and they do that work far faster.
+    `spreading` is None if neighbours tell nothing more.
     """
 
     mean: Array
     std: Array
     whitening: Array
+    factors: Factors | None = None
+    spreading: Spreading | None = None
 
     @classmethod
-    def of(cls, moments: Moments) -> Filler:
-        std = np.sqrt(moments.scatter.diagonal().clip(0) / moments.count)
-        correlation = moments.scatter * np.outer(*[inverse(std)] * 2) / moments.count
+    def of(cls, moments: Moments, rank: int = 0, spreading: Spreading | None = None) -> Filler:
+        """With a `rank`, the covariance is approximated by that many factors."""
+        factors = Factors.of(moments, rank) if rank else None
+        covariance = factors.covariance if factors else moments.scatter / moments.weight
+        std = np.sqrt(covariance.diagonal().clip(0))
+        correlation = covariance * np.outer(*[inverse(std)] * 2)
         np.fill_diagonal(correlation, 1)
         with one_blas_thread:
             values, columns = np.linalg.eigh(correlation)
-        return cls(moments.mean, std, columns.T / np.sqrt(values.clip(0) + RIDGE)[:, None])
+        whitening = columns.T / np.sqrt(values.clip(0) + RIDGE)[:, None]
+        return cls(moments.mean, std, whitening, factors, spreading)
 
     @cached_property
     def precision(self) -> Array:
@@ -48,29 +59,93 @@ class Filler:
     def taking(self, order: list[int]) -> Filler:
         """The same filler for an input whose band `order[i]` is our band i."""
         back = np.argsort(order)
-        return Filler(self.mean[back], self.std[back], self.whitening[:, back])
+        return Filler(
+            self.mean[back],
+            self.std[back],
+            self.whitening[:, back],
+            self.factors and self.factors.taking(back),
+            self.spreading and self.spreading.taking(back),
+        )
 
     def fill(self, block: Array) -> Array:
-        """A (band, ...) block of floats with its gaps filled. Pixels with no band stay NaN."""
+        """A (band, ...) block of floats with each pixel filled from its own bands alone.
+
+        Pixels with no band stay NaN.
+        """
         pixels = as_pixels(block)
-        patterns = Patterns.of(~np.isfinite(pixels))
-        if not patterns.pixels.size:
+        missing = ~np.isfinite(pixels)
+        if not missing.any():
             return block
         filled = pixels.copy("K")
-        self.fill_batches(filled, patterns.batches())
+        if self.factors:
+            self.factors.fill(filled)
+        else:
+            self.fill_batches(filled, Patterns.of(missing).batches())
         return filled.reshape(block.shape)
 
     def fill_chunk(self, chunk: Chunk) -> Chunk:
         return replace(chunk, values=self.fill(chunk.values))
 
+    def fill_images(self, chunk: Chunk) -> Array:
+        """A chunk's own pixels, filled from their bands and then from their neighbours.
+
+        Pixels that the chunk does not `use`, such as clouds, are filled but are no one's neighbour.
+        """
+        if not (spreading := self.spreading):
+            return self.fill(chunk.own_values)
+        own_seen = np.isfinite(chunk.own_values)
+        targets: dict[int, Array] = {}
+        has_a_band = own_seen.any(axis=0)
+        for group in np.unique(spreading.groups):
+            # Where some of a group is observed, that already tells what the neighbours would.
+            members = spreading.groups == group
+            if (gaps := has_a_band & ~own_seen[members].any(axis=0)).any():
+                bands = np.flatnonzero(members & spreading.correlations.any(axis=1))
+                targets |= dict.fromkeys(bands.tolist(), gaps)
+        if not targets:
+            return self.fill(chunk.own_values)
+        filled = self.fill(chunk.values)
+        result = filled[:, *chunk.own].copy()
+        residuals = self._residuals(filled, spreading.groups, list(targets))
+        for (band, gaps), images in zip(targets.items(), residuals, strict=True):
+            known = np.isfinite(chunk.values[band])
+            known = known if chunk.use is None else known & (chunk.use > 0)
+            change = spreading.spread(band, images, known, chunk.corner)[chunk.own]
+            keep_only(change, gaps)
+            result[band] += change * result.dtype.type(self.std[band])
+        return result
+
+    def spreading_in(self, images: Array, groups: Array) -> Spreading | None:
+        """Measure how the residuals of (band, ..., y, x) images go on from pixel to pixel."""
+        residuals = self._residuals(self.fill(images).copy(), groups, list(range(len(images))))
+        blank(residuals, ~np.isfinite(images))
+        return Spreading.measured(groups, residuals)
+
+    def _residuals(self, filled: Array, groups: Array, bands: list[int]) -> Array:
+        """These `bands` less their conditional mean given the other groups, in units of `std`.
+
+        For a group g that is inv(P_gg) P_g x. Overwrites `filled`, to save a copy of a chunk.
+        """
+        matrix = self.precision * inverse(self.std)
+        with one_blas_thread:
+            for group in np.unique(groups[bands]):
+                members = np.flatnonzero(groups == group)
+                within = self.precision[np.ix_(members, members)]
+                matrix[members] = np.linalg.solve(within, matrix[members])
+        pixels = as_pixels(filled)
+        residuals = pixels[: len(bands)]
+        AffineMap(matrix[bands], self.mean, np.zeros(len(bands))).apply_into(residuals, pixels)
+        return residuals.reshape(len(bands), *filled.shape[1:])
+
     def expected(self, chunk: Chunk) -> Moments:
         """The expected moments of a chunk's incomplete pixels: the E step of EM."""
         pixels, use = as_pixels(chunk.own_values), chunk.own_use
-        patterns = Patterns.of(~np.isfinite(pixels), None if use is None else use.ravel())
+        patterns = Patterns.of(~np.isfinite(pixels), None if use is None else use.ravel() > 0)
         values = by_pixel(pixels).take(patterns.pixels, axis=0).T.astype(float)
+        weights = np.ones(values.shape[1]) if use is None else use.ravel()[patterns.pixels] * 1.0
         batches = replace(patterns, pixels=np.arange(values.shape[1])).batches()
-        gap_covariance = self.fill_batches(values, batches, np.ones(values.shape[1]))
-        found = Moments.of(values)
+        gap_covariance = self.fill_batches(values, batches, weights)
+        found = Moments.weighted(values, weights)
         return replace(found, scatter=found.scatter + gap_covariance)
 
     def fill_batches(

@@ -1,35 +1,54 @@
-"""Expectation-maximisation (EM) of the mean and covariance, and the error of filled values."""
+"""Expectation-maximisation (EM) of the mean and covariance of pixels with gaps."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.gaps.factors import Factors
 from rasterpca.core.gaps.filler import RIDGE, Filler, inverse
+from rasterpca.core.gaps.samples import PixelSample
+from rasterpca.core.gaps.spreading import Spreading, groups_of
 from rasterpca.core.gaps.statistics import GapStatistics, Read
 from rasterpca.core.gaps.step import Step
 from rasterpca.core.moments import Moments
-from rasterpca.core.reduction import Reduction
-from rasterpca.core.strips import Array
+from rasterpca.core.reduction import Chunk, Reduction
+from rasterpca.core.strips import Array, as_pixels, strips
 
 MOST_ITERATIONS, MOST_ON_A_SAMPLE = 500, 60
 # The relative change of the variance, in any direction, at which to stop.
 TOLERANCE, TOLERANCE_ON_A_SAMPLE = 1e-5, 2e-3
-UNRELATED = 0.8  # above this ratio of probabilities, two bands' gaps count as independent
-HIDDEN_VALUES = 1500  # for the test of each band
-MOST_TESTED_BANDS = 200  # limits bands x rounds, as a round with many bands is slow
+# Past both, factors stand for the covariance: an exact fill costs the cube of a pixel's gaps.
+MANY_BANDS, MANY_GAPS = 64, 12
 
 
 @dataclass(frozen=True, eq=False)
 class GapFit:
-    """The result of EM. `moments` are the estimate for all pixels, as if none had a gap."""
+    """The result of EM. `moments` are the estimate for all pixels, as if none had a gap.
+
+    `rank` and `spreading` are those of the `Filler`.
+    """
 
     moments: Moments
-    iterations: int
-    converged: bool
+    iterations: int = 0
+    converged: bool = True
+    rank: int = 0
+    spreading: Spreading | None = None
+
+    @property
+    def filler(self) -> Filler:
+        return Filler.of(self.moments, self.rank, self.spreading)
+
+    def with_spreading(self, gaps: GapStatistics) -> GapFit:
+        """Add what the sampled windows tell of how residuals go on between neighbours."""
+        if not (gaps.incomplete and gaps.windows.found):
+            return self
+        groups = groups_of(gaps.together, gaps.pixels)
+        return replace(self, spreading=self.filler.spreading_in(gaps.windows.values, groups))
 
 
 def estimate(complete: Moments, gaps: GapStatistics, read: Read | None = None) -> GapFit:
@@ -40,7 +59,9 @@ def estimate(complete: Moments, gaps: GapStatistics, read: Read | None = None) -
     to each later step.
     """
     if not gaps.incomplete:
-        return GapFit(complete, 0, True)
+        return GapFit(complete)
+    if needs_factors(gaps):
+        return _by_factors(complete, gaps, read)
     step = Step(complete, gaps, read)
     if gaps.patterns:
         return _iterated(step, step.start, TOLERANCE, MOST_ITERATIONS)
@@ -62,35 +83,75 @@ def moments_despite_gaps(block: Array) -> Moments:
     return estimate(Moments.of(block), GapStatistics.of(block, None)).moments
 
 
-def expected_moments(complete: Moments, gaps: GapStatistics, model: Moments) -> Moments:
-    """The pixels' expected moments, with gaps filled under the moments of a stored `model`."""
-    return Step(complete, gaps).plain(model) if gaps.incomplete else complete
+def fit_to_sample(sample: PixelSample, by_factors: bool) -> GapFit:
+    """A quick fit to a sample alone."""
+    gaps = replace(GapStatistics.of(sample.values, sample.weights), patterns=None)
+    complete = Moments.weighted(sample.values, sample.weights)
+    if by_factors:
+        return _by_factors(complete, gaps, None)
+    step = Step(complete, gaps)
+    return _iterated(step, step.start, TOLERANCE_ON_A_SAMPLE, MOST_ON_A_SAMPLE)
 
 
-def fill_error(filler: Filler, gaps: GapStatistics) -> Array:
-    """Each band's root mean square error when observed values are hidden and filled again.
+def expected_moments(complete: Moments, gaps: GapStatistics, model: GapFit) -> Moments:
+    """The pixels' expected moments, with gaps filled as a stored `model` would."""
+    if not gaps.incomplete:
+        return complete
+    if model.rank:
+        factors = Factors.of(model.moments, model.rank)
+        return _expected_under(factors, complete, gaps, gaps.as_pixels(None), None)
+    return Step(complete, gaps).plain(model.moments)
 
-    Bands that are often missing together are hidden together, as a cloud hides a whole date. The
-    error is NaN for a band that cannot be tested.
-    """
-    sample, together = gaps.sample.astype(float), gaps.together
-    bands, seen = len(sample), together.diagonal()
-    given_seen, given_missing = together / seen.clip(1)[:, None], (seen - together)
-    given_missing /= (gaps.pixels - seen).clip(1)[:, None]
-    keep_chance = np.where((seen < gaps.pixels)[:, None], given_missing / given_seen.clip(1e-9), 1)
-    keep_chance[keep_chance > UNRELATED] = 1
-    np.fill_diagonal(keep_chance, 0)
-    rng, each = np.random.default_rng(0), np.arange(sample.shape[1])
-    counts, squares = np.zeros(bands), np.zeros(bands)
-    for _ in range(min(-(-HIDDEN_VALUES * bands // len(each)), 1 + MOST_TESTED_BANDS // bands)):
-        # Each pixel is tested on one of the bands that it has.
-        tested = (rng.random(sample.shape) * np.isfinite(sample)).argmax(axis=0)
-        hidden = np.where(rng.random(len(each)) < keep_chance[tested].T, sample, np.nan)
-        errors = filler.fill(hidden)[tested, each] - sample[tested, each]
-        is_filled = np.isfinite(errors)
-        counts += np.bincount(tested[is_filled], minlength=bands)
-        squares += np.bincount(tested[is_filled], errors[is_filled] ** 2, bands)
-    return np.sqrt(squares / np.where(counts > 0, counts, np.nan))
+
+def needs_factors(gaps: GapStatistics) -> bool:
+    bands = len(gaps.together)
+    missing = bands * gaps.pixels - gaps.together.trace()
+    return not gaps.patterns and bands > MANY_BANDS and missing > MANY_GAPS * gaps.pixels
+
+
+def _by_factors(complete: Moments, gaps: GapStatistics, read: Read | None) -> GapFit:
+    """Fit factors to the sample, and take the moments of all pixels as those factors fill them."""
+    values, weights = incomplete = gaps.as_pixels(read)
+    is_whole = np.isfinite(gaps.sample.values).all(axis=0)
+    others = gaps.sample.weights[is_whole]
+    factors, iterations, converged = Factors.fitted(
+        np.hstack([values, gaps.sample.values[:, is_whole]]),
+        np.append(weights, others * complete.weight / (others.sum() or 1)),
+    )
+    moments = _expected_under(factors, complete, gaps, incomplete, read)
+    return GapFit(moments, iterations, converged, factors.rank)
+
+
+def _expected_under(
+    factors: Factors,
+    complete: Moments,
+    gaps: GapStatistics,
+    sample: tuple[Array, Array],
+    read: Read | None,
+) -> Moments:
+    """Without `read`, the `sample` of values and weights stands for the incomplete pixels."""
+    if read:
+        found = read(Reduction(partial(_filled_moments, factors), Moments.merge))
+    else:
+        found = _filled_moments(factors, Chunk.alone(*sample))
+    scatter = found.scatter + factors.gap_covariance(*sample)
+    return (
+        complete.merge(Moments(gaps.incomplete, found.mean, scatter, gaps.incomplete_weight))
+        if found.count
+        else complete
+    )
+
+
+def _filled_moments(factors: Factors, chunk: Chunk) -> Moments:
+    """Those of a chunk's incomplete pixels, a strip at a time, as many bands make it large."""
+    pixels, use = as_pixels(chunk.own_values), chunk.own_use
+    weights = np.where(np.isfinite(pixels).all(axis=0), 0.0, 1.0 if use is None else use.ravel())
+    found = Moments.empty(len(pixels))
+    for strip in strips(pixels):
+        values = pixels[:, strip].astype(float)
+        factors.fill(values)
+        found = found.merge(Moments.weighted(values, weights[strip]))
+    return found
 
 
 def _iterated(
@@ -131,13 +192,13 @@ class _Metric:
 
 def _vector(moments: Moments) -> Array:
     """The moments as one array: the mean in the first row, and the covariance below it."""
-    return np.vstack([moments.mean, moments.scatter / moments.count])
+    return np.vstack([moments.mean, moments.scatter / moments.weight])
 
 
 def _nearest_valid(valid: Array, change: Array, like: Moments) -> Moments:
     """`valid + change` as moments, the change shortened so that no variance falls by over 80 %."""
-    start = Moments(like.count, valid[0], valid[1:] * like.count)
+    start = replace(like, mean=valid[0], scatter=valid[1:] * like.weight)
     with one_blas_thread:
         loss = -np.linalg.eigvalsh(_Metric(start).whitened(change)[1:])[0]
     result = valid + change * min(1, 0.8 / max(loss, RIDGE))
-    return Moments(like.count, result[0], result[1:] * like.count)
+    return replace(like, mean=result[0], scatter=result[1:] * like.weight)

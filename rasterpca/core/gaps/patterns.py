@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from rasterpca.core.strips import Array, strip_length
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.strips import Array, strip_length, strips
 
 BATCH_VALUES = 250_000
 BITS = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)
@@ -64,6 +65,17 @@ class Patterns:
     @property
     def counts(self) -> Array:
         return np.diff(self.starts)
+
+    @property
+    def together(self) -> Array:
+        """[i, j] counts the pixels that have both bands i and j."""
+        exact = "float32" if len(self.pixels) <= 2**24 else "float64"  # for whole numbers
+        counts, total = self.counts.astype(exact), np.zeros((self.missing.shape[1],) * 2)
+        with one_blas_thread:
+            for strip in strips(self.missing.T):
+                observed = (~self.missing[strip]).astype(exact)
+                total += observed.T * counts[strip] @ observed
+        return total
 
     def batches(self) -> Iterator[Batch]:
         """The pixels in batches of bounded size. All in a batch lack the same number of bands."""

@@ -34,12 +34,12 @@ class Weighted:
     def expected(self, filler: Filler) -> Moments:
         """Fill the gaps, and add their conditional covariance to the scatter."""
         gap_covariance = filler.fill_batches(self._values, self._batches, self._weights)
-        found = Moments.weighted(self._values, self._weights).as_repeats()
+        found = Moments.weighted(self._values, self._weights)
         return self._complete.merge(replace(found, scatter=found.scatter + gap_covariance))
 
     def own_moments(self, band: int) -> Moments:
         seen = ~self._missing[band]
-        found = Moments.weighted(self._values[band, seen][None], self._weights[seen]).as_repeats()
+        found = Moments.weighted(self._values[band, seen][None], self._weights[seen])
         return self._complete.taking([band]).merge(found)
 
 
@@ -47,10 +47,12 @@ class Step:
     """The map from one estimate of the moments to the next. A call takes an accelerated step."""
 
     def __init__(self, complete: Moments, gaps: GapStatistics, read: Read | None = None) -> None:
-        self._pixels, self._count = Weighted(complete, *gaps.as_pixels(read)), gaps.pixels
+        self._pixels = Weighted(complete, *gaps.as_pixels(read))
+        self._count = complete.count + gaps.incomplete
+        self._weight = complete.weight + gaps.incomplete_weight
         seen = gaps.together.diagonal()
         order = np.argsort(-seen, kind="stable")
-        is_seldom = (seen < SELDOM * self._count) & (seen >= LEAST_PIXELS_PER_BAND * len(seen))
+        is_seldom = (seen < SELDOM * gaps.pixels) & (seen >= LEAST_PIXELS_PER_BAND * len(seen))
         self._seldom = [
             (order[: place + 1].tolist(), self._pixels.having(order[place:]))
             for place in range(1, len(order))
@@ -61,9 +63,9 @@ class Step:
     def start(self) -> Moments:
         """Each band's own mean and variance, and no correlation."""
         bands = [self._pixels.own_moments(band) for band in range(self._pixels.bands)]
-        variances = [one.scatter[0, 0] / max(one.count, 1) for one in bands]
+        variances = [one.scatter[0, 0] / (one.weight or 1) for one in bands]
         means = np.array([one.mean[0] for one in bands])
-        return Moments(self._count, means, np.diag(variances) * self._count)
+        return Moments(self._count, means, np.diag(variances) * self._weight, self._weight)
 
     def __call__(self, moments: Moments) -> Moments:
         return self.accelerated(self.plain(moments), moments)
@@ -71,7 +73,10 @@ class Step:
     def plain(self, moments: Moments) -> Moments:
         found = self._pixels.expected(Filler.of(moments))
         # A sample may have met none of the incomplete pixels.
-        return found if found.count == self._count else moments
+        is_whole = np.isclose(found.weight, self._weight, rtol=1e-9, atol=0)
+        return (
+            Moments(self._count, found.mean, found.scatter, self._weight) if is_whole else moments
+        )
 
     def accelerated(self, new: Moments, old: Moments) -> Moments:
         """A plain step moves a band only by the share of the pixels that have it.
@@ -84,7 +89,7 @@ class Step:
         filler, mean, scatter = Filler.of(old), new.mean.copy(), new.scatter.copy()
         for bands, pixels in self._seldom:
             found = pixels.expected(filler).taking(bands)
-            if found.count < LEAST_PIXELS_PER_BAND * len(mean):
+            if found.weight / new.weight * new.count < LEAST_PIXELS_PER_BAND * len(mean):
                 continue
             *others, band = bands
             slopes, rest = _regression(found)
@@ -92,8 +97,8 @@ class Step:
                 explained = slopes @ scatter[others]
                 mean[band] = found.mean[-1] + slopes @ (mean[others] - found.mean[:-1])
                 scatter[band] = scatter[:, band] = explained
-                scatter[band, band] = explained[others] @ slopes + rest * new.count
-        return Moments(new.count, mean, scatter)
+                scatter[band, band] = explained[others] @ slopes + rest * new.weight
+        return replace(new, mean=mean, scatter=scatter)
 
 
 def _regression(moments: Moments) -> tuple[Array, float]:
@@ -102,4 +107,4 @@ def _regression(moments: Moments) -> tuple[Array, float]:
     among, with_last = moments.scatter[:-1, :-1], moments.scatter[-1, :-1]
     with one_blas_thread:
         slopes = np.linalg.lstsq(among * np.outer(scale, scale), with_last * scale, 1e-9)[0] * scale
-    return slopes, max(moments.scatter[-1, -1] - slopes @ with_last, 0) / moments.count
+    return slopes, max(moments.scatter[-1, -1] - slopes @ with_last, 0) / moments.weight

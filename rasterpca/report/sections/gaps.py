@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rasterpca.core.gaps.fitting import GapFit, fill_error
+from rasterpca.core.gaps.fitting import GapFit
 from rasterpca.core.gaps.statistics import GapStatistics
+from rasterpca.core.gaps.trial import fill_error
 from rasterpca.core.model import Model
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
@@ -27,20 +28,25 @@ def gap_section(model: Model, statistics: Statistics) -> Section:
         assert statistics.coverage is not None
         return Section(notes=_dropped_notes(model, statistics.moments.count, statistics.coverage))
     fit = statistics.gap_fit if statistics is model.statistics else None
-    missing, errors = 1 - gaps.together.diagonal() / gaps.pixels, fill_error(model.filler, gaps)
+    missing, filler = 1 - gaps.together.diagonal() / gaps.pixels, model.filler
+    errors = fill_error(filler, gaps, is_own_fit=fit is not None)
+    alike = filler.spreading.correlations[:, 0] if filler.spreading else np.zeros(len(missing))
     values: dict[str, object] = {
         "missing_share": missing,
         "fill_error": [None if np.isnan(error) else error for error in errors.tolist()],
+        "residual_correlation": alike,
+        "gap_factors": filler.factors.rank if filler.factors else None,
     }
     if fit:
-        kind = "exact" if gaps.patterns else "sampled and corrected"
+        kind = "exact" if gaps.patterns else "factors" if fit.rank else "sampled and corrected"
         values |= {"gap_fit": kind, "iterations": fit.iterations, "converged": fit.converged}
 
     def draw() -> Iterator[object]:
         yield (
             "A missing value is predicted from the pixel's other bands; observed.tif counts those. "
-            "The error was measured by hiding observed values. At 100 %, a prediction is no better "
-            "than the band's mean."
+            "Where that prediction errs alike at neighbouring pixels, the errors seen around a gap "
+            "are spread into it. The fill error was measured by hiding blocks of observed values. "
+            "At 100 %, a prediction is no better than the band's mean."
         )
         relative = errors / model.moments.std.clip(1e-300)
         yield Row(_curves(Spectrum.of(model), missing, relative))
@@ -49,6 +55,7 @@ def gap_section(model: Model, statistics: Statistics) -> Section:
         band_column(model, "Gaps"),
         Column("Missing", missing, ".2%"),
         Column("Fill error", errors),
+        Column("Residual correlation", alike, ".2f"),
         Column("Standard deviation", model.moments.std),
     ]
     return Section("Gaps", [Figure(draw), Table(columns)], values, _gap_notes(model, gaps, fit))
@@ -64,12 +71,14 @@ def _gap_notes(model: Model, gaps: GapStatistics, fit: GapFit | None) -> list[st
     if fit is None:
         return notes
     how = (
-        f"the moments of all {len(gaps.patterns.count):,} patterns of gaps"
+        f"the moments of all {len(gaps.patterns.weight):,} patterns of gaps"
         if gaps.patterns
-        else f"a sample of {gaps.sample.shape[1]:,} pixels, corrected by a pass over them all"
+        else f"a sample of {len(gaps.sample.ranks):,} pixels, corrected by a pass over them all"
     )
     end = "converged" if fit.converged else "had not converged"
     notes.append(f"The fit {end} in {fit.iterations} iterations on {how}.")
+    if fit.rank:
+        notes.append(f"With so many bands and gaps, {fit.rank} factors stand for the covariance.")
     if apart := np.argwhere(np.triu(gaps.together == 0, 1)).tolist():
         pairs = listed((f"{model.names[one]} with {model.names[two]}" for one, two in apart))
         notes.append(f"Never seen together: {pairs}. How they relate is guessed from the others.")
