@@ -1,6 +1,7 @@
 """--fill-gaps, against a plain NumPy EM and against values that were hidden."""
 
 import json
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from support import TILES, Expected, correlated, opened, read, refusal, report, 
 
 import rasterpca
 from rasterpca import PCA
-from rasterpca.core.gaps import samples, statistics
+from rasterpca.core.gaps import factors, fitting, samples, statistics
+from rasterpca.core.moments import Moments
+from rasterpca.core.reduction import Chunk
 
 
 def with_holes(pixels, share=0.3, size=4, seed=99):
@@ -21,9 +24,10 @@ def with_holes(pixels, share=0.3, size=4, seed=99):
     return np.where(field < np.quantile(field, share, axis=(1, 2), keepdims=True), np.nan, pixels)
 
 
-def conditional(table, mean, covariance):
+def conditional(table, mean, covariance, weights=None):
     """The filled (band, pixel) table, and the sum of its gaps' covariances."""
     filled, doubt, missing = table.copy(), np.zeros_like(covariance), np.isnan(table)
+    weights = np.ones(table.shape[1]) if weights is None else weights
     for gap in np.unique(missing, axis=1).T:
         pixels = (gap == missing.T).all(axis=1)
         slopes = covariance[gap][:, ~gap] @ np.linalg.inv(covariance[~gap][:, ~gap])
@@ -31,7 +35,7 @@ def conditional(table, mean, covariance):
             table[~gap][:, pixels] - mean[~gap, None]
         )
         doubt[np.ix_(gap, gap)] += (
-            pixels.sum() * (covariance[gap] - slopes @ covariance[~gap])[:, gap]
+            weights[pixels].sum() * (covariance[gap] - slopes @ covariance[~gap])[:, gap]
         )
     return filled, doubt
 
@@ -246,3 +250,191 @@ def test_seldom_seen_bands_reach_the_same_answer():
     found = report(write("s.tif", pixels), "--fill-gaps")
     assert found["iterations"] < 60
     assert_allclose(covariance_of(found), plain_em(pixels, 1000)[1], rtol=1e-3, atol=1)
+
+
+def weather(bands, height, width, noise=5):
+    """The ground that all dates share, and a smooth pattern of each date's own."""
+    rng = np.random.default_rng(3)
+    own = gaussian_filter(rng.normal(size=(bands, height, width)), (0, 5, 5))
+    shared = smooth(1, height, width) + smooth(bands, height, width, sources=1, seed=1) / 10
+    return shared + 60 * own / own.std() + rng.normal(0, noise, own.shape)
+
+
+def gap_error(filled, pixels, whole):
+    """Each band's root mean square error in its gaps."""
+    return np.sqrt(np.nanmean(np.where(np.isnan(pixels), filled - whole, np.nan) ** 2, (1, 2)))
+
+
+def from_own_bands(pixels, whole):
+    """The best that a pixel's own bands can do: the conditional mean under the true moments."""
+    table, flat = pixels.reshape(len(pixels), -1), whole.reshape(len(whole), -1)
+    filled, _ = conditional(table, flat.mean(axis=1), np.cov(flat))
+    return np.where(np.isnan(pixels).all(axis=0), np.nan, filled.reshape(pixels.shape))
+
+
+@pytest.mark.parametrize("bands_a_date", [1, 3])
+def test_gaps_use_their_neighbours(small_chunks, bands_a_date):
+    whole = weather(7, 100, 110).repeat(bands_a_date, axis=0)
+    whole += np.random.default_rng(0).normal(0, 2, whole.shape)
+    pixels = whole + with_holes(np.zeros((7, 100, 110)), 0.2, 2).repeat(bands_a_date, axis=0)
+    found = report(write("s.tif", pixels, **TILES), "--fill-gaps", "--reconstruct")
+    errors = gap_error(filled_file(), pixels, whole)
+    assert errors.mean() < 0.7 * gap_error(from_own_bands(pixels, whole), pixels, whole).mean()
+    assert_allclose(found["fill_error"], errors, rtol=0.3)
+    assert min(found["residual_correlation"]) > 0.8
+    assert_allclose(filled_file()[np.isfinite(pixels)], pixels[np.isfinite(pixels)], rtol=1e-10)
+    assert_array_equal(np.isnan(filled_file()[0]), np.isnan(pixels).all(axis=0))
+    saved = rasterpca.load_model("pca_out/model.json")
+    assert_allclose(saved.reconstruct(pixels), filled_file(), atol=1e-3)
+
+
+@pytest.mark.parametrize("bands", [5, 70])
+def test_chunks_do_not_show(monkeypatch, bands):
+    monkeypatch.setattr(samples, "MOST_SAMPLE", 2000)
+    monkeypatch.setattr(factors, "MOST_FACTORS", 4)
+    names = {"band": [f"b{number}" for number in range(bands)]}
+    cube = xr.DataArray(with_holes(weather(bands, 70, 75)), names, ("band", "y", "x"))
+    pca = PCA(fill_gaps=True).fit(cube)
+    assert pca.model.filler.spreading
+    expected, ragged = pca.reconstruct(cube), cube.chunk(y=23, x=39)
+    assert_allclose(PCA(fill_gaps=True).fit(ragged).reconstruct(ragged), expected, atol=1e-3)
+    assert_allclose(pca.reconstruct(cube[::-1].chunk(y=32, x=40))[::-1], expected, atol=1e-3)
+
+
+def test_the_denoiser_fills_from_neighbours_and_its_chunks_do_not_show():
+    whole = weather(7, 100, 110)
+    cube = xr.DataArray(with_holes(whole, 0.2, 2), dims=("band", "y", "x"))
+    clean = rasterpca.denoise(cube, fill_gaps=True).values
+    alone = gap_error(from_own_bands(cube.values, whole), cube.values, whole)
+    assert gap_error(clean, cube.values, whole).mean() < 0.7 * alone.mean()
+    assert_allclose(rasterpca.denoise(cube.chunk(y=48, x=64), fill_gaps=True), clean, atol=1)
+
+
+def test_a_table_has_no_neighbours():
+    pixels = with_holes(weather(3, 50, 50))
+    table = pixels[:, np.isfinite(pixels).any(axis=0)].T
+    for pca in (PCA(fill_gaps=True).fit(table), PCA(fill_gaps=True).fit(pixels)):
+        expected, _ = conditional(table.T, pca.mean_, pca.model.moments.covariance)
+        assert_allclose(pca.reconstruct(table), expected.T, rtol=1e-6)
+
+
+def test_a_cloud_is_no_neighbour():
+    pixels = with_holes(weather(3, 60, 60))
+    pca, cloud = PCA(fill_gaps=True).fit(pixels), np.tri(60, dtype=bool)
+    plain, bright = (
+        pca.reconstruct(xr.DataArray(one, {"cloud": (("y", "x"), cloud)}, ("band", "y", "x")))
+        for one in (pixels, pixels + cloud * np.array([3000, 0, 0])[:, None, None])
+    )
+    assert_allclose(bright.values[:, ~cloud], plain.values[:, ~cloud])
+
+
+def test_a_model_that_met_no_gaps_learns_to_spread_and_a_changed_one_is_refused():
+    whole = weather(7, 80, 80)
+    pixels = with_holes(whole, 0.2, 2)
+    report(write("whole.tif", whole), "-o", "model", command="fit")
+    report(write("s.tif", pixels), "--model", "model/model.json", "--fill-gaps", "--reconstruct")
+    alone = gap_error(from_own_bands(pixels, whole), pixels, whole)
+    assert gap_error(filled_file(), pixels, whole).mean() < 0.7 * alone.mean()
+    stored = json.loads(Path("pca_out/model.json").read_text())
+    for key, value in (("correlations", [[0.5] * 4] * 7), ("groups", [0]), ("factors", 7)):
+        Path("bad.json").write_text(json.dumps(stored | {"gaps": stored["gaps"] | {key: value}}))
+        with pytest.raises(rasterpca.ModelError, match="damaged"):
+            rasterpca.load_model("bad.json")
+
+
+def test_a_year_of_dates_fills_to_the_noise():
+    whole = smooth(365, 64, 64, sources=6) + np.random.default_rng(0).normal(0, 10, (365, 64, 64))
+    pixels = with_holes(whole, 0.5, size=3)
+    pixels[:, 0, :5] = np.nan
+    found = report(write("s.tif", pixels.astype("float32")), "--fill-gaps", "--reconstruct")
+    assert (found["gap_fit"], found["gap_factors"], found["converged"]) == ("factors", 6, True)
+    assert gap_error(filled_file(), pixels, whole).mean() < 1.05 * 10
+    assert np.isnan(filled_file()[:, 0, :5]).all()
+    assert_allclose(np.mean(found["fill_error"]), 10, rtol=0.06)
+    assert_allclose(found["eigenvalues"][:6], Expected(whole).eigenvalues[:6], rtol=0.01)
+    assert_allclose(np.mean(found["eigenvalues"][6:]), 10**2, rtol=0.03)
+    assert not any(found["residual_correlation"])
+
+
+@given(st.integers(0, 999), st.integers(1, 4), st.floats(0.1, 0.8))
+def test_factors_give_the_conditional_mean_of_their_covariance(seed, rank, share):
+    rng = np.random.default_rng(seed)
+    mean, loadings, noise = rng.normal(size=9), rng.normal(size=(9, rank)), rng.uniform(0.1, 2, 9)
+    table = np.where(rng.random((9, 20)) < share, np.nan, rng.normal(size=(9, 20)))
+    table[0] = 1
+    expected, _ = conditional(table, mean, loadings @ loadings.T + np.diag(noise))
+    factors.Factors(mean, loadings, noise).fill(table)
+    assert_allclose(table, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("count", [8, 300])
+def test_factors_with_constant_copied_and_rare_bands_of_any_size(count):
+    rng = np.random.default_rng(0)
+    whole = rng.normal(size=(80, 3)) @ rng.normal(size=(3, count))
+    whole[1], whole[2] = whole[0], 0
+    sizes = 10.0 ** rng.integers(-6, 7, (80, 1))
+    hidden = rng.random(whole.shape) < 0.4
+    hidden[3], hidden[:, :2] = True, False
+    given = np.where(hidden, np.nan, (whole + 7) * sizes)[:, None]
+    rebuilt = PCA(fill_gaps=True, standardize=True).fit(given).reconstruct(given)[:, 0]
+    errors = np.delete(rebuilt / sizes - 7 - whole, 3, axis=0)
+    assert np.isfinite(rebuilt).all()
+    assert errors.std() < (0.01 if count > 80 else whole.std())
+
+
+def test_the_fill_error_is_not_flattered_by_a_fit_to_few_pixels():
+    whole = smooth(30, 16, 16, sources=3) + np.random.default_rng(0).normal(0, 10, (30, 16, 16))
+    pixels = with_holes(whole, 0.2, size=1)
+    found = report(write("s.tif", pixels), "--fill-gaps", "--reconstruct")
+    real = gap_error(filled_file(), pixels, whole).mean()
+    assert 0.95 * real < np.mean(found["fill_error"]) < 1.4 * real
+
+
+@pytest.mark.parametrize("share", [0.4, 0.8])
+def test_mnf_is_right_or_refused(share):
+    whole = smooth(5, 120, 120, sources=2) + np.random.default_rng(0).normal(0, 40, (5, 120, 120))
+    write("s.tif", with_holes(whole, share, size=0.3))
+    if share == 0.8:
+        assert "too few that have the same" in refusal("s.tif", "--fill-gaps", "--method", "mnf")
+        return
+    noise = np.cov((whole[:, 1:, 1:] - whole[:, :-1, :-1]).reshape(5, -1)) / 2
+    expected = np.linalg.eigvals(np.linalg.solve(noise, np.cov(whole.reshape(5, -1))))
+    found = report("s.tif", "--fill-gaps", "--method", "mnf")
+    assert_allclose(found["eigenvalues"], np.sort(expected)[::-1], rtol=0.1)
+
+
+@pytest.mark.parametrize("kind", ["exact", "sampled", "factors"])
+def test_weights_equal_plain_weighted_em(monkeypatch, kind):
+    if kind != "exact":
+        monkeypatch.setattr(statistics, "PATTERN_VALUES", 100)
+        monkeypatch.setattr(samples, "MOST_SAMPLE", 2000)
+    if kind == "factors":
+        monkeypatch.setattr(fitting, "MANY_BANDS", 0)
+        monkeypatch.setattr(fitting, "MANY_GAPS", 0)
+    rng = np.random.default_rng(0)
+    whole = smooth(6, 60, 80, sources=1) + rng.normal(0, 30, (6, 60, 80))
+    weights = 1e-6 * (whole[0] > 4950) * rng.uniform(0, 1, (60, 80)) * np.arange(80)
+    weights += 1e-6 * (np.arange(60) > 9)[:, None]
+    pixels = with_holes(whole, 0.2, size=1)
+    chunks = [
+        Chunk(pixels[:, top : top + 30], weights[top : top + 30], (top, 0), np.s_[0:30, 0:80])
+        for top in (0, 30)
+    ]
+    gaps = statistics.GapStatistics.merge(*map(statistics.GapStatistics.of_chunk, chunks))
+    found = fitting.estimate(
+        Moments.weighted(pixels, weights), gaps, lambda one: reduce(one.merge, map(one.of, chunks))
+    ).moments
+
+    used = (weights > 0) & np.isfinite(pixels).any(axis=0)
+    table, weights = pixels[:, used], weights[used]
+    mean, covariance = np.nanmean(table, axis=1), np.diag(np.nanvar(table, axis=1))
+    for _ in range(40):
+        filled, doubt = conditional(table, mean, covariance, weights)
+        mean = np.average(filled, axis=1, weights=weights)
+        covariance = np.cov(filled, aweights=weights, bias=True) + doubt / weights.sum()
+    tolerance = 1e-4 if kind == "exact" else 1e-2
+    assert_allclose(found.mean, mean, atol=tolerance * 100)
+    assert_allclose(found.scatter / found.weight, covariance, atol=tolerance * covariance.max())
+    assert_allclose(found.weight, weights.sum())
+    assert found.count == gaps.pixels == used.sum()
+    assert_array_equal(gaps.together.diagonal(), np.isfinite(table).sum(axis=1))

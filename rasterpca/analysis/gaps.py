@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
+import dask.array as da
 import numpy as np
 
 from rasterpca.core.gaps.factors import most_factors
@@ -14,7 +15,7 @@ from rasterpca.core.gaps.fitting import GapFit, estimate, expected_moments, need
 from rasterpca.core.gaps.statistics import GapStatistics
 from rasterpca.core.model import Model, check_finite
 from rasterpca.core.moments import Moments
-from rasterpca.core.reduction import NO_MARGIN, Margin, Reduction
+from rasterpca.core.reduction import NO_MARGIN, Chunk, Margin, Reduction
 from rasterpca.core.statistics import Statistics
 from rasterpca.cube.bands import CLOUD, Bands
 from rasterpca.cube.pixels import Pixels
@@ -25,8 +26,10 @@ from rasterpca.io.geo.coordinates import spatial_dims
 GAP_STATISTICS = Reduction(
     GapStatistics.of_chunk, GapStatistics.merge, finish=GapStatistics.finished
 )
-# Pairs of neighbours that have the same two bands, for each band, if gaps make them scarce.
-LEAST_PAIRS_PER_BAND, SCARCE = 40, 0.25
+# Two bands have a difference together in some share of the pixels. Under these shares, the noise
+# needs this many such pixels for each band: as measured on planted scenes, for an error near 10 %.
+SCARCE, PAIRS_IF_SCARCE = 0.25, 25
+VERY_SCARCE, PAIRS_IF_VERY_SCARCE = 0.055, 100
 
 
 def fit_gaps(statistics: Statistics, pixels: Pixels | None) -> Statistics:
@@ -84,11 +87,13 @@ def extra_moments(complete: Moments, gaps: GapStatistics) -> Moments:
     """
     if not gaps.incomplete:
         return complete
-    pairs = np.median(gaps.together, axis=1).min()
-    used = pairs if gaps.patterns else pairs * len(gaps.sample.ranks) / gaps.pixels
-    if pairs < SCARCE * gaps.pixels and used < LEAST_PAIRS_PER_BAND * len(complete.mean):
-        return Moments.empty(len(complete.mean))
-    return estimate(complete, gaps).moments
+    bands, share = len(complete.mean), np.median(gaps.together, axis=1).min() / gaps.pixels
+    pairs = share * (gaps.pixels if gaps.patterns else len(gaps.sample.ranks))
+    needed = PAIRS_IF_VERY_SCARCE if share < VERY_SCARCE else PAIRS_IF_SCARCE
+    if share < SCARCE and pairs < needed * bands:
+        return Moments.empty(bands)
+    fit = estimate(complete, gaps)
+    return fit.moments if fit.converged or share >= VERY_SCARCE else Moments.empty(bands)
 
 
 def filled(bands: Bands, filler: Filler) -> Bands:
@@ -97,6 +102,14 @@ def filled(bands: Bands, filler: Filler) -> Bands:
         return replace(bands, pixels=each_chunk(filler.fill, bands.pixels, bands.pixels.dtype))
     chunks = as_chunks(bands.pixels, bands.mask(CLOUD), margin, inverted=True)
     return replace(bands, pixels=each_chunk(filler.fill_images, chunks, bands.pixels.dtype))
+
+
+def filled_chunks(bands: Bands, filler: Filler, margin: Margin) -> da.Array:
+    """`Chunk` objects that are filled out to this `margin`, and do not use clouds."""
+    reach = 3 * filler.spreading.cell - 1 if filler.spreading else 0
+    wider = margin[0] + reach, margin[1] + reach
+    chunks = as_chunks(bands.pixels, bands.mask(CLOUD), wider, inverted=True)
+    return each_chunk(partial(_filled_out_to, margin, filler), chunks, object)
 
 
 def sharing_reads(bands: Bands, margin: Margin) -> Bands:
@@ -113,6 +126,18 @@ def margin_for(bands: Bands, filler: Filler) -> Margin:
     is_aligned = not any(size % cell for sizes in bands.pixels.chunks[-2:] for size in sizes[:-1])
     reach = 2 * cell if is_aligned else 3 * cell - 1
     return reach, reach
+
+
+def _filled_out_to(margin: Margin, filler: Filler, chunk: Chunk) -> Chunk:
+    kept = [slice(max(0, one.start - margin[0]), one.stop + margin[1]) for one in chunk.own[-2:]]
+    part = (*chunk.own[:-2], *kept)
+    pairs = list(zip(chunk.own, part, strict=True))
+    return Chunk(
+        filler.fill_images(replace(chunk, own=part)),
+        None if chunk.use is None else chunk.use[part],
+        tuple(corner + one.start for corner, one in zip(chunk.corner, part, strict=True)),
+        tuple(slice(own.start - one.start, own.stop - one.start) for own, one in pairs),
+    )
 
 
 def _are_images(bands: Bands) -> bool:

@@ -56,14 +56,14 @@ class Factors:
         seen, weights = np.isfinite(values), weights / weights.mean()
         totals = np.maximum(seen @ weights, 1e-300)
         # From a real value, so that a constant band's variance is exactly 0.
-        origin = np.nan_to_num(values[np.arange(len(values)), seen.argmax(axis=1)], posinf=0)
+        origin = np.where(seen.any(axis=1), values[np.arange(len(values)), seen.argmax(axis=1)], 0)
         centred = np.where(seen, values - origin[:, None], 0)
         shift = np.vecdot(centred, weights) / totals
         centred -= shift[:, None] * seen
         # Start from each pair's own covariance. Filling with means would make factors of clouds.
         with one_blas_thread:
             pairs = seen * weights @ seen.T.astype(float)
-            covariance = centred * weights @ centred.T / np.maximum(pairs, 1)
+            covariance = centred * weights @ centred.T / np.maximum(pairs, 1e-300)
         found = cls.of(Moments(1, 0 * shift, covariance), most_factors(len(values)), rounds=1)
         found = replace(found, noise=np.maximum(found.noise, covariance.diagonal() / 10))
         gappy, converged, done = np.where(seen, centred, np.nan), False, 0

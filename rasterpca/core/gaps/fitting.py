@@ -84,11 +84,12 @@ def moments_despite_gaps(block: Array) -> Moments:
 
 
 def fit_to_sample(sample: PixelSample, by_factors: bool) -> GapFit:
-    """A quick fit to a sample alone."""
+    """A quick fit to a sample alone, whose filler is to work `by_factors` or exactly."""
     gaps = replace(GapStatistics.of(sample.values, sample.weights), patterns=None)
     complete = Moments.weighted(sample.values, sample.weights)
-    if by_factors:
-        return _by_factors(complete, gaps, None)
+    if by_factors or needs_factors(gaps):
+        fit = _by_factors(complete, gaps, None)
+        return fit if by_factors else replace(fit, rank=0)
     step = Step(complete, gaps)
     return _iterated(step, step.start, TOLERANCE_ON_A_SAMPLE, MOST_ON_A_SAMPLE)
 

@@ -15,7 +15,7 @@ from rasterpca.core.strips import Array
 
 USUAL_BLOCK = 8  # pixels a side, where there is no real gap to go by
 FOLDS = 4  # one value in this many is hidden
-MOST_ROUNDS = 3
+MOST_ROUNDS = 4
 LEAST_ERRORS = 20  # at one depth inside a gap, for their mean to count
 UNRELATED = 0.8  # above this ratio of probabilities, two bands' gaps count as independent
 SUPPORTS = (0.001, 0.03, 0.15, 0.35, 0.6)  # the share of a value's surroundings that is observed
@@ -31,8 +31,8 @@ def fill_error(filler: Filler, gaps: GapStatistics, is_own_fit: bool) -> Array:
     # A group is hidden as one, unless nothing would be left. Each round hides only a few of them,
     # so that a pixel has about as many bands to go by as in a real gap.
     units = np.unique(groups if np.ptp(groups) else np.arange(len(seen)), return_inverse=True)[1]
-    rounds = min(units.max() // FOLDS + 1, MOST_ROUNDS)
-    turns, folds = np.divmod(units % (FOLDS * rounds), FOLDS)
+    rounds = min(units.max() + 1, MOST_ROUNDS)
+    turns, folds = units % rounds, (units + units // rounds) % FOLDS
     real_gaps = ~seen & seen.any(axis=0)
     places, chances = _blocks(seen.shape[1:], _block_side(real_gaps, gaps.pixels))
     tested = seen & (places == folds[:, None, None, None])
