@@ -12,7 +12,7 @@ from rasterpca.core.strips import Array
 
 LAGS = (1, 2, 4, 8)  # pixels; also the sides of the cells in each level of the pyramid
 LONG_REACH_BANDS = 128  # with more, chunks are too small for the margin of the coarsest level
-LEAST_CORRELATION = 0.05  # beyond chance, for neighbours to be worth reading
+LEAST_CORRELATION = 0.15  # beyond chance, for neighbours to be worth reading
 LEAST_VARIANCE = 1e-10  # of the band's own: smaller residuals are rounding errors
 TOGETHER = 0.7  # the correlation of two bands' gaps above which they form a group
 # How far a level leans on the coarser one: always, and for each unit of noise over signal.
