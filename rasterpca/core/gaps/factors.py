@@ -8,14 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from rasterpca.core.blanking import keep_only
+from rasterpca.core.blanking import blank, keep_only
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array
 
 MOST_FACTORS, BANDS_PER_FACTOR = 32, 3
 LEAST_NOISE = 1e-8  # of a band's variance
-STRIP_PIXELS = 512
+TINY = 1e-300  # a divisor for a band that has no value, or no variance
+STRIP_PIXELS = 256
 NOISE_ROUNDS = 5
 MOST_ITERATIONS = 60
 # The mean relative change of the bands' noise at which to drop weak factors, and at which to stop.
@@ -54,7 +55,7 @@ class Factors:
     def fitted(cls, values: Array, weights: Array) -> tuple[Factors, int, bool]:
         """Fit (band, pixel) values with gaps by EM. Also: the iterations, and if they converged."""
         seen, weights = np.isfinite(values), weights / weights.mean()
-        totals = np.maximum(seen @ weights, 1e-300)
+        totals = np.maximum(seen @ weights, TINY)
         # From a real value, so that a constant band's variance is exactly 0.
         origin = np.where(seen.any(axis=1), values[np.arange(len(values)), seen.argmax(axis=1)], 0)
         centred = np.where(seen, values - origin[:, None], 0)
@@ -63,12 +64,13 @@ class Factors:
         # Start from each pair's own covariance. Filling with means would make factors of clouds.
         with one_blas_thread:
             pairs = seen * weights @ seen.T.astype(float)
-            covariance = centred * weights @ centred.T / np.maximum(pairs, 1e-300)
+            covariance = centred * weights @ centred.T / np.maximum(pairs, TINY)
         found = cls.of(Moments(1, 0 * shift, covariance), most_factors(len(values)), rounds=1)
         found = replace(found, noise=np.maximum(found.noise, covariance.diagonal() / 10))
-        gappy, converged, done = np.where(seen, centred, np.nan), False, 0
+        blank(centred, ~seen)
+        converged, done = False, 0
         while done < MOST_ITERATIONS and not converged:
-            found, old, done = found._improved(gappy, weights), found, done + 1
+            found, old, done = found._improved(centred, weights), found, done + 1
             change = abs(found.noise - old.noise) / np.where(old.noise > 0, old.noise, 1)
             if change.mean() < SETTLED:
                 found = found._pruned(seen.mean(axis=1), len(weights))
@@ -100,7 +102,7 @@ class Factors:
 
         One average V stands for all pixels: the exact sum would cost k times as much.
         """
-        shared, average, total = np.zeros((len(pixels),) * 2), np.zeros((self.rank,) * 2), 1e-300
+        shared, average, total = np.zeros((len(pixels),) * 2), np.zeros((self.rank,) * 2), TINY
         with one_blas_thread:
             for strip, seen, precisions, _ in self._posteriors(pixels):
                 missing = (~seen).astype(float)
@@ -138,8 +140,7 @@ class Factors:
         """One EM step: regress each band, where it is observed, on the factors and a constant."""
         bands, size = len(values), self.rank + 1
         grams, crosses = np.zeros((bands, size * size)), np.zeros((bands, size))
-        overall, seen_at_all = np.zeros(size * size), np.isfinite(values)
-        known = np.where(seen_at_all, values, 0)
+        overall, energy, counts = np.zeros(size * size), np.zeros(bands), np.zeros(bands)
         with one_blas_thread:
             for strip, seen, precisions, evidence in self._posteriors(values):
                 covariances = np.linalg.inv(precisions)
@@ -149,14 +150,14 @@ class Factors:
                 squares[:, 1:, 1:] += covariances
                 squares = squares.reshape(len(squares), -1)
                 grams += seen * weights[strip] @ squares
-                crosses += known[:, strip] * weights[strip] @ factors
+                known = np.where(seen, values[:, strip], 0)
+                crosses += known * weights[strip] @ factors
+                energy += np.square(known) @ weights[strip]
+                counts += seen.sum(axis=1)
                 overall += weights[strip] @ squares
-            totals, counts = np.maximum(grams[:, 0], 1e-300), seen_at_all.sum(axis=1)
-            energy = np.square(known) @ weights
+            totals = np.maximum(grams[:, 0], TINY)
             # A prior that keeps the loadings of a band with few values no larger than the band.
-            ridge = (
-                (self.rank * self.noise + 1e-300) / (energy + 1e-300) * totals**2 / counts.clip(1)
-            )
+            ridge = (self.rank * self.noise + TINY) / (energy + TINY) * totals**2 / counts.clip(1)
             ridged = (
                 grams.reshape(bands, size, size) + np.eye(size) * (ridge + 1e-12)[:, None, None]
             )

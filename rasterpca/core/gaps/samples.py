@@ -16,7 +16,7 @@ import numpy as np
 from rasterpca.core.reduction import Chunk
 from rasterpca.core.strips import Array
 
-SAMPLE_VALUES, LEAST_SAMPLE, MOST_SAMPLE = 1_500_000, 2000, 12_000
+SAMPLE_VALUES, LEAST_SAMPLE, MOST_SAMPLE = 1_000_000, 2000, 12_000
 WINDOW_VALUES, LEAST_WINDOWS, MOST_WINDOWS = 2_500_000, 2, 32
 WIDE_WINDOW_BANDS = 64  # with more, windows are 32 pixels a side and not 64
 
