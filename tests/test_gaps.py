@@ -422,7 +422,7 @@ def test_weights_equal_plain_weighted_em(monkeypatch, kind):
     ]
     gaps = statistics.GapStatistics.merge(*map(statistics.GapStatistics.of_chunk, chunks))
     found = fitting.estimate(
-        Moments.weighted(pixels, weights), gaps, lambda one: reduce(one.merge, map(one.of, chunks))
+        Moments.of(pixels, weights), gaps, lambda one: reduce(one.merge, map(one.of, chunks))
     ).moments
 
     used = (weights > 0) & np.isfinite(pixels).any(axis=0)

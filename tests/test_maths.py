@@ -143,7 +143,7 @@ def test_weighted_moments_merge_to_numpys(seed, cut):
     rng = np.random.default_rng(seed)
     pixels, weights = rng.normal(1e6, 3, (3, 40)), rng.uniform(0.1, 9, 40)
     pixels[1, 5], weights[9] = np.nan, 0
-    parts = (Moments.weighted(pixels[:, part], weights[part]) for part in np.s_[:cut, cut:])
+    parts = (Moments.of(pixels[:, part], weights[part]) for part in np.s_[:cut, cut:])
     found, used = Moments.merge(*parts), ~np.isin(np.arange(40), (5, 9))
     assert (found.count, found.weight) == (38, pytest.approx(weights[used].sum()))
     assert_allclose(found.mean, np.average(pixels[:, used], 1, weights[used]), rtol=1e-14)

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from rasterpca.analysis.fitting import measure
+from rasterpca.analysis.gaps import filled_chunks
 from rasterpca.analysis.projection import Projection
 from rasterpca.core.denoise.denoiser import MARGIN, Denoiser, Removed
 from rasterpca.core.denoise.noise import (
@@ -123,9 +124,10 @@ def fit_denoiser(pixels: Pixels, fill_gaps: bool) -> tuple[Denoiser, Noise]:
 
 def apply_denoiser(denoiser: Denoiser, bands: Bands, dtype: str) -> tuple[da.Array, Total[Removed]]:
     """The lazy clean bands, and a total of what computing them removes. Clouds are copied."""
-    parts = as_chunks(bands.pixels, bands.mask(CLOUD), MARGIN, inverted=True)
     if denoiser.model.analysis.fill_gaps:
-        parts = each_chunk(denoiser.model.filler.fill_chunk, parts, object)
+        parts = filled_chunks(bands, denoiser.model.filler, MARGIN)
+    else:
+        parts = as_chunks(bands.pixels, bands.mask(CLOUD), MARGIN, inverted=True)
     parts = each_chunk(partial(denoiser.apply, dtype=dtype), parts, object)
     clean = each_chunk(attrgetter("values"), parts, dtype)
     return clean, Total(Reduction(attrgetter("removed"), Removed.merge), parts)

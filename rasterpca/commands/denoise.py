@@ -70,7 +70,10 @@ def denoise_files(options: DenoiseOptions) -> "Result":
     from rasterpca.report.sections.noise import noise_section
 
     filters = options.n_components is None
-    if filters and (unused := options.given & {"method", "scaling", "flip"}):
+    if filters and (
+        unused := options.given
+        & {"method", "scaling", "flip", "rotate", "weights", "noise", "robust"}
+    ):
         raise OptionError(f"--{min(unused)} needs -k. With neither, denoise uses its own method.")
     purpose = Purpose(fills_gaps=options.fill_gaps, copies_clouds=True)
     stacks = plan_scenes(options.inputs, None, options, purpose)

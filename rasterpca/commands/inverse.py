@@ -1,6 +1,7 @@
 """rasterpca inverse"""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from rasterpca.errors import ModelError
@@ -10,6 +11,7 @@ from rasterpca.options.writing import Writing
 
 if TYPE_CHECKING:
     from rasterpca.analysis.estimator import PCA
+    from rasterpca.io.read.source import Stack
     from rasterpca.jobs.result import Result
 
 
@@ -47,6 +49,7 @@ def inverse(options: InverseOptions) -> "Result":
     import numpy as np
 
     from rasterpca.analysis.projection import bands_from_scores
+    from rasterpca.inputs.expand import names_in
     from rasterpca.inputs.plan import Purpose
     from rasterpca.jobs.job import Job, PlannedRaster
     from rasterpca.jobs.models import given_model
@@ -59,6 +62,8 @@ def inverse(options: InverseOptions) -> "Result":
     if options.dtype == "input" and encoding is None:
         raise ModelError("--dtype input needs a model that records the bands' type. Fit it again.")
     stack = plan_scenes(options.scores, None, options, Purpose())[""]
+    if model.method.has_mean_field and (mean := _mean_beside(stack, len(model.names))):
+        stack = plan_scenes([*names_in(options.scores), mean], None, options, Purpose())[""]
     # Zero is a score like any other, even all along a border.
     bands = (one if one.declares_fill else replace(one, fills=(), masks=()) for one in stack.bands)
     stacks = {"": replace(stack, bands=tuple(bands), finds_fill=False)}
@@ -75,3 +80,15 @@ def inverse(options: InverseOptions) -> "Result":
         job.write(lambda _: [bands_output(RECONSTRUCTED, rebuilt, model, stored_as, options)])
         note = f"No band is named as a component, so they count from PC1 to PC{len(stack.bands)}."
         return job.finish([] if scores.named_components else [Section(notes=[note])], model)
+
+
+def _mean_beside(scores: "Stack", last: int) -> str | None:
+    """The mean field that was written with some scores, if they lack it: their `last` component."""
+    from rasterpca.jobs.rasters import MEAN
+
+    if len(scores.bands) == last or any(f"PC{last}" in band.name.upper() for band in scores.bands):
+        return None
+    written = (
+        Path(file).with_name(MEAN).with_suffix(Path(file).suffix) for file in scores.files[:1]
+    )
+    return next((str(path) for path in written if path.exists()), None)

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from rasterpca.analysis.estimator import PCA
     from rasterpca.core.model import Model
     from rasterpca.cube.pixels import FileScene
-    from rasterpca.cube.write import Output
     from rasterpca.jobs.result import Result
 
 MOSAIC = "pcs.vrt"
@@ -69,8 +68,10 @@ def run(options: RunOptions) -> "Result":
     from rasterpca.analysis.fitting import fit_model, measure_for
     from rasterpca.analysis.gaps import filling_as, margin_for, sharing_reads
     from rasterpca.analysis.projection import Projection
+    from rasterpca.core.methods import method_named
     from rasterpca.core.model import check_analysis
     from rasterpca.core.reduction import NO_MARGIN
+    from rasterpca.cube.write import Output
     from rasterpca.inputs.plan import Purpose
     from rasterpca.io.write.mosaic import can_mosaic, write_mosaic
     from rasterpca.jobs import rasters
@@ -92,11 +93,13 @@ def run(options: RunOptions) -> "Result":
         planned.append(rasters.planned_bands(rasters.RECONSTRUCTED, first_of(stacks), options))
     if analysis.fill_gaps:
         planned.append(rasters.PLANNED_OBSERVED)
+    if method_named(analysis.method).has_mean_field:
+        planned.append(rasters.PLANNED_MEAN)
     has_mosaic = bool(options.scenes) and can_mosaic([stack.grid for stack in stacks.values()])
     documents = ([MOSAIC] if has_mosaic else []) + model_documents(options, analysis)
     job = Job("run", options, options.output, stacks, planned, documents, model_files)
 
-    def outputs_of(scene: "FileScene") -> list["Output"]:
+    def outputs_of(scene: "FileScene") -> list[Output]:
         projection, kept = Projection(model, scene.bands), model.n_components
         outputs = [rasters.scores_output(projection, statistics, options, options.split)]
         if options.reconstruct:
@@ -109,6 +112,9 @@ def run(options: RunOptions) -> "Result":
             )
         if analysis.fill_gaps:
             outputs.append(rasters.observed_output(sharing_reads(scene.bands, margin)))
+        if model.method.has_mean_field:
+            mean = projection.mean_field(options.float_type(scene.bands.dtype))
+            outputs.append(Output.of([rasters.MEAN], mean))
         return outputs
 
     with job.running():
@@ -143,6 +149,9 @@ def _with_settings(model: "Model", options: RunOptions) -> "Model":
     fitted = model.analysis
     if "method" in options.given and options.method != fitted.method:
         raise OptionError(f"--method cannot change a model that is {fitted.method}.")
+    for name in sorted(options.given & {"rotate", "weights", "noise", "robust"}):
+        if getattr(options, name) is not None and getattr(options, name) is not False:
+            raise OptionError(f"--{name} needs a new fit, and --model makes none. Leave one out.")
     is_changed = options.standardize not in (None, fitted.standardize)
     if is_changed and not model.method.is_unit_free:
         how = "with" if fitted.standardize else "without"

@@ -73,7 +73,8 @@ class Model:
 
     @cached_property
     def filler(self) -> Filler:
-        return Filler.of(self.moments)
+        fit = self.statistics.gap_fit
+        return fit.filler if fit else Filler.of(self.moments)
 
     @cached_property
     def id(self) -> str:

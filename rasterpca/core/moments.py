@@ -61,29 +61,6 @@ class Moments:
             _add_outer(scatter, sums, -1 / weight)
         return cls(count, origin[:, 0] + sums / weight, scatter, weight)
 
-    @classmethod
-    def weighted(cls, block: Array, weights: Array) -> Moments:
-        """The same with `weights`, shaped like one band. Pixels of weight 0 are left out.
-
-        >>> Moments.weighted(np.array([[0.0, 4.0, 9.0]]), np.array([3, 1, 0])).mean.tolist()
-        [1.0]
-        """
-        values, weights = as_pixels(block), weights.reshape(-1)
-        valid = (weights > 0) & np.logical_and.reduce(np.isfinite(values))
-        if not valid.all():
-            values, weights = values[:, valid], weights[valid]
-        if not weights.size:
-            return cls.empty(len(values))
-        centred, total = np.subtract(values, values[:, :1], dtype=float), weights.sum(dtype=float)
-        with one_blas_thread:
-            shift = centred @ weights / total
-            centred -= shift[:, None]
-            return cls(len(weights), values[:, 0] + shift, centred * weights @ centred.T, total)
-
-    def as_repeats(self) -> Moments:
-        """With each weight taken as the number of times that its pixel occurs."""
-        return Moments(round(self.weight), self.mean, self.scatter)
-
     def merge(self, other: Moments) -> Moments:
         """Moments of both sets of pixels together (Chan, Golub and LeVeque's update)."""
         if not (self.count and other.count):

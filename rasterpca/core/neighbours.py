@@ -107,7 +107,8 @@ def _of_differences(step: Step, lags: list[int], of: Callable[[Chunk], Any], chu
     use = None
     if chunk.use is not None:
         use = np.minimum.reduce([chunk.use[moved(lag)] for lag in {0, *lags}])
-    return of(Chunk.alone(differences, use))
+    corner = tuple(span.start for span in chunk.spans)
+    return of(replace(Chunk.alone(differences, use), corner=corner))
 
 
 def signal_above_noise(model: Model) -> Array:

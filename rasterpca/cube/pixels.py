@@ -82,6 +82,7 @@ class FileScene(Scene):
 
     def run(self, work: Pass, margin: Margin, sinks: Sequence[Sink] = ()) -> None:
         fills = self.ride(Total(self.reader.presumed_fills_met))
+        work = replace(work, held_bytes=work.held_bytes + self.reader.blocks.least_bytes)
         super().run(work, margin, sinks)
         self.reader.presumed_found |= fills.result()
 

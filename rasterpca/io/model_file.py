@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from msgspec import UNSET, UnsetType
 
 from rasterpca.core.encoding import Encoding
 from rasterpca.core.fill.values import Fill
+from rasterpca.core.gaps.fitting import GapFit
+from rasterpca.core.gaps.spreading import LAGS, Spreading
 from rasterpca.core.model import Model, check_analysis
 from rasterpca.core.moments import Moments
 from rasterpca.core.statistics import Statistics
@@ -70,6 +73,9 @@ def write_model(path: Path, model: Model) -> None:
         )
     if fill := statistics.fill:
         file.fill = schema.FoundFill(list(fill.values), list(fill.joint), fill.fringe)
+    if (fit := statistics.gap_fit) and (fit.rank or fit.spreading):
+        parts = (fit.spreading.groups, fit.spreading.correlations) if fit.spreading else ((), ())
+        file.gaps = schema.Gaps(fit.rank, *(np.asarray(part).tolist() for part in parts))
     file.checksum = _checksum(file)
     write_json(path, file)
 
@@ -159,6 +165,8 @@ def _model(file: schema.ModelFile) -> Model:
         tuple((record.index, _variable(record.band)) for record in dropped),
         Fill(tuple(fill.values), tuple(fill.joint), fill.fringe) if fill else None,
     )
+    if file.gaps:
+        statistics = replace(statistics, gap_fit=_gap_fit(file.gaps, statistics.complete))
     model = Model(statistics, analysis, file.eigenvalues, file.eigenvectors)
     if missing := model.method.extra.keys() - names:
         raise ValueError(f"{min(missing)!r} is missing")
@@ -166,6 +174,15 @@ def _model(file: schema.ModelFile) -> Model:
     if file.eigenvalues.min() < 0 or (model.is_orthonormal and not has_unit_axes):
         raise ValueError("it has a negative eigenvalue, or an eigenvector that is not of length 1")
     return model
+
+
+def _gap_fit(gaps: schema.Gaps, moments: Moments) -> GapFit:
+    size, groups, correlations = len(moments.mean), *map(np.array, (gaps.groups, gaps.correlations))
+    is_shaped = (len(groups), correlations.shape) in ((0, (0,)), (size, (size, len(LAGS))))
+    if gaps.factors >= size or not is_shaped:
+        raise ValueError(f"'gaps' is not for {size} bands")
+    spreading = Spreading(groups, correlations) if correlations.any() else None
+    return GapFit(moments, rank=gaps.factors, spreading=spreading)
 
 
 def _check_numbers(file: schema.ModelFile, size: int) -> None:
@@ -187,7 +204,8 @@ def _checksum(file: schema.ModelFile) -> str:
     """Covers the moments, which `id` leaves out."""
     digest, pairs = sha256(file.id.encode()), sorted(_pairs(file).items())
     others = (part for _, one in pairs for part in (one.n_pairs, one.mean, one.scatter))
-    for numbers in (file.n_pixels, file.mean, file.scatter, *others):
+    gaps = msgspec.structs.astuple(file.gaps) if file.gaps else ()
+    for numbers in (file.n_pixels, file.mean, file.scatter, *others, *gaps):
         digest.update(np.ascontiguousarray(numbers, "<f8").data)
     for weight in filter(None, [file.weight, *(one.weight for _, one in pairs)]):
         digest.update(np.array(weight, "<f8").data)

@@ -61,6 +61,12 @@ class FoundFill(Struct):
     fringe: tuple[float, float] | None
 
 
+class Gaps(Struct):
+    factors: Annotated[int, Meta(ge=0)]
+    groups: list[Annotated[int, Meta(ge=0, lt=2**31)]]
+    correlations: list[list[Annotated[float, Meta(ge=0, le=1)]]]
+
+
 class DroppedBand(Struct):
     index: int
     band: Band
@@ -85,3 +91,4 @@ class ModelFile(Struct, kw_only=True):
     storage: Storage | UnsetType = UNSET
     dropped: list[DroppedBand] | UnsetType = UNSET
     fill: FoundFill | UnsetType = UNSET
+    gaps: Gaps | UnsetType = UNSET

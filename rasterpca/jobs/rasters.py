@@ -26,6 +26,8 @@ from rasterpca.options import Analysis
 from rasterpca.options.writing import Writing
 
 SCORES, RECONSTRUCTED, OBSERVED = "pcs.tif", "reconstructed.tif", "observed.tif"
+MEAN = "mean.tif"
+PLANNED_MEAN = PlannedRaster([MEAN], 4, 8)
 PLANNED_OBSERVED = PlannedRaster([OBSERVED], 1, 1)
 
 

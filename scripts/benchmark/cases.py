@@ -41,6 +41,7 @@ INPUTS: dict[str, Callable[[Path], list]] = {
     "landsat-pair": landsat_pair,
     "landsat-scores": landsat_scores,
     "series": cloudy_series,
+    "year": lambda root: cloudy_series(root, 365, 700),
     "objects": many_objects,
 }
 COMMANDS = (
@@ -95,5 +96,6 @@ GROUPS: dict[str, list[Case]] = {
     "budgets": cases("sentinel", RUN, f"{RUN} --memory 2GB", f"{RUN} --memory 300MiB"),
     "start-up": cases("small", RUN, "run", DENOISE, f"{LIBRARY} -k 4", "--help"),
     "scan-lines": cases("landsat-gaps", RUN, f"{RUN} --fill-gaps", f"{DENOISE} --fill-gaps"),
+    "year": cases("year", f"{RUN} --reconstruct", f"{RUN} --reconstruct --fill-gaps"),
     "clouds": cases("series", RUN, f"{RUN} --fill-gaps"),
 }

@@ -89,19 +89,20 @@ def landsat_pair(root: Path) -> list[Path]:
     return [root / "landsat/b*.tif", made_once(root / "landsat-later", make) / "b*.tif"]
 
 
-def cloudy_series(root: Path) -> list[Path]:
-    """36 dates, each with 30 % of cloud in its own places, and one corner always clear."""
+def cloudy_series(root: Path, count: int = 36, side: int = 2000) -> list[Path]:
+    """Dates with 30 % of cloud, each in its own places, and one corner always clear."""
+    name = "series" if count == 36 else f"series-{count}"
 
     def make(folder: Path) -> None:
         rng = np.random.default_rng(2)
-        dates = Workload("series", 36, 2000, 2000, 36, deflate_tiles(256)).files(root)
-        fields = (field for _ in range(8) for field in ground_patterns(rng, 2000))
+        dates = Workload(name, count, side, side, count, deflate_tiles(256)).files(root)
+        fields = (field for _ in dates for field in ground_patterns(rng, side))
         for number, (path, field) in enumerate(zip(dates, fields, strict=False)):
             is_clear = field < np.quantile(field, 0.7)
             is_clear[:20, :20] = True  # so that plain `run` has something to fit
-            copy(path, folder / f"{number:02}.tif", is_clear.__rmul__)
+            copy(path, folder / f"{number:03}.tif", is_clear.__rmul__)
 
-    return sorted(made_once(root / "series-clouds", make).glob("*.tif"))
+    return sorted(made_once(root / f"{name}-clouds", make).glob("*.tif"))
 
 
 def many_objects(root: Path) -> list[Path]:

@@ -145,7 +145,7 @@ class Filler:
         weights = np.ones(values.shape[1]) if use is None else use.ravel()[patterns.pixels] * 1.0
         batches = replace(patterns, pixels=np.arange(values.shape[1])).batches()
         gap_covariance = self.fill_batches(values, batches, weights)
-        found = Moments.weighted(values, weights)
+        found = Moments.of(values, weights)
         return replace(found, scatter=found.scatter + gap_covariance)
 
     def fill_batches(

@@ -86,7 +86,7 @@ def moments_despite_gaps(block: Array) -> Moments:
 def fit_to_sample(sample: PixelSample, by_factors: bool) -> GapFit:
     """A quick fit to a sample alone, whose filler is to work `by_factors` or exactly."""
     gaps = replace(GapStatistics.of(sample.values, sample.weights), patterns=None)
-    complete = Moments.weighted(sample.values, sample.weights)
+    complete = Moments.of(sample.values, sample.weights)
     if by_factors or needs_factors(gaps):
         fit = _by_factors(complete, gaps, None)
         return fit if by_factors else replace(fit, rank=0)
@@ -151,7 +151,7 @@ def _filled_moments(factors: Factors, chunk: Chunk) -> Moments:
     for strip in strips(pixels):
         values = pixels[:, strip].astype(float)
         factors.fill(values)
-        found = found.merge(Moments.weighted(values, weights[strip]))
+        found = found.merge(Moments.of(values, weights[strip]))
     return found
 
 

@@ -34,12 +34,12 @@ class Weighted:
     def expected(self, filler: Filler) -> Moments:
         """Fill the gaps, and add their conditional covariance to the scatter."""
         gap_covariance = filler.fill_batches(self._values, self._batches, self._weights)
-        found = Moments.weighted(self._values, self._weights)
+        found = Moments.of(self._values, self._weights)
         return self._complete.merge(replace(found, scatter=found.scatter + gap_covariance))
 
     def own_moments(self, band: int) -> Moments:
         seen = ~self._missing[band]
-        found = Moments.weighted(self._values[band, seen][None], self._weights[seen])
+        found = Moments.of(self._values[band, seen][None], self._weights[seen])
         return self._complete.taking([band]).merge(found)
 
 

@@ -21,6 +21,7 @@ from rasterpca.options import MIB
 INTERLEAVED_BANDS = 32
 LARGE_CACHE_BYTES = 128 * MIB
 CELL_SIDE = 512
+FULL_CELL_FILES = 64  # a cell of each file is always held, so more files get smaller ones
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class BlockReader:
             return self._read_file(planes, window, empty_like_stored(planes, window))
         if not self._patterns[planes].shared:
             return self._cached(planes, window)
-        cells = [cell.clipped(self._extent(planes)) for cell in window.cells(_cell(planes))]
+        cells = [cell.clipped(self._extent(planes)) for cell in window.cells(self._cell(planes))]
         if len(cells) == 1:
             return self._cached(planes, cells[0])[:, *window.within(cells[0])]
         result = empty_like_stored(planes, window)
@@ -122,20 +123,33 @@ class BlockReader:
         reading(planes.raster.path, attempt)
         return out
 
+    def _cell(self, planes: Planes) -> Shape:
+        """The unit in which shared blocks are kept: enough whole blocks to be worth a call."""
+        block_rows, block_columns = planes.raster.block
+        values = CELL_SIDE**2 // len(planes.indexes) // -(-len(self._patterns) // FULL_CELL_FILES)
+        columns = round_up(max(1, int(values**0.5)), block_columns)
+        return round_up(max(1, values // columns), block_rows), columns
+
     def _extent(self, planes: Planes) -> Window:
         raster = planes.raster
         return self._patterns[planes].window.on_lattice(raster.block).clipped(raster.grid.window)
 
+    @property
+    def least_bytes(self) -> int:
+        """What is cached however little memory is to spare: one cell of each shared file."""
+        shared = (planes for planes, pattern in self._patterns.items() if pattern.shared)
+        cells = ((one, self._cell(one), self._extent(one).shape) for one in shared)
+        return sum(_bytes(one, (min(a[0], b[0]), min(a[1], b[1]))) for one, a, b in cells)
+
     def _shared_bytes(self, rows_of_margin: int = 0) -> int:
         """The bytes to cache: the cells of a row of chunks, and at least one cell of each file."""
-        least = most = 0
+        most = 0
         for planes, pattern in self._patterns.items():
             if pattern.shared:
-                (rows, columns), (height, width) = _cell(planes), self._extent(planes).shape
-                least += _bytes(planes, (min(rows, height), min(columns, width)))
+                (rows, columns), (_, width) = self._cell(planes), self._extent(planes).shape
                 held = round_up(pattern.rows, rows) + rows * max(1, rows_of_margin)
                 most += _bytes(planes, (held, width + columns))
-        return max(least, min(most, self._spare_bytes))
+        return max(self.least_bytes, min(most, self._spare_bytes))
 
 
 def empty_like_stored(planes: Planes, window: Window, dtype: str | None = None) -> Array:
@@ -148,11 +162,3 @@ def empty_like_stored(planes: Planes, window: Window, dtype: str | None = None) 
 
 def _bytes(planes: Planes, shape: Shape) -> int:
     return len(planes.indexes) * shape[0] * shape[1] * np.dtype(planes.dtype).itemsize
-
-
-def _cell(planes: Planes) -> Shape:
-    """The unit in which shared blocks are kept: enough whole blocks to be worth a call."""
-    block_rows, block_columns = planes.raster.block
-    values = CELL_SIDE**2 // len(planes.indexes)
-    columns = round_up(int(values**0.5), block_columns)
-    return round_up(max(1, values // columns), block_rows), columns
