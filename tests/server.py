@@ -1,7 +1,8 @@
 """A file server with range requests that can misbehave. Run in the folder to serve.
 
 It is a process of its own because GDAL holds Python's lock during some requests.
-A path's first part names the behaviour: /ok/a.tif, /flaky/a.tif and so on.
+A path's first part names the behaviour: /ok/a.tif, /flaky/a.tif and so on. As an S3
+endpoint, that part is the bucket.
 """
 
 import re
@@ -9,6 +10,8 @@ from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+PAID_BUCKETS = ("paid", "usgs-landsat", "eodata")
+UNSIGNED = {"private": 409, "login": 401}
 requests, sent = Counter(), Counter()
 
 
@@ -31,6 +34,12 @@ class Handler(BaseHTTPRequestHandler):
             or (mode == "signed" and not query)
         ):
             return self.reply(403)
+        if mode in PAID_BUCKETS and self.headers.get("x-amz-request-payer") != "requester":
+            return self.reply(
+                403, b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
+            )
+        if mode in UNSIGNED and not query:
+            return self.reply(UNSIGNED[mode])
         requests["pixels"] += is_pixels
         if mode == "stumbling" and is_pixels and requests["pixels"] <= 3:
             return self.reply(503)

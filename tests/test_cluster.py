@@ -8,13 +8,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
+import psutil
 import pytest
-from distributed import Client, LocalCluster
-from numpy.testing import assert_array_equal
+import xarray as xr
+from distributed import Client, Future, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
 from support import TILES, correlated, read, refusal, report, write
 
 import rasterpca
+from rasterpca.engine import runs
 
 # distributed leaves sockets for the garbage collector when a worker dies.
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
@@ -134,3 +138,81 @@ def test_undeclared_fill_comes_back_from_the_workers(cluster, small_chunks):
     assert report(*options, "--scheduler", cluster.scheduler_address)["notes"] == local["notes"]
     assert_same_as_local("pca_out")
     assert_array_equal(read("pca_out/reconstructed.tif"), pixels)
+
+
+def stored(path):
+    with xr.open_zarr(path) as dataset:
+        return dataset.pcs.values
+
+
+def test_workers_write_a_store_and_let_go_of_their_files(cluster, local, monkeypatch):
+    monkeypatch.setattr(runs, "RUNS", 10)
+    report("scene.tif", "-k", 5, "-o", "local")
+    before, received, result = tasks_seen(cluster), [], Future.result
+
+    def noting(future):
+        received.append(len(cloudpickle.dumps(value := result(future))))
+        return value
+
+    monkeypatch.setattr(Future, "result", noting)
+    with Client(cluster) as client:
+        client.wait_for_workers(2)
+        rasterpca.run("scene.tif", n_components=5, format="zarr", plots=False)
+        for files in client.run(lambda: [f.path for f in psutil.Process().open_files()]).values():
+            assert not [path for path in files if str(Path.cwd()) in path]
+    assert Path("pca_out/model.json").read_bytes() == Path("local/model.json").read_bytes()
+    assert_array_equal(stored("pca_out/pcs.zarr"), read("local/pcs.tif"))
+    assert tasks_seen(cluster) - before == 2 * 10  # for 56 chunks
+    assert sum(received[10:]) < 0.05 * read("local/pcs.tif").nbytes
+
+
+def test_a_store_survives_a_lost_worker(cluster, local):
+    with Client(cluster) as client:
+        client.wait_for_workers(2)
+        victims = list(client.run(os.getpid).values())[:1]
+
+        def kill(name, done, total):
+            if (name, done) == ("Writing", 10):
+                os.kill(victims.pop(), 9)
+
+        rasterpca.run("scene.tif", n_components=5, format="zarr", progress=kill)
+    assert not victims
+    assert_array_equal(stored("pca_out/pcs.zarr"), read("local/pcs.tif"))
+
+
+def test_a_failed_job_leaves_no_store(cluster, local):
+    def interrupt(name, done, total):
+        if (name, done) == ("Writing", 10):
+            raise KeyboardInterrupt
+
+    with Client(cluster) as client:
+        with pytest.raises(KeyboardInterrupt):
+            rasterpca.run("scene.tif", format="zarr", progress=interrupt)
+        client.gather(client.map(abs, range(8)))  # which wait behind any task that is left
+    assert not Path("pca_out").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_workers_that_cannot_see_the_folder_are_found_first(cluster, scene):
+    before = tasks_seen(cluster)
+    # This path is another folder in each process, as one on a local disk is on each machine.
+    line = refusal(
+        "scene.tif",
+        "--format=zarr",
+        "-o/proc/self/cwd/out",
+        "--scheduler",
+        cluster.scheduler_address,
+    )
+    assert "cannot write in /proc/self/cwd/out" in line
+    assert tasks_seen(cluster) == before
+
+
+@pytest.mark.parametrize("form", ["lazy", "persisted", "in memory"])
+def test_commands_take_cubes_beside_a_cluster(cluster, local, form):
+    cube = rasterpca.open_bands("scene.tif")
+    with Client(cluster):
+        cube = {"lazy": cube.copy, "persisted": cube.persist, "in memory": cube.compute}[form]()
+        before = tasks_seen(cluster)
+        rasterpca.run(cube, n_components=5, format="zarr", plots=False)
+        assert (tasks_seen(cluster) == before) == (form == "in memory")
+    assert_allclose(stored("pca_out/pcs.zarr"), read("local/pcs.tif"), atol=1e-4)

@@ -214,9 +214,9 @@ def test_image_with_its_bands_last_is_refused():
 def test_arrays_where_names_belong(scene):
     cube = open_bands("scene.tif")
     with pytest.raises(InputError, match="names of files, not a DataArray"):
-        rasterpca.run(cube)
-    with pytest.raises(rasterpca.OptionError, match=r"^mask is a DataArray"):
-        rasterpca.run("scene.tif", mask=cube[0] > 0)
+        open_bands(cube)
+    with pytest.raises(rasterpca.OptionError, match=r"^mask is a list"):
+        rasterpca.run("scene.tif", mask=[1, 2])
     with pytest.raises(rasterpca.OptionError, match="would hold a GeoTIFF"):
         write_raster(cube, "picture.png")
     assert open_bands("scene.tif", bands=3).band == cube.band[2]

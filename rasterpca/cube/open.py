@@ -29,6 +29,7 @@ from rasterpca.inputs.sampled_fill import with_sampled_fill
 from rasterpca.io.geo.coordinates import GRID_MAPPING, coordinates_of
 from rasterpca.io.geo.window import Window
 from rasterpca.io.locations import is_url
+from rasterpca.io.read.arrays import GivenRaster
 from rasterpca.io.read.reader import Reader, chunk_for
 from rasterpca.io.read.scratch import Scratch
 from rasterpca.io.read.source import Stack
@@ -97,8 +98,9 @@ def cube_of(reader: Reader) -> xr.DataArray:
     ]
     read = partial(_by_window, reader.bands)
     is_remote = any(is_url(band.raster.path) for band in bands)
+    sizes = (len(bands), *shape), (len(bands), *reader.chunk)
     cube = xr.DataArray(
-        lazy_array(read, (len(bands), *shape), (len(bands), *reader.chunk), stack.dtype, is_remote),
+        lazy_array(read, *sizes, stack.dtype, is_remote, reader.blocks.close),
         dims=("band", "y", "x"),
         coords={
             **band_labels("band", stack.variables)[1],
@@ -108,7 +110,7 @@ def cube_of(reader: Reader) -> xr.DataArray:
             "stored_scale": ("band", [band.scale for band in stored]),
             "stored_offset": ("band", [band.offset for band in stored]),
             "stored_fill": ("band", [(*band.fills, np.nan)[0] for band in stored]),
-            **_upsampling(reader.spacings, coordinates["x"].values),
+            **_upsampling(_spacings(reader), coordinates["x"].values),
             **coordinates,
             **{name: (("y", "x"), mask) for name, mask in masks.items()},
         },
@@ -122,6 +124,16 @@ def cube_of(reader: Reader) -> xr.DataArray:
     cube.encoding["grid_mapping"] = GRID_MAPPING
     cube.set_close(reader.blocks.close)
     return cube
+
+
+def _spacings(reader: Reader) -> list[Spacing]:
+    """A cube that is read at its own resolution keeps the upsampling that it came with."""
+    stack, spacings = reader.stack, reader.spacings
+    for number, band in enumerate(stack.bands):
+        path = band.raster.path
+        if isinstance(path, GivenRaster) and band.raster.grid.pixel_size == stack.grid.pixel_size:
+            spacings[number] = path.value.spacings[band.index - 1]
+    return spacings
 
 
 def _upsampling(spacings: list[Spacing], columns: Array) -> dict[Hashable, Any]:

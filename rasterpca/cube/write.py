@@ -1,11 +1,12 @@
-"""Lazy arrays to GeoTIFFs: several files from one pass over the chunks."""
+"""Lazy arrays to GeoTIFFs or Zarr stores: several files from one pass over the chunks."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import KW_ONLY, dataclass, replace
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
 import dask.array as da
 import xarray as xr
@@ -23,26 +24,24 @@ from rasterpca.engine.chunks import (
     chunk_bytes,
     regions,
 )
-from rasterpca.engine.cluster import connected
+from rasterpca.engine.cluster import client_of
 from rasterpca.engine.executor import Pass, Sink, Total
-from rasterpca.errors import InputError, OptionError
-from rasterpca.io.fingerprints import Snapshot
+from rasterpca.engine.workers import check_can_write
+from rasterpca.errors import InputError
 from rasterpca.io.geo.coordinates import grid_of, spatial_dims
+from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.window import round_up
-from rasterpca.io.locations import output_path
 from rasterpca.io.read.source import MODEL_TAG, ORIGIN_TAG
 from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
 from rasterpca.io.write.cog import GROWTH, make_cloud_optimised, plain_layout
-from rasterpca.io.write.geotiff import File, GeoTiff, Layout, creating
-from rasterpca.io.write.staging import staged
-from rasterpca.options import MIB, OVERWRITE, PathLike, Resources
-from rasterpca.options.declaration import Option, takes
+from rasterpca.io.write.geotiff import File, Layout, creating
+from rasterpca.io.write.store import Store, check_storable, with_one_scale
+from rasterpca.options import MIB, Resources
 from rasterpca.options.writing import Writing
 
 FILTER_BYTES = 4 * MIB  # the working room of a spatial filter
 MODEL_MATRICES = 4  # held while writing. They count where there are thousands of bands
 TAGS = {MODEL_ID: MODEL_TAG, ORIGIN: ORIGIN_TAG}
-OTHER_FORMATS = (".png", ".jpg", ".jpeg", ".jp2", ".nc", ".zarr", ".img", ".vrt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +85,11 @@ class Output:
 
     def files(self, folder: Path, writing: Writing) -> list[File]:
         layout = plain_layout(self.layout, *self.pixels.chunks[1:]) if writing.cog else self.layout
-        return File.at([folder / name for name in self.names], layout)
+        if writing.format == "zarr":
+            layout = replace(
+                layout, encoding=with_one_scale(layout.encoding, self.pixels.dtype.name)
+            )
+        return File.at([folder / writing.file_name(name) for name in self.names], layout)
 
     def with_moments(self, summaries: list[Summary]) -> list[Summary]:
         """Summaries of its bands, with the moments that were known beforehand."""
@@ -96,52 +99,14 @@ class Output:
         return [replace(summary, moments=known) for summary, known in pairs]
 
 
-@dataclass(eq=False)
-class WriteOptions(Writing, Resources):
-    array: Annotated[xr.DataArray, Option("A (band, y, x) or (y, x) array, lazy or not.", flags="")]
-    path: Annotated[PathLike, Option("The GeoTIFF to write.", flags="")]
-    _: KW_ONLY
-    overwrite: Annotated[bool, OVERWRITE] = False
-
-
-@takes(WriteOptions)
-def write_raster(options: WriteOptions) -> Path:
-    """Compute an array into a GeoTIFF, in bounded memory. It appears whole or not at all.
-
-    Returns
-    -------
-    The file's path.
-
-    Examples
-    --------
-    >>> cube = rasterpca.open_bands("data/b*.tif")
-    >>> write_raster(cube.isel(x=slice(100)), "part.tif", compress="deflate").name
-    'part.tif'
-    """
-    array, target = options.array, output_path(options.path)
-    bands = three_dimensional(array)
-    if target.suffix.lower() in OTHER_FORMATS:
-        raise OptionError(f"{target.name} would hold a GeoTIFF. End its name in .tif")
-    if MODEL_ID not in array.attrs:  # an index such as NDVI is a fair band to set beside its inputs
-        array = array.copy(deep=False).assign_attrs({ORIGIN: ""})
-    as_floats = Encoding.plain(options.float_type(bands.dtype), len(bands.pixels))
-    encoding = bands.encoding if options.dtype == "input" else as_floats
-    output, inputs = Output.of([target.name], array, encoding=encoding), Snapshot.of(bands.files)
-    with (
-        connected(bands.usable(Resources.of(options))) as resources,
-        staged(
-            target.parent,
-            output.names,
-            overwrite=options.overwrite,
-            inputs=bands.files,
-            bytes_needed=disk_needed(output.layout.bytes, options)[0],
-        ) as stage,
-    ):
-        files = output.files(stage, options)
-        write_outputs({output: files}, options, resources)
-        add_overviews(files, options, resources)
-        inputs.check()
-    return target
+def check_writers(
+    writing: Writing, resources: Resources, grids: Sequence[Grid], stage: Path, folder: Path
+) -> None:
+    """Refuse, before any work, stores that could not be written here or by the workers."""
+    if writing.format == "zarr":
+        check_storable(grids)
+        if client := client_of(resources):
+            check_can_write(client, stage, str(folder.absolute()))
 
 
 def disk_needed(size: int, writing: Writing) -> tuple[int, int]:
@@ -163,32 +128,62 @@ def write_outputs(
 
     If they were made from a `scene`, with this `margin`, its riders share the pass.
     """
-    places = regions(next(iter(outputs)).pixels)
-    compress, threads = None if writing.cog else writing.compress, Budget.of(resources).threads
-
-    def store(files: list[GeoTiff], number: int, block: Encoded) -> None:
-        for file in files:
-            file.write(block, *places[number][1:])
-
     with ExitStack() as stack:
-        sinks, results = [], []
+        sinks, totals = [], []
         for output, files in outputs.items():
-            opened = [stack.enter_context(creating(file, compress, threads)) for file in files]
             total = Total(Reduction(partial(_summaries, output.moments is not None), merge_bands))
-            sinks += [
-                Sink(output.layout.encoding.encode, output.pixels, partial(store, opened)),
-                total.sink(as_chunks(output.pixels, output.fitted)),
-            ]
-            results.append((output, opened, total))
+            chunks = as_chunks(output.pixels, output.fitted)
+            if writing.format == "zarr":
+                writer = _stores(files, chunks, writing)
+            else:
+                writer = _geotiffs(output, files, total, writing, resources)
+            sinks += [stack.enter_context(writer), total.sink(chunks)]
+            totals.append(total)
         work = _writing_pass(list(outputs), resources, scene, margin)
         if scene:
             scene.run(work, margin, sinks)
         else:
             work.run(sinks)
-        for output, opened, total in results:
-            for file in opened:
-                file.tag_statistics(output.with_moments(total.result()))
-    return [total.result() for *_, total in results]
+    return [total.result() for total in totals]
+
+
+@contextmanager
+def _geotiffs(
+    output: Output,
+    files: Sequence[File],
+    summaries: Total[list[Summary]],
+    writing: Writing,
+    resources: Resources,
+) -> Iterator[Sink]:
+    """A GeoTIFF has one writer, so its pixels come to this process."""
+    places = regions(output.pixels)
+    compress, threads = None if writing.cog else writing.compress, Budget.of(resources).threads
+
+    def receive(number: int, block: Encoded) -> None:
+        for file in opened:
+            file.write(block, *places[number][1:])
+
+    with ExitStack() as stack:
+        opened = [stack.enter_context(creating(file, compress, threads)) for file in files]
+        yield Sink(output.layout.encoding.encode, output.pixels, receive)
+        for file in opened:
+            file.tag_statistics(output.with_moments(summaries.result()))
+
+
+@contextmanager
+def _stores(files: Sequence[File], chunks: da.Array, writing: Writing) -> Iterator[Sink]:
+    """Whoever computes a chunk writes it, and only a count comes back."""
+    _, rows, columns = chunks.chunks
+    stores = [Store.create(file, rows, columns, writing.compress) for file in files]
+    yield Total(Reduction(partial(_store_chunk, stores), operator.add)).sink(chunks)
+    for store in stores:
+        store.confirm()
+
+
+def _store_chunk(stores: list[Store], chunk: Chunk) -> int:
+    for store in stores:
+        store.write(chunk.values, *chunk.corner)
+    return 1
 
 
 def _writing_pass(

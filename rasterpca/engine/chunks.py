@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise, product
 from typing import Any
@@ -26,6 +26,7 @@ Region = tuple[slice, ...]
 class _Source:
     read: Callable[[Region], Array]
     is_remote: bool
+    close: Callable[[], None] | None
 
 
 # By the name of the lazy array, whose graph keeps its entry alive.
@@ -38,10 +39,11 @@ def lazy_array(
     chunk: tuple[int, ...],
     dtype: DTypeLike,
     is_remote: bool = False,
+    close: Callable[[], None] | None = None,
 ) -> da.Array:
-    """An array whose chunks are `read(slices)`."""
+    """An array whose chunks are `read(slices)`. `close` frees what that keeps in a process."""
     slices = _slices(da.core.normalize_chunks(chunk, shape))
-    return _from_source(_Source(read, is_remote), slices, dtype, f"read-{uuid4().hex}")
+    return _from_source(_Source(read, is_remote, close), slices, dtype, f"read-{uuid4().hex}")
 
 
 def filtered(
@@ -54,7 +56,7 @@ def filtered(
     if source := _sources.get(array.name):
         read = partial(_read_filtered, source.read, function, reach, array.shape)
         return _from_source(
-            _Source(read, source.is_remote), _slices(array.chunks), dtype, f"read-{uuid4().hex}"
+            replace(source, read=read), _slices(array.chunks), dtype, f"read-{uuid4().hex}"
         )
     return each_chunk(
         partial(_filter_chunk, function), as_chunks(array, None, (reach, reach)), dtype
@@ -68,7 +70,12 @@ def is_as_read(array: da.Array) -> bool:
 
 def is_remote(array: da.Array) -> bool:
     """Whether computing it reads over a network."""
-    return any(source.is_remote for source in map(_sources.get, ancestors(array)) if source)
+    return any(source.is_remote for source in _sources_of(array))
+
+
+def closers(array: da.Array) -> set[Callable[[], None]]:
+    """The functions that free what a process keeps after computing it, such as open files."""
+    return {source.close for source in _sources_of(array) if source.close}
 
 
 def as_chunks(
@@ -107,6 +114,10 @@ def each_chunk(
     """The lazy results of `function`, which may change the number of `bands`."""
     chunks = ((bands or len(array),), *array.chunks[1:])
     return da.map_blocks(function, array, chunks=chunks, meta=np.empty((0,) * array.ndim, dtype))
+
+
+def _sources_of(array: da.Array) -> list[_Source]:
+    return list(filter(None, map(_sources.get, ancestors(array))))
 
 
 def _slices(chunks: tuple[tuple[int, ...], ...]) -> list[list[slice]]:

@@ -1,4 +1,4 @@
-"""Runs chunks on dask.distributed, a window of them at a time."""
+"""Runs tasks on dask.distributed, a window of them at a time."""
 
 from __future__ import annotations
 
@@ -12,12 +12,11 @@ from itertools import islice
 from threading import Thread
 from typing import Any
 
-from rasterpca.engine.graph import ChunkGraph
 from rasterpca.errors import ClusterError
 from rasterpca.options import LOCAL, Resources
 
 CONNECT_SECONDS, PATIENCE_SECONDS = 4, 8
-CHUNKS_PER_THREAD = 3  # computed or waiting on the workers
+TASKS_PER_THREAD = 3  # computed or waiting on the workers
 LEAST_WINDOW = 8
 
 
@@ -78,23 +77,34 @@ def client_of(resources: Resources) -> Any:
         return None
 
 
-def stream(client: Any, graph: ChunkGraph, finished: Callable[[int, Any], None]) -> None:
-    """The scheduler sees only the chunks in flight, and we fetch one result at a time."""
+def stream(
+    client: Any,
+    start: Callable[[list[int]], list[Any]],
+    count: int,
+    finished: Callable[[int, Any], None],
+) -> None:
+    """Run `count` tasks. `start` takes some of their numbers, and gives their futures.
+
+    The scheduler sees only the tasks in flight, and we fetch one result at a time.
+    """
     from distributed import KilledWorker, as_completed
     from distributed.comm import CommClosedError
 
-    waiting, running = iter(graph.keys), as_completed(loop=client.loop)
+    waiting, running = iter(range(count)), as_completed(loop=client.loop)
+    numbers: dict[Any, int] = {}
 
     def top_up() -> None:
-        window = max(LEAST_WINDOW, CHUNKS_PER_THREAD * sum(client.nthreads().values()))
+        window = max(LEAST_WINDOW, TASKS_PER_THREAD * sum(client.nthreads().values()))
         if batch := list(islice(waiting, max(0, window - running.count()))):
-            running.update(client.get(graph.part(batch), batch, sync=False))
+            futures = start(batch)
+            numbers.update(zip(futures, batch, strict=True))
+            running.update(futures)
 
     try:
         top_up()
         refill_at = running.count() // 2
         for future in running:
-            graph.deliver(finished, future.key, future.result())
+            finished(numbers.pop(future), future.result())
             future.release()
             if running.count() <= refill_at:
                 top_up()
@@ -106,3 +116,6 @@ def stream(client: Any, graph: ChunkGraph, finished: Callable[[int, Any], None])
         ) from None
     finally:
         running.clear()
+        # dask cannot stop a task that has begun, and it would go on using files after we tidy up.
+        with suppress(CancelledError, OSError):
+            list(as_completed(numbers, loop=client.loop, timeout=PATIENCE_SECONDS))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Generic, NamedTuple
 
 import dask.array as da
@@ -17,44 +18,41 @@ from rasterpca.core.forking import no_fork
 from rasterpca.core.reduction import Chunk, Reduction, T
 from rasterpca.core.strips import Array
 from rasterpca.engine import cluster
+from rasterpca.engine.allocator import restore_worker, reuse_memory, reuse_memory_on_worker
 from rasterpca.engine.budget import Budget
-from rasterpca.engine.chunks import as_chunks, chunk_bytes, is_remote, regions
-from rasterpca.engine.graph import ChunkGraph
-from rasterpca.options import LOCAL, MIB, Resources
+from rasterpca.engine.chunks import as_chunks, chunk_bytes, closers, is_remote, regions
+from rasterpca.engine.graph import ChunkGraph, chunk_work, compute_chunks, is_chunkwise
+from rasterpca.engine.runs import InOrder, Receive, by_run, runs_of
+from rasterpca.engine.workers import call_on_all
+from rasterpca.options import LOCAL, Resources
 
 
 class Sink(NamedTuple):
-    """`function` runs on each chunk of `array`, and `receive` gets its number and the result."""
+    """`function` runs on each chunk of `array`, and `receive` gets its number and the result.
+
+    With `merge`, it gets the number of each run of chunks instead, and their merged result.
+    """
 
     function: Callable[[Any], Any]
     array: da.Array
-    receive: Callable[[int, Any], object]
+    receive: Receive
+    merge: Callable[[Any, Any], Any] | None = None
 
 
 class Total(Generic[T]):
-    """Gathers a reduction during a pass: over `array`, or else over the pass's own chunks.
-
-    Parts are merged in their order, however they arrive, so the bits never depend on timing.
-    """
+    """Gathers a reduction during a pass: over `array`, or else over the pass's own chunks."""
 
     def __init__(self, reduction: Reduction[T], array: da.Array | None = None) -> None:
         self.reduction, self._array = reduction, array
 
     def sink(self, chunks: da.Array) -> Sink:
         """Start anew, for one pass."""
-        self._early: dict[int, T] = {}
-        self._merged = 0
-        return Sink(self.reduction.of, chunks if self._array is None else self._array, self._add)
+        self._runs = InOrder(self.reduction.merge)
+        array = chunks if self._array is None else self._array
+        return Sink(self.reduction.of, array, self._runs.add, self.reduction.merge)
 
     def result(self) -> T:
-        return self.reduction.finish(self._total)
-
-    def _add(self, number: int, part: T) -> None:
-        self._early[number] = part
-        while self._merged in self._early:
-            part = self._early.pop(self._merged)
-            self._total: T = self.reduction.merge(self._total, part) if self._merged else part
-            self._merged += 1
+        return self.reduction.finish(self._runs.total)
 
 
 @dataclass(frozen=True)
@@ -77,26 +75,36 @@ class Pass:
         # dask does not fuse an array into a task that names it twice.
         arrays = {sink.array.name: sink.array for sink in sinks}
         calls = [(sink.function, list(arrays).index(sink.array.name)) for sink in sinks]
-        graph, done = ChunkGraph(partial(_call_each, calls), list(arrays.values())), 0
+        work, done = chunk_work(partial(_call_each, calls), list(arrays.values())), 0
+        runs = runs_of(work.npartitions, self.held_bytes)
+        receivers = [by_run(runs, s.merge, s.receive) if s.merge else s.receive for s in sinks]
 
-        def finished(number: int, results: list[Any]) -> None:
+        def deliver(receivers: list[Receive], number: int, results: list[Any], chunks: int) -> None:
             nonlocal done
             with no_fork:
-                for sink in sinks:
-                    sink.receive(number, results.pop(0))
-            done += 1
+                for receive in receivers:
+                    receive(number, results.pop(0))
+            done += chunks
             if self.resources.progress:
-                self.resources.progress(self.name, done, len(graph.keys))
+                self.resources.progress(self.name, done, work.npartitions)
 
+        finished = partial(deliver, receivers, chunks=1)
         if client := cluster.client_of(self.resources):
+            merges = [sink.merge for sink in sinks if sink.merge]
             with no_fork.paused():
-                cluster.stream(client, graph, finished)
+                try:
+                    if len(merges) == len(sinks) and is_chunkwise(work):
+                        direct = partial(deliver, [sink.receive for sink in sinks])
+                        _stream_runs(client, work, runs, merges, direct)
+                    else:
+                        _stream_chunks(client, work, finished)
+                finally:
+                    call_on_all(client, [*closers(work), restore_worker])
             return
+        graph = ChunkGraph(work)
         budget = Budget.of(self.resources, any(map(is_remote, arrays.values())))
         in_flight = budget.chunks_in_flight(self.chunk_bytes, self.held_bytes)
-        # Once it has freed a block this large, glibc reuses smaller ones. Otherwise every chunk
-        # would be fresh memory from the kernel, and page faults a tenth of the run.
-        np.empty(31 * MIB, np.uint8)
+        reuse_memory()
         pool = ThreadPoolExecutor(min(budget.threads, in_flight), "rasterpca")
         with one_blas_thread, no_fork.paused():
             try:
@@ -127,6 +135,45 @@ def compute_in_memory(array: da.Array, resources: Resources) -> Array:
 
 def _compute_here(sink: Sink, size: int, resources: Resources) -> None:
     Pass("Computing", replace(resources, scheduler=LOCAL), size).run([sink])
+
+
+def _stream_chunks(client: Any, work: da.Array, finished: Callable[..., None]) -> None:
+    graph = ChunkGraph(work)
+
+    def start(numbers: list[int]) -> list[Any]:
+        keys = [graph.keys[number] for number in numbers]
+        return client.get(graph.part(keys), keys, sync=False)
+
+    cluster.stream(client, start, len(graph.keys), lambda number, box: finished(number, box.pop()))
+
+
+def _stream_runs(
+    client: Any,
+    work: da.Array,
+    runs: list[range],
+    merges: list[Callable[..., Any]],
+    finished: Callable[[int, list[Any], int], None],
+) -> None:
+    """A task for each run. Ten times the pixels make longer tasks, not more of them."""
+    from distributed.protocol.pickle import dumps
+
+    task = partial(_merge_run, dumps((work, merges)))  # pickled once, and opened only by workers
+    cluster.stream(
+        client,
+        lambda numbers: client.map(task, [runs[number] for number in numbers], pure=False),
+        len(runs),
+        lambda number, totals: finished(number, totals, len(runs[number])),
+    )
+
+
+def _merge_run(pickled: bytes, numbers: range) -> list[Any]:
+    work, merges = pickle.loads(pickled)
+    reuse_memory_on_worker()
+    with one_blas_thread:
+        return reduce(
+            lambda *parts: [merge(*pair) for merge, *pair in zip(merges, *parts, strict=True)],
+            compute_chunks(work, numbers),
+        )
 
 
 def _call_each(calls: list[tuple[Callable[[Any], Any], int]], *blocks: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -11,19 +11,37 @@ from uuid import uuid4
 import dask
 import dask.array as da
 import numpy as np
-from dask.core import flatten
+from dask.blockwise import Blockwise
+from dask.core import flatten, get
 from dask.local import get_async
 from dask.optimization import cull
 
 
-class ChunkGraph:
-    """Calls `function` on matching chunks of `arrays`. `keys` are its tasks, in row-major order."""
+def chunk_work(function: Callable[..., Any], arrays: Sequence[da.Array]) -> da.Array:
+    """A lazy call of `function` on each set of matching chunks of `arrays`."""
+    return da.map_blocks(
+        partial(_boxed, function), *arrays, meta=np.empty(0, object), name=f"work-{uuid4().hex}"
+    )
 
-    def __init__(self, function: Callable[..., Any], arrays: Sequence[da.Array]) -> None:
-        tasks = da.map_blocks(
-            partial(_boxed, function), *arrays, meta=np.empty(0, object), name=f"work-{uuid4().hex}"
-        )
-        (tasks,) = dask.optimize(tasks)
+
+def is_chunkwise(work: da.Array) -> bool:
+    """Whether it is only functions of chunks, so that any process can compute any chunk alone."""
+    return all(isinstance(layer, Blockwise) for layer in work.dask.layers.values())
+
+
+def compute_chunks(work: da.Array, numbers: range) -> Iterator[Any]:
+    """The results of some chunks of `chunk_work`, one at a time, in this thread."""
+    places = np.transpose(np.unravel_index(numbers, work.numblocks)).tolist()
+    keys = [(work.name, *place) for place in places]
+    graph = dict(work.dask.cull(set(keys)))  # not fused, which would take longer than it saves
+    return (get(cull(graph, [key])[0], [key])[0].pop() for key in keys)
+
+
+class ChunkGraph:
+    """The tasks of `chunk_work`. `keys` has one for each chunk, in row-major order."""
+
+    def __init__(self, work: da.Array) -> None:
+        (tasks,) = dask.optimize(work)
         fused = list(flatten(tasks.__dask_keys__()))
         # dask starts independent tasks in falling order of their keys. These names make that the
         # order of the pixels in the files, which disks, caches and JPEG decoders all need.

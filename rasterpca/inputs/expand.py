@@ -8,19 +8,18 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.notes import Notes, file_names, quoted
+from rasterpca.inputs.products.collection import is_stac_object, items_of
 from rasterpca.inputs.products.container import Archive, Folder, Member, is_archive
 from rasterpca.inputs.products.finding import products_at, products_in
 from rasterpca.inputs.products.product import Product
 from rasterpca.inputs.products.quality import ancillary_among, ends_in, kinds_named
 from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.locations import anchored, is_local, shown, stem_of
-from rasterpca.options import PathLike
-
-Inputs = PathLike | Iterable[PathLike]
+from rasterpca.options import Inputs as Inputs, PathLike
 
 SIDECAR = re.compile(r"\.(aux\.xml|aux|ovr|msk|hdr|tfw|j2w|jgw|pgw|wld|prj|qml|sta|enp)$", re.I)
 VARIABLE = re.compile(r"(.+\.(?:(nc4?|cdf)|h5|hdf5|he5)):(.+)", re.IGNORECASE)
@@ -28,15 +27,23 @@ ENVI_SUFFIXES = ("", ".dat", ".img", ".bsq", ".bil", ".bip", ".raw", ".bin", ".e
 NOT_BANDS = (".txt", ".xml", ".json", ".jpeg", ".jpg", ".md5")
 
 
-def names_in(inputs: Inputs) -> list[str]:
-    is_one = isinstance(inputs, str | os.PathLike) or not isinstance(inputs, Iterable)
-    items: list[Any] = [inputs] if is_one else list(inputs)  # type: ignore[arg-type]
-    if others := [item for item in items if not isinstance(item, str | os.PathLike)]:
+def is_name(value: object) -> TypeGuard[PathLike]:
+    return isinstance(value, str | os.PathLike)
+
+
+def names_in(inputs: Any) -> list[str]:
+    """The names of files, and a `Given` for each STAC item that is an object."""
+    if is_name(inputs):
+        return [os.fspath(inputs)]
+    if is_stac_object(inputs):
+        return [*items_of(inputs)]
+    items = list(inputs) if isinstance(inputs, Iterable) else [inputs]
+    if others := [item for item in items if not (is_name(item) or is_stac_object(item))]:
         raise InputError(
             f"Expected the names of files, not a {type(others[0]).__name__}. Arrays go to "
-            "rasterpca.PCA or rasterpca.denoise."
+            "rasterpca.PCA or to a command, such as rasterpca.run."
         )
-    return list(map(os.fspath, items))
+    return [name for item in items for name in names_in(item)]
 
 
 def named_paths(inputs: Inputs) -> list[str]:

@@ -7,19 +7,23 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
+import xarray as xr
 from affine import Affine
 
 from rasterpca.core.strips import Array
+from rasterpca.core.variables import Variable
 from rasterpca.errors import InputError
 from rasterpca.inputs.grids import check_comparable
 from rasterpca.inputs.notes import Notes
 from rasterpca.inputs.products.quality import DECODED_LAYERS, ends_in
 from rasterpca.inputs.qa import QualityLayer, kind_of
+from rasterpca.io.geo.coordinates import grid_of, spatial_dims
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.projection import footprint, shared_box
 from rasterpca.io.geo.shapes import Shapes, is_vector, read_shapes
 from rasterpca.io.geo.window import Window
 from rasterpca.io.locations import shown, stem_of
+from rasterpca.io.read.arrays import ArrayDataset, GivenRaster
 from rasterpca.io.read.describe import describe
 from rasterpca.io.read.matching import flagged
 from rasterpca.io.read.patches import patches
@@ -27,6 +31,7 @@ from rasterpca.io.read.resample import placement
 from rasterpca.io.read.sampling import COARSE_SIDE, coarse
 from rasterpca.io.read.source import Band, Exclusion, Flags
 from rasterpca.options import Clouds
+from rasterpca.options.given import Given
 
 LEAST_CLEAR_SHARE = 0.01
 
@@ -46,6 +51,8 @@ class UserMask:
 
 def user_mask(path: str, inverted: bool, band: Band, grid: Grid) -> UserMask:
     """`band` is any band of the input, for checking that both are georeferenced alike."""
+    if isinstance(path, Given) and not is_vector(path):
+        path = _as_raster(path, grid)
     if is_vector(path):
         if not grid.is_on_map and (grid.gcps or grid.rpcs):
             raise InputError(
@@ -53,7 +60,7 @@ def user_mask(path: str, inverted: bool, band: Band, grid: Grid) -> UserMask:
             )
         shapes = read_shapes(path, grid)
         share = _share_inside(shapes, path, grid)
-        return UserMask(Exclusion((shapes,), inverted), "polygons", share, bool(shapes.polygons))
+        return UserMask(Exclusion((shapes,), inverted), shapes.words, share, bool(shapes.polygons))
     mask = describe(path).bands[0]
     check_comparable(band.raster, mask.raster)
     flags, keeps = _left_out_by(mask)
@@ -95,6 +102,39 @@ def with_quality(
     masks = layer.unusable if clouds == "mask" else (layer.fill,)
     masked = [replace(one, masks=one.masks + masks) if layer.covers(one) else one for one in bands]
     return masked, Exclusion((cloud,)) if clouds == "score" else None
+
+
+def _as_raster(given: Given, grid: Grid) -> GivenRaster:
+    """An array with no CRS is in the input's, and one with no coordinates is on its very pixels."""
+    array = given.value
+    if not isinstance(array, xr.DataArray):
+        array = xr.DataArray(np.ma.filled(array, 0) if np.ma.isMaskedArray(array) else array)
+    spatial = spatial_dims(array)
+    array = array.squeeze(
+        [dim for dim in array.dims if dim not in spatial and array.sizes[dim] == 1]
+    )
+    if array.ndim != 2 or array.dtype.kind not in "buif":
+        raise InputError(
+            f"A mask is a (y, x) array of booleans or numbers, and {given} is {array.dtype} with "
+            f"{dict(array.sizes)}. Select one layer, or combine them with .all()."
+        )
+    array = array.transpose(*spatial)
+    if set(spatial) <= set(array.coords):
+        own = grid_of(array)
+        own = own if own.crs else replace(own, crs=grid.crs)
+    elif array.shape == grid.shape:
+        own = grid
+    else:
+        raise InputError(
+            f"{given} has the shape {array.shape} and no coordinates, and the input is {grid}. "
+            "Give it x and y coordinates."
+        )
+    # Booleans inherit the attributes of the bands that were compared.
+    stated = (array.attrs.get(key) for key in ("_FillValue", "nodata") if array.dtype != bool)
+    fills = tuple(float(fill) for fill in stated if fill is not None and np.isfinite(fill))
+    pixels = array.variable.set_dims(("layer", *spatial))
+    dataset = ArrayDataset(pixels, own, [{"variable": Variable("values"), "fills": fills}])
+    return GivenRaster(given, dataset)
 
 
 def _left_out_by(mask: Band) -> tuple[tuple[Flags, ...], str]:

@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
+from pathlib import Path
 from uuid import uuid4
 
 from rasterpca.errors import InputError
-from rasterpca.io.locations import file_on_disk, shown
+from rasterpca.io.locations import file_on_disk, files_in, is_store, shown
 from rasterpca.options import PathLike
 
 PIECES, PIECE_BYTES = 16, 4096
@@ -19,7 +20,14 @@ _THIS_PROCESS = uuid4().hex
 
 
 def fingerprint(path: PathLike) -> str:
-    """A digest of a file's size and of evenly spaced pieces of it. A copy has the same."""
+    """A digest of a file's size and of evenly spaced pieces of it. A copy has the same.
+
+    The pieces of a Zarr store are some of its files.
+    """
+    if is_store(path):
+        files = [file for file in files_in(Path(path)) if not file.name.endswith(CACHES)]
+        pieces = " ".join(map(fingerprint, files[:: -(-len(files) // PIECES)]))
+        return blake2b(f"{len(files)} {pieces}".encode(), digest_size=8).hexdigest()
     with open(path, "rb", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
         digest = blake2b(str(size).encode(), digest_size=8)

@@ -23,6 +23,7 @@ from rasterio.io import DatasetReader, DatasetWriter
 from rasterpca.core.forking import no_fork
 from rasterpca.core.shared import SharedSetting
 from rasterpca.errors import InputError
+from rasterpca.io.access import is_refusal, remedy_for
 from rasterpca.io.locations import (
     check_encoding,
     is_local,
@@ -35,6 +36,7 @@ from rasterpca.io.multidim.view import arranged
 from rasterpca.io.retry import TIMEOUT_SECONDS, with_retries
 from rasterpca.io.vrt import remote_sources
 from rasterpca.options import MIB, PathLike
+from rasterpca.options.given import Given
 
 T = TypeVar("T")
 Dataset = Any
@@ -122,28 +124,33 @@ _WITH_BAND_LISTS = {
 
 def opened(path: PathLike, *arguments: Any, **keywords: Any) -> Dataset:
     """`rasterio.open`, for a dataset whose bands, types and nodata will not change."""
+    if isinstance(path, Given):
+        return path.value
     dataset = rasterio.open(path, *arguments, **keywords)
     if dataset.count >= MANY_BANDS:
         dataset.__class__ = _WITH_BAND_LISTS[type(dataset)]
     return dataset
 
 
-def reading(path: str, attempt: Callable[[], T]) -> T:
-    """Call `attempt`, again if a network fails, and turn GDAL's failure into an InputError."""
+def reading(path: str, attempt: Callable[[], T], remedy: str = "") -> T:
+    """Call `attempt`, again if a network fails, and turn GDAL's failure into an InputError.
+
+    `remedy` is what to do if a URL fails, where the caller knows.
+    """
     check_encoding(path, InputError)
     urls = [path] if is_url(path) else remote_sources(path)
     try:
         with no_fork:
             return _over_network(path, urls, attempt) if urls else attempt()
     except GDAL_ERRORS as error:
-        raise InputError(_unreadable(path, urls, root_cause(error))) from None
+        raise InputError(_unreadable(path, urls, root_cause(error), remedy)) from None
     except UnicodeDecodeError:
         raise InputError(
             f"{shown(path)} has text that is not UTF-8 in its header. Save the header as UTF-8."
         ) from None
 
 
-def inspect(path: str, extract: Callable[[Dataset], T]) -> T:
+def inspect(path: str, extract: Callable[[Dataset], T], remedy: str = "") -> T:
     """Open a dataset, check that its header was read in full, and return `extract(dataset)`."""
 
     def attempt() -> T:
@@ -159,7 +166,7 @@ def inspect(path: str, extract: Callable[[Dataset], T]) -> T:
             return extract(dataset)
 
     with environment(), ExitStack() as all_attempts:
-        return reading(path, attempt)
+        return reading(path, attempt, remedy)
 
 
 def _open(path: str) -> Dataset:
@@ -189,7 +196,7 @@ def _over_network(path: str, urls: list[str], attempt: Callable[[], T]) -> T:
                         _open(url).close()
                 raise
 
-    return with_retries(guarded, GDAL_ERRORS, lambda error: not _is_refusal(root_cause(error)))
+    return with_retries(guarded, GDAL_ERRORS, lambda error: not is_refusal(root_cause(error)))
 
 
 def _blamed(urls: list[str], error: BaseException | None) -> list[str]:
@@ -198,10 +205,6 @@ def _blamed(urls: list[str], error: BaseException | None) -> list[str]:
     while error:
         words, error = f"{words} {error}", error.__cause__
     return [url for url in urls if shown(url).rpartition("/")[2] in words] or urls
-
-
-def _is_refusal(cause: str) -> bool:
-    return bool(re.search(r"HTTP (response|error) code\D*40[134]", cause))
 
 
 def block_counts(dataset: Dataset) -> tuple[int, int, int]:
@@ -230,9 +233,9 @@ def root_cause(error: BaseException) -> str:
     return " ".join(str(error).split()).rstrip(".")
 
 
-def _unreadable(path: str, urls: list[str], cause: str) -> str:
+def _unreadable(path: str, urls: list[str], cause: str, remedy: str) -> str:
     if is_url(path) or (urls and not re.search("No such file|Permission denied", cause)):
-        remedy = "Check the address, and that its credentials have not expired."
+        remedy = remedy or remedy_for(urls[0], cause)
     elif is_local(path) and not os.path.lexists(path) and "denied" not in cause:
         return f"{shown(path)} does not exist. Check the path."
     elif known := next((fix for sign, fix in REMEDIES.items() if re.search(sign, cause)), None):

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs
 
 from rasterpca.errors import OptionError
 from rasterpca.options import PathLike
+from rasterpca.options.given import Given
 
 _URL = re.compile(
     r"\b(https?|ftp|s3|gs|az|oss)://|/vsi(curl|s3|gs|az|adls|oss|swift)(_streaming)?[/?]",
@@ -22,12 +23,12 @@ _USER_AND_PASSWORD = re.compile(r"(?<=://)([^/?#\s]*@|[^/?#\s:[]*:(?!\d*([/?#\s]
 
 
 def is_url(path: str) -> bool:
-    return bool(_URL.search(path) and _GDAL_NAME.match(path))
+    return bool(_URL.search(path) and _GDAL_NAME.match(path)) and not isinstance(path, Given)
 
 
 def is_local(path: str) -> bool:
-    """Whether this is a plain file name, not a URL, an archive's member or a subdataset."""
-    return not _GDAL_NAME.match(path) or os.path.exists(path)
+    """Whether this is a plain file name, not a URL, a member, a subdataset or an object."""
+    return not isinstance(path, Given) and (not _GDAL_NAME.match(path) or os.path.exists(path))
 
 
 def is_subdataset(path: str) -> bool:
@@ -45,6 +46,17 @@ def file_on_disk(path: str) -> str | None:
     inner = match[1] if (match := _SUBDATASET.match(path)) else path
     file = (archive_member(inner) or [inner])[0]
     return os.path.abspath(file) if os.path.isfile(file) else None
+
+
+def is_store(path: PathLike) -> bool:
+    """Whether this is a Zarr store: a folder that counts as one file."""
+    marks = (".zgroup", ".zarray", "zarr.json")
+    return any(os.path.isfile(os.path.join(path, mark)) for mark in marks)
+
+
+def files_in(path: Path) -> list[Path]:
+    """The files of a Zarr store in order, or else the file itself."""
+    return sorted(filter(Path.is_file, path.rglob("*"))) if is_store(path) else [path]
 
 
 def output_path(path: PathLike) -> Path:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from rasterpca.analysis.estimator import PCA
-from rasterpca.inputs.expand import names_in
+from rasterpca.cube.given import input_names
 from rasterpca.inputs.notes import quoted
+from rasterpca.inputs.products.collection import is_search_result
 from rasterpca.io.locations import shown
 from rasterpca.jobs.result import MODEL
 from rasterpca.options import JobOptions
@@ -23,10 +23,14 @@ def command_line(command: str, options: JobOptions) -> str:
     for name, option in options.declared().items():
         value = getattr(options, name)
         if option.is_argument:
-            words += _paths(value or ())
-        elif name in options.given and option.is_recorded and value not in (None, ()):
+            words += _paths(() if value is None else value)
+        elif name in options.given and option.is_recorded and not _is_unset(value):
             words += _words(option, value)
     return " ".join(words)
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, tuple) and not value)
 
 
 def _words(option: Option, value: Any) -> Iterator[str]:
@@ -34,7 +38,7 @@ def _words(option: Option, value: Any) -> Iterator[str]:
         flags = (option.flags or "").split("/")
         yield from (flag for flag in flags if flag.startswith("--no-") != bool(value))
     elif option.is_path:
-        is_list = option.repeats == "list" and not isinstance(value, str | os.PathLike)
+        is_list = option.repeats == "list" and isinstance(value, list | tuple)
         for paths in value if is_list else [value]:
             yield from (option.flag, *_paths(paths))
     elif " " in option.metavar:  # a number for each word
@@ -47,4 +51,6 @@ def _words(option: Option, value: Any) -> Iterator[str]:
 def _paths(inputs: Any) -> list[str]:
     if isinstance(inputs, PCA):  # which has no file but the result's own
         return [MODEL]
-    return [quoted(shown(path)) for path in names_in(inputs)]
+    if is_search_result(inputs):  # listing a search's items would repeat it
+        return [quoted("<ItemCollection>")]
+    return [quoted(shown(path)) for path in input_names(inputs)]

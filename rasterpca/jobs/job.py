@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
 from pathlib import Path
@@ -20,7 +20,14 @@ from rasterpca.core.reduction import NO_MARGIN, Margin
 from rasterpca.core.summary import Summary
 from rasterpca.cube.open import reader_for
 from rasterpca.cube.pixels import FileScene, Pixels
-from rasterpca.cube.write import Output, add_overviews, disk_needed, merge_bands, write_outputs
+from rasterpca.cube.write import (
+    Output,
+    add_overviews,
+    check_writers,
+    disk_needed,
+    merge_bands,
+    write_outputs,
+)
 from rasterpca.engine.budget import Budget
 from rasterpca.engine.cluster import client_of, connected
 from rasterpca.errors import InputError, OptionError
@@ -28,6 +35,7 @@ from rasterpca.inputs.fill import fill_notes, presumed_fill_notes
 from rasterpca.io.fingerprints import fingerprint
 from rasterpca.io.json_text import write_json
 from rasterpca.io.locations import output_path, shown
+from rasterpca.io.read.arrays import GivenRaster
 from rasterpca.io.read.scratch import Scratch
 from rasterpca.io.tiling import LARGEST_CHUNK_BYTES
 from rasterpca.io.write.geotiff import File, retag_statistics
@@ -36,7 +44,7 @@ from rasterpca.jobs.command_line import command_line
 from rasterpca.jobs.replacing import replaced_files
 from rasterpca.jobs.result import PAGE, REPORT, Result
 from rasterpca.jobs.scenes import Stacks
-from rasterpca.options import JobOptions, PathLike, Resources
+from rasterpca.options import LOCAL, JobOptions, PathLike, Resources
 from rasterpca.options.writing import Writing
 from rasterpca.report.html.layout import Panel
 from rasterpca.report.section import Report, Section
@@ -76,13 +84,17 @@ class Job:
                 f"Give -o {shown(self.folder.with_suffix(''))}"
             )
         self._writing = self.options if isinstance(self.options, Writing) else Writing()
-        rasters = [name for raster in self.rasters for name in raster.names]
+        rasters = [self.raster_name(name) for raster in self.rasters for name in raster.names]
         self._names = [Path(scene, name).as_posix() for scene in self.stacks for name in rasters]
         self._names += self.documents
         area = sum(stack.grid.window.area for stack in self.stacks.values())
         least = area * sum(raster.least_bytes for raster in self.rasters)
         most = area * sum(raster.most_bytes for raster in self.rasters)
         self._disk_bytes = disk_needed(least, self._writing)[0], disk_needed(most, self._writing)[1]
+
+    def raster_name(self, name: str) -> str:
+        """What a raster that was planned as `name` is called on disk, as pcs.zarr for pcs.tif."""
+        return self._writing.file_name(name)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -93,7 +105,7 @@ class Job:
             return [*replaced_files(self.folder, self.command, self._names), *self.leftovers()]
 
         with (
-            connected(Resources.of(self.options)) as self.resources,
+            connected(self._usable_resources()) as self.resources,
             staged(
                 self.folder,
                 self._names,
@@ -102,16 +114,19 @@ class Job:
                 earlier=earlier,
                 bytes_needed=self._disk_bytes[0],
             ) as self.stage,
-            no_fork,
         ):
-            yield
+            grids = [stack.grid for stack in self.stacks.values()]
+            check_writers(self._writing, self.resources, grids, self.stage, self.folder)
+            with no_fork:
+                yield
             for stack in self.stacks.values():
                 stack.check_unchanged()
 
     def open(self, stacks: Stacks, *, reads_twice: bool, weight: int = 1) -> Pixels:
         """Open the scenes, for work that takes `weight` times the usual memory."""
         scratch = None
-        if reads_twice and client_of(self.resources) is None:
+        # Workers that write stores have shown that they share the folder.
+        if reads_twice and (self._writing.format == "zarr" or not client_of(self.resources)):
             scratch = Scratch.beside_output(self.stage, self._disk_bytes[1], len(stacks))
         self.scenes = [
             FileScene(reader_for(stack, self.resources, scratch, weight), name)
@@ -143,7 +158,7 @@ class Job:
         self._check_values(pooled[0])
         for rasters in scenes:
             for files, summaries in zip(rasters, pooled, strict=True):
-                if len(scenes) > 1:
+                if len(scenes) > 1 and self._writing.format == "gtiff":
                     for file in files:
                         retag_statistics(file, summaries)
                 add_overviews(files, self._writing, self.resources)
@@ -165,7 +180,14 @@ class Job:
         if REPORT in names:
             report["fingerprints"] = {n: fingerprint(self.stage / n) for n in names if n != REPORT}
             write_json(self.stage / REPORT, report)
-        return Result(report, self.folder, model)
+        return Result(report, self.folder, model, _cover=cover)
+
+    def _usable_resources(self) -> Resources:
+        """Pixels that are in memory are not sent to a cluster."""
+        paths = {band.raster.path for stack in self.stacks.values() for band in stack.bands}
+        is_held = any(isinstance(path, GivenRaster) and path.value.is_held for path in paths)
+        resources = Resources.of(self.options)
+        return replace(resources, scheduler=LOCAL) if is_held else resources
 
     def _write_scene(
         self, scene: FileScene, outputs: Sequence[Output], margin: Margin

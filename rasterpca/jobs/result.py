@@ -14,12 +14,14 @@ from rasterpca.report.section import Report
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from rasterpca.report.html.layout import Panel
+
 MODEL, REPORT, PAGE = "model.json", "report.json", "report.html"
 
 
 @dataclass(frozen=True)
 class Result:
-    """A finished job.
+    """A finished job. A notebook shows its picture, tables and notes.
 
     Attributes
     ----------
@@ -39,6 +41,7 @@ class Result:
     folder: Path
     _model: Model | None = None
     objects: DataFrame | None = None
+    _cover: Panel | None = None
 
     @cached_property
     def pca(self) -> PCA:
@@ -56,3 +59,8 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result in {self.folder}: {', '.join(self.report['files'])}>"
+
+    def _repr_html_(self) -> str:
+        from rasterpca.jobs.display import result_html
+
+        return result_html(repr(self)[1:-1], self.report, self._cover, self.files)

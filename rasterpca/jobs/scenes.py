@@ -7,19 +7,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
+from typing import Any
 
 from rasterpca.core.model import Model
 from rasterpca.core.variables import best_known, guessed_pairs, matching_order
 from rasterpca.core.wording import listed
+from rasterpca.cube.given import input_names, is_cube, plan_inputs
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.empty import without_empty_bands
-from rasterpca.inputs.expand import Inputs, named_paths, names_in
+from rasterpca.inputs.expand import Inputs, is_name, named_paths
 from rasterpca.inputs.grids import OutsideBoundsError
 from rasterpca.inputs.names import numbered
 from rasterpca.inputs.notes import files_of
-from rasterpca.inputs.plan import Purpose, plan
+from rasterpca.inputs.plan import Purpose
+from rasterpca.inputs.products.collection import is_search_result, is_stac_object, items_at
 from rasterpca.inputs.sampled_fill import with_sampled_fill
-from rasterpca.io.locations import anchored, shown
+from rasterpca.io.locations import anchored, is_local, shown
 from rasterpca.io.read.source import Stack
 from rasterpca.options import Reading
 
@@ -31,18 +34,17 @@ def plan_scenes(
 ) -> Stacks:
     """Describe what to read, from the files' headers."""
     reading, inputs = Reading.of(reading), () if inputs is None else inputs
-    if not scenes:
-        return {"": plan(inputs, reading, purpose).stack}
-    if names_in(inputs):
+    if not (paths := _names_by_scene(scenes)):
+        return {"": plan_inputs(inputs, reading, purpose).stack}
+    if input_names(inputs):
         raise OptionError("Give either inputs or --scene, not both. Is a --scene pattern unquoted?")
-    paths = list(map(names_in, [scenes] if isinstance(scenes, str | os.PathLike) else scenes))
     named = dict(
         zip(_folder_names([shown(anchored(some[0])) for some in paths]), paths, strict=True)
     )
     stacks, purpose = {}, replace(purpose, among_others=len(paths) > 1)
     for number, (name, some) in enumerate(named.items(), 1):
         try:
-            stacks[name] = plan(some, reading, purpose).stack
+            stacks[name] = plan_inputs(some, reading, purpose).stack
         except OutsideBoundsError:
             if number == len(named) and not stacks:
                 raise
@@ -77,11 +79,29 @@ def first_of(stacks: Stacks) -> Stack:
     return next(iter(stacks.values()))
 
 
+def _names_by_scene(scenes: Any) -> list[list[str]]:
+    """Each item of an ItemCollection is a scene."""
+    if is_cube(scenes):
+        raise OptionError("--scene takes a list. Give one cube for each scene, as in [a, b].")
+    is_one = is_name(scenes) or is_stac_object(scenes)
+    found = []
+    for scene in [scenes] if is_one else scenes or ():
+        if not (names := input_names(scene)):
+            raise OptionError("One --scene is empty. Name a raster or more for each.")
+        items = names if is_search_result(scene) else items_at(names[0]) if len(names) == 1 else []
+        found += [[item] for item in items] or [names]
+    return found
+
+
+def _resolved(path: str) -> str:
+    return os.path.realpath(path) if is_local(path) else path
+
+
 def _check_distinct(stacks: Stacks) -> None:
     """A scene that was given twice, under any names, would count twice in the model."""
     seen: dict[frozenset[tuple[str, int]], str] = {}
     for name, stack in stacks.items():
-        bands = frozenset((os.path.realpath(band.raster.path), band.index) for band in stack.bands)
+        bands = frozenset((_resolved(band.raster.path), band.index) for band in stack.bands)
         if seen.setdefault(bands, name) != name:
             raise InputError(f"The scene of {files_of(stack.bands)} is given twice. Give it once.")
 

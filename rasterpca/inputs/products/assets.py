@@ -34,16 +34,21 @@ def located(assets: dict[str, Json], item_path: str, copies: dict[str, str]) -> 
     return found
 
 
-def local_copies(item: Json, container: Container, metadata: Member) -> dict[str, str]:
+def local_copies(
+    item: Json, container: Container, metadata: Member, is_alone: bool = True
+) -> dict[str, str]:
     """The assets that were downloaded beside the item, or into a folder named by its ID.
 
     A name such as B04.tif says nothing of its scene, so it counts only if no other asset of this
-    item or of one beside it has that name too.
+    item or of one beside it has that name too, and only if the item `is_alone` in its file.
     """
     names = {key: _file_name(asset["href"]) for key, asset in item["assets"].items()}
     repeats = Counter(map(_file_name, {asset["href"] for asset in item["assets"].values()}))
     beside, scene = container.members(metadata.parent), str(item.get("id"))
     files = {one.name: one for one in beside if one.name in repeats and one != metadata}
+    if not is_alone:
+        own = re.compile(rf"(?<![^\W_]){re.escape(scene)}(?![^\W_])")
+        files = {name: one for name, one in files.items() if own.search(name)}
     if doubtful := [name for name in files if scene not in name]:
         for other in (one for one in beside if one.suffix.lower().endswith("json")):
             text = container.text(other) if other != metadata else ""

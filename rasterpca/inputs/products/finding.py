@@ -11,11 +11,13 @@ from pathlib import PurePath
 from rasterpca.errors import InputError
 from rasterpca.inputs.products import stac
 from rasterpca.inputs.products.assets import plain_url
+from rasterpca.inputs.products.collection import Item, is_collection, is_item, items_at, items_in
 from rasterpca.inputs.products.container import Archive, Container, Folder, Member, is_archive
 from rasterpca.inputs.products.product import Product
 from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.documents import parse_json, read_json
 from rasterpca.io.locations import is_local, is_url, shown
+from rasterpca.options.given import Given
 
 Read = Callable[[Container, Member], Product]
 
@@ -25,10 +27,18 @@ DEEPEST_METADATA = 3  # folders below the one given: unpacking often adds one or
 
 def products_at(path: str) -> list[Product]:
     """The products that `path` stands for; none if it may be a plain raster."""
+    if isinstance(path, Given):
+        return [_listed(path)] if isinstance(path.value, Item) else []
     name = PurePath(shown(path)).name
     if is_url(path) and stac.is_item_address(path):
         with _damage_named(path):
-            return [_checked(stac.product_of(read_json(plain_url(path)), plain_url(path)))]
+            document = read_json(path := plain_url(path))
+            if is_collection(document):
+                return [_listed(item) for item in items_in(document, path)]
+            return [_checked(stac.product_of(document, path))]
+    with _damage_named(path):
+        if is_local(path) and (items := items_at(path)):
+            return list(map(_listed, items))
     if os.path.isdir(path) or is_archive(path):
         return _shallowest(Folder(path) if os.path.isdir(path) else Archive(path))
     for pattern, reader in (*READERS, (stac.METADATA, stac.read)):
@@ -67,10 +77,16 @@ def _shallowest(container: Container) -> list[Product]:
     return _shallowest(Archive(archives[0])) if len(archives) == 1 else []
 
 
+def _listed(item: Given) -> Product:
+    with _damage_named(item):
+        product = stac.product_of_listed(item.value)
+    return _checked(product, f"the item {item}")
+
+
 def _is_item(container: Container, member: Member) -> bool:
     with suppress(InputError, ValueError):
         is_json = bool(stac.METADATA.fullmatch(member.name))
-        return is_json and stac.is_item(parse_json(container.text(member)))
+        return is_json and is_item(parse_json(container.text(member)))
     return False
 
 
@@ -98,10 +114,10 @@ def _damage_named(path: str) -> Iterator[None]:
         ) from None
 
 
-def _checked(product: Product) -> Product:
+def _checked(product: Product, label: str = "") -> Product:
     if not product.layers:
         raise InputError(
-            f"None of the band files that {shown(product.metadata)} describes is there. "
+            f"None of the band files that {label or shown(product.metadata)} describes is there. "
             "Put them beside it, under their own names."
         )
     return product

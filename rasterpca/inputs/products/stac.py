@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,11 @@ from dataclasses import replace
 from typing import Any
 
 from rasterpca.errors import InputError
+from rasterpca.inputs.products.access import check_access
 from rasterpca.inputs.products.assets import local_copies, located
 from rasterpca.inputs.products.codes import QualityKind
-from rasterpca.inputs.products.container import Container, Member
+from rasterpca.inputs.products.collection import Item, is_item, is_search_address
+from rasterpca.inputs.products.container import Container, Folder, Member
 from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
 from rasterpca.inputs.products.quality import ancillary_among, kinds_named
 from rasterpca.inputs.products.sensor import Json, Sensor
@@ -34,24 +37,30 @@ def read(container: Container, metadata: Member) -> Product:
     return product_of(item, container.path(metadata), copies)
 
 
+def product_of_listed(item: Item) -> Product:
+    """The product of one of a collection's items, or of an item that is an object."""
+    folder, name = os.path.split(item.location)
+    copies = {}
+    if os.path.isfile(item.location):
+        copies = local_copies(item.document, Folder(folder), Member(name), is_alone=False)
+    product = product_of(item.document, item.location, copies)
+    return replace(product, notes=(*item.notes, *product.notes))
+
+
 def is_item_address(url: str) -> bool:
-    """A file of a static catalogue, or an item of a STAC API, whose address has no suffix."""
+    """A file of a static catalogue, or an item or a search of a STAC API, which have no suffix."""
     address = shown(url).lower()
     is_api = re.search("/collections/[^/]+/items/[^/]+$", address)
-    return bool(METADATA.fullmatch(address) or (is_api and not address.endswith(RASTER_SUFFIXES)))
-
-
-def is_item(document: Any) -> bool:
-    if not (isinstance(document, dict) and "properties" in document):
-        return False
-    return "stac_version" in document or isinstance(document.get("assets"), dict)  # before 0.8
+    return is_search_address(url) or bool(
+        METADATA.fullmatch(address) or (is_api and not address.endswith(RASTER_SUFFIXES))
+    )
 
 
 def product_of(item: Any, path: str, copies: dict[str, str] | None = None) -> Product:
     """`copies` are the paths of the assets that need not be fetched, by their keys."""
     if not is_item(item):
         raise InputError(
-            f"{shown(path)} is not a single STAC item. Name an item, or the band files."
+            f"{shown(path)} is not a STAC item or ItemCollection. Name one, or the band files."
         )
     properties = item["properties"]
     sensor = next((one for one in reversed(SENSORS) if one.item_bands(item)), None)
@@ -71,6 +80,8 @@ def product_of(item: Any, path: str, copies: dict[str, str] | None = None) -> Pr
     layers = _in_sensor_order(found, bands)
     if not layers:  # another sensor, or something derived from this one, such as land cover
         sensor, bands, layers = None, (), _numbered(found)
+    for layer in [one for one in layers if one.band.default][:1]:
+        check_access(item, item["assets"][layer.aliases[0]])
     notes = note_missing(bands, layers) + (() if quality else (NO_CLOUD_LAYER,))
     if copies and any(key in copies for key in remote):
         notes += ("Files beside the item are read in place of the assets of the same names.",)

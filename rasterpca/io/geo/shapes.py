@@ -1,4 +1,4 @@
-"""Vector masks: GeoJSON, and through pyogrio GeoPackages and shapefiles."""
+"""Vector masks: GeoJSON, and through pyogrio GeoPackages and shapefiles; or shapely's objects."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from rasterpca.io.gdal import environment
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.window import NOWHERE, Window
 from rasterpca.io.locations import shown
+from rasterpca.options.given import Given
 
 GEOJSON_SUFFIXES = (".geojson", ".json")
 OGR_SUFFIXES = (".gpkg", ".shp", ".fgb", ".kml", ".zip")
@@ -33,6 +34,7 @@ class Shapes:
 
     polygons: list[Any]
     boxes: Array
+    words: str = "polygons"  # for a note
 
     @property
     def window(self) -> Window:
@@ -52,17 +54,23 @@ class Shapes:
 
 
 def is_vector(path: str) -> bool:
+    if isinstance(path, Given):
+        return hasattr(type(path.value), "__geo_interface__")
     return PurePath(shown(path)).suffix.lower() in (*GEOJSON_SUFFIXES, *OGR_SUFFIXES)
 
 
 def read_shapes(path: str, grid: Grid) -> Shapes:
-    """The polygons of a file that touch `grid`, in its pixel coordinates."""
+    """The polygons of a file or an object that touch `grid`, in its pixel coordinates."""
     import shapely  # only jobs with a vector mask pay for the import
 
     from rasterpca.io.geo.polygons import on_grid, polygons_in
 
-    is_geojson = PurePath(shown(path)).suffix.lower() in GEOJSON_SUFFIXES
-    geometries, crs = _read_geojson(path) if is_geojson else _read_with_ogr(path)
+    if isinstance(path, Given):
+        geometries, crs, words = _of_object(path.value, grid)
+    else:
+        is_geojson = PurePath(shown(path)).suffix.lower() in GEOJSON_SUFFIXES
+        geometries, crs = _read_geojson(path) if is_geojson else _read_with_ogr(path)
+        words = "polygons"
     polygons = polygons_in(geometries)
     if not polygons.size:
         raise InputError(f"{shown(path)} holds no polygon. Buffer its points or lines first.")
@@ -70,7 +78,27 @@ def read_shapes(path: str, grid: Grid) -> Shapes:
     polygons = on_grid(polygons, plane, grid)
     boxes = shapely.bounds(polygons)[:, [1, 0, 3, 2]]
     near = _touching(boxes, grid.window)
-    return Shapes(list(polygons[near]), boxes[near])
+    return Shapes(list(polygons[near]), boxes[near], words)
+
+
+def _of_object(value: Any, grid: Grid) -> tuple[Any, str | None, str]:
+    """The geometries of a GeoDataFrame, a GeoSeries or a geometry, their CRS, and words for them.
+
+    With no CRS they are in the grid's, unless they miss it and can be longitudes and latitudes.
+    """
+    import shapely.geometry
+
+    is_table = hasattr(value, "geometry") and hasattr(value, "__len__")
+    geometries = list(value.geometry) if is_table else [shapely.geometry.shape(value)]
+    if crs := getattr(value, "crs", None):
+        return geometries, crs.to_wkt() if hasattr(crs, "to_wkt") else str(crs), "polygons"
+    west, south, east, north = bounds = shapely.total_bounds(geometries or [None])
+    can_be_degrees = max(-west, east) <= 360 and max(-south, north) <= 90
+    if can_be_degrees and grid.is_on_earth and grid.unit != "degrees":
+        left, bottom, right, top = grid.bounds
+        if not ((bounds[:2] < (right, top)) & (bounds[2:] > (left, bottom))).all():
+            return geometries, LONGITUDE_LATITUDE, "polygons, taken as longitude and latitude,"
+    return geometries, grid.crs, "polygons"
 
 
 def _touching(boxes: Array, window: Window) -> Array:

@@ -40,7 +40,8 @@ def make_cloud_optimised(file: File, compress: Compression | None, threads: int)
     with no_fork, writing_errors(GDAL_NUM_THREADS=threads, INTERLEAVE_OVERVIEW="BAND"):
         if levels:
             with rasterio.open(plain, "r+") as dataset:
-                method = Resampling.mode if layout.palette else Resampling.average
+                is_discrete = layout.palette or layout.has_classes
+                method = Resampling.mode if is_discrete else Resampling.average
                 dataset.build_overviews([2**n for n in range(1, levels + 1)], method)
             check_stored(plain, layout, levels)
         side = TILE if min(layout.grid.shape) > TILE else TILE // 4  # less padding for a thin one

@@ -44,9 +44,10 @@ CODECS = {
 
 @dataclass(frozen=True)
 class Layout:
-    """A GeoTIFF's header. `dropped` bands keep their places, and hold only nodata.
+    """A raster's header. `dropped` bands keep their places, and hold only nodata.
 
     A raster of classes has a `palette`: the red, green, blue and alpha of each value.
+    `may_lack_pixels` is false where it is known that every pixel is valid.
     """
 
     grid: Grid
@@ -57,6 +58,8 @@ class Layout:
     dropped: Dropped = ()
     overviews: int = 0
     palette: Mapping[int, tuple[int, int, int, int]] = field(default_factory=dict)
+    may_lack_pixels: bool = True
+    has_classes: bool = False  # which overviews must not average, as with a palette
 
     @property
     def count(self) -> int:
@@ -67,6 +70,12 @@ class Layout:
         """The file's number for each of the `variables`."""
         dropped = dict(self.dropped)
         return [place + 1 for place in range(self.count) if place not in dropped]
+
+    @property
+    def all_variables(self) -> list[Variable]:
+        """Those of all the file's bands in their order, the dropped ones included."""
+        kept, dropped = iter(self.variables), dict(self.dropped)
+        return [dropped.get(place) or next(kept) for place in range(self.count)]
 
     @property
     def bytes(self) -> int:
@@ -83,7 +92,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class File:
-    """An output file, which holds all `bands` of a raster, or one."""
+    """An output file or Zarr store, which holds all `bands` of a raster, or one."""
 
     path: Path
     layout: Layout
@@ -231,7 +240,7 @@ def _describe(dataset: Dataset, layout: Layout) -> None:
     dataset.update_tags(**layout.tags)
     if layout.palette:
         dataset.write_colormap(1, layout.palette)
-    encoding, empty = layout.encoding, {place + 1: variable for place, variable in layout.dropped}
+    encoding = layout.encoding
     if set(encoding.scales) != {1} or any(encoding.offsets):
         own = dict(zip(layout.indexes, count(), strict=False))
         encoding = encoding.taking([own.get(index, 0) for index in dataset.indexes])
@@ -241,7 +250,7 @@ def _describe(dataset: Dataset, layout: Layout) -> None:
     if len(roles) == len(COLOURS):  # so that a GIS opens it in colour
         colours = {index: ColorInterp[str(role)] for role, index in roles.items()}
         dataset.colorinterp = [colours.get(n, ColorInterp.undefined) for n in dataset.indexes]
-    for index, variable in (variables | empty).items():
+    for index, variable in enumerate(layout.all_variables, 1):
         dataset.set_band_description(index, variable.name)
         if variable.unit:
             dataset.set_band_unit(index, variable.unit)

@@ -2,7 +2,7 @@
 
 They are written in a hidden folder beside their destination, then swapped in by renaming.
 Its owner holds a lock, which tells the next run whether the folder's owner is still alive.
-Jobs in one folder take turns to swap.
+Jobs in one folder take turns to swap. A Zarr store counts as one file.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from rasterpca.errors import OutputError
-from rasterpca.io.locations import shown
+from rasterpca.io.locations import files_in, is_store, shown
 
 # Lists the files of the result that is to be replaced, or raises OutputError if it must stay.
 Earlier = Callable[[], Sequence[str]]
@@ -49,7 +49,9 @@ def staged(
     arrive, unless they are among the `inputs`.
     """
     folder = folder.absolute()  # GDAL would take some relative names for URLs
-    protected = {_identity(path) for path in inputs} - {None}
+    read = set(map(Path, inputs))
+    read.update(filter(is_store, {parent for path in read for parent in path.parents}))
+    protected = set(map(_identity, read)) - {None}
     made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -139,12 +141,12 @@ def _swap(stage: Path, arriving: Sequence[str], leaving: Sequence[str]) -> None:
     leaving = [
         name
         for name in dict.fromkeys(leaving)
-        if (folder / name).is_file() or (folder / name).is_symlink()
+        if (folder / name).is_file() or (folder / name).is_symlink() or is_store(folder / name)
     ]
     flush = _flush if leaving else lambda *_: None
     (stage / "old").mkdir()
     (stage / "draft").write_text(json.dumps(arriving))
-    flush(stage / "draft", *(stage / "new" / name for name in arriving))
+    flush(stage / "draft", *(file for name in arriving for file in files_in(stage / "new" / name)))
     (stage / "draft").rename(stage / "journal")
     flush(stage, folder)
     for name in leaving:
@@ -176,9 +178,15 @@ def _undo_swap(stage: Path) -> None:
     for name in json.loads((stage / "journal").read_text()):
         if not (stage / "new" / name).exists() and (stage.parent / name).exists():
             _move(name, stage.parent, stage / "new")
-    for path in [path for path in (stage / "old").rglob("*") if not path.is_dir()]:
+    for path in list(_files_and_stores(stage / "old")):
         _move(str(path.relative_to(stage / "old")), stage / "old", stage.parent)
     (stage / "journal").unlink()
+
+
+def _files_and_stores(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir() if folder.exists() else ():
+        is_scene = path.is_dir() and not (path.is_symlink() or is_store(path))
+        yield from _files_and_stores(path) if is_scene else [path]
 
 
 def _move(name: str, source: Path, target: Path) -> None:
@@ -200,7 +208,7 @@ def _check_targets(
     for target in existing:
         if _identity(target) in protected:
             raise OutputError(f"{shown(target)} is an input of this job. Write somewhere else.")
-        if target.is_dir():
+        if target.is_dir() and not (target.suffix == ".zarr" and is_store(target)):
             raise OutputError(f"{shown(target)} is a folder. Move it, or write somewhere else.")
     if existing and not overwrite:
         raise OutputError(
