@@ -124,10 +124,7 @@ class Job:
 
     def open(self, stacks: Stacks, *, reads_twice: bool, weight: int = 1) -> Pixels:
         """Open the scenes, for work that takes `weight` times the usual memory."""
-        scratch = None
-        # Workers that write stores have shown that they share the folder.
-        if reads_twice and (self._writing.format == "zarr" or not client_of(self.resources)):
-            scratch = Scratch.beside_output(self.stage, self._disk_bytes[1], len(stacks))
+        scratch = self._scratch(len(stacks)) if reads_twice else None
         self.scenes = [
             FileScene(reader_for(stack, self.resources, scratch, weight), name)
             for name, stack in stacks.items()
@@ -181,6 +178,12 @@ class Job:
             report["fingerprints"] = {n: fingerprint(self.stage / n) for n in names if n != REPORT}
             write_json(self.stage / REPORT, report)
         return Result(report, self.folder, model, _cover=cover)
+
+    def _scratch(self, scenes: int) -> Scratch | None:
+        """Of a cluster's workers, only those that write stores are known to share the folder."""
+        if client_of(self.resources) and self._writing.format != "zarr":
+            return None
+        return Scratch.beside_output(self.stage, self._disk_bytes[1], scenes)
 
     def _usable_resources(self) -> Resources:
         """Pixels that are in memory are not sent to a cluster."""
