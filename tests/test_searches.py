@@ -103,6 +103,11 @@ def test_a_file_beside_a_collection_is_not_every_items(host):  # noqa: F811
     assert_array_equal(open_bands(save("search.json", items)), expected)
 
 
+def test_an_item_object_uses_the_files_beside_its_own(host):  # noqa: F811
+    Path("one.json").write_text(json.dumps(item("one", 1, {"a": f"http://{host}/forbidden/a.tif"})))
+    assert_array_equal(open_bands(pystac.Item.from_file("one.json")), PIXELS)
+
+
 def test_collections_that_are_refused(monkeypatch):
     assert "holds no items" in refusal(save("search.json", []))
     assert "the item lost" in refusal(save("search.json", [item("lost", 1, {"red": "no.tif"})]))

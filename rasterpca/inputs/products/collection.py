@@ -21,11 +21,15 @@ SEARCH_ADDRESS = re.compile(r".*/(search|collections/[^/]+/items)/?")
 
 @dataclass(frozen=True)
 class Item:
-    """An item that is no file of its own. Its assets' paths are relative to `location`."""
+    """An item that is not given by its path. Its assets' paths are relative to `location`.
+
+    If it `is_alone`, that location is its own and not a collection's.
+    """
 
     document: Json
     location: str
     notes: tuple[str, ...] = ()
+    is_alone: bool = False
 
 
 def is_item(document: Any) -> bool:
@@ -61,7 +65,7 @@ def items_of(value: Any) -> list[Given]:
     # Transforming its links would make pystac fetch the catalogue.
     document = value if isinstance(value, dict) else value.to_dict(transform_hrefs=False)
     if is_item(document):
-        return [_named(Item(document, _location(document, "")))]
+        return [_named(Item(document, _location(document, ""), is_alone=True))]
     return items_in(document, "")
 
 

@@ -42,7 +42,7 @@ def product_of_listed(item: Item) -> Product:
     folder, name = os.path.split(item.location)
     copies = {}
     if os.path.isfile(item.location):
-        copies = local_copies(item.document, Folder(folder), Member(name), is_alone=False)
+        copies = local_copies(item.document, Folder(folder), Member(name), item.is_alone)
     product = product_of(item.document, item.location, copies)
     return replace(product, notes=(*item.notes, *product.notes))
 
