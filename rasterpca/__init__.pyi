@@ -12,8 +12,8 @@ from .commands.inverse import inverse as inverse
 from .commands.orient import orient as orient
 from .commands.run import run as run
 from .commands.stretch import stretch as stretch
+from .cube.export import write_raster as write_raster
 from .cube.open import open_bands as open_bands
-from .cube.write import write_raster as write_raster
 from .errors import (
     ClusterError as ClusterError,
     InputError as InputError,

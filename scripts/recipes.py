@@ -14,6 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import rasterio
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
@@ -63,6 +64,13 @@ def make_inputs() -> None:
         )
 
     usual = (scene[3] - scene[2]) / (scene[3] + scene[2])
+    cover = np.select([scene[4] < 20, usual > 0.1], [1, 2], 3)  # water, vegetation, the rest
+    save("true_cover.tif", cover[None])
+    rows, columns = rng.integers(0, cover.shape, (300, 2)).T
+    points = geopandas.points_from_xy(*profile["transform"] @ (columns + 0.5, rows + 0.5))
+    field = geopandas.GeoDataFrame({"cover": cover[rows, columns]}, geometry=points)
+    field.set_crs(profile["crs"]).to_crs(4326).to_file("points.geojson")
+
     is_open = (scene[4] - scene[4].mean()) / scene[4].std()  # open ground browns in the dry season
     for number, month in enumerate(MONTHS):
         season = 0.05 * np.sin(2 * np.pi * number / 12) * is_open

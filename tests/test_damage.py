@@ -137,7 +137,7 @@ def test_only_damage_is_to_be_fetched_again():
         "modis.hdf": "HDF4",
         "codec.tif": "lacks that feature",
         vrt("gone.tif", bands=2): "files it refers to",
-        "catalogue.json": "not a single STAC item",
+        "catalogue.json": "not a STAC item",
     }
     for name, cause in causes.items():
         line = refusal(name)

@@ -88,3 +88,10 @@ def test_clusters_lie_on_the_scene():
         classes = clusters.read(1)
     sea = np.median(classes[is_sea])
     assert ((classes == sea) == is_sea).mean() > 0.95
+
+
+def test_the_classifier_finds_the_planted_cover():
+    with opened("cover.tif") as cover, opened("true_cover.tif") as truth:
+        assert (cover.dtypes, cover.nodata, cover.crs) == (("uint8",), 255, truth.crs)
+        assert cover.transform.almost_equals(truth.transform)
+        assert (cover.read() == truth.read()).mean() > 0.95

@@ -189,8 +189,8 @@ def test_zip_with_backslashes():
 
 
 def test_json_that_is_no_item():
-    Path("search.json").write_text('{"type": "FeatureCollection", "features": []}')
-    assert "not a single STAC item" in refusal("search.json")
+    Path("search.json").write_text('{"type": "FeatureCollection", "features": [{}]}')
+    assert "not a STAC item or ItemCollection" in refusal("search.json")
 
 
 @pytest.mark.parametrize("given", ["hls", "hls/*.tif", "in another case"])

@@ -14,7 +14,7 @@ from rasterpca.core.reduction import Chunk, Reduction
 from rasterpca.core.variables import Dropped, Variable
 from rasterpca.core.wording import listed
 from rasterpca.cube.bands import Bands
-from rasterpca.cube.open import cube_of, reader_for
+from rasterpca.cube.open import cube_of, readers_for
 from rasterpca.cube.pixels import Pixels, Scene
 from rasterpca.errors import InputError
 from rasterpca.inputs.plan import Purpose, plan
@@ -28,7 +28,7 @@ def noise_moments(noise: Any, pixels: Pixels) -> Moments:
     if isinstance(noise, str | os.PathLike):
         label = f"--noise {shown(os.fspath(noise))}"
         stack = plan(noise, Reading(), Purpose(as_drawing=True)).stack
-        noise = cube_of(reader_for(stack, pixels.resources))
+        noise = cube_of(readers_for([stack], pixels.resources)[0])
     frame = Bands.of(noise)
     order = _same_bands(bands, pixels.scenes[0].stored_as[1], frame, label)
     chosen = replace(frame, pixels=frame.pixels[order].rechunk({0: -1}))

@@ -55,31 +55,35 @@ def change(options: ChangeOptions) -> "Result":
     from rasterpca.analysis.change.polygons import patch_table, write_polygons
     from rasterpca.core.change.alteration import MOST_PAIRS
     from rasterpca.core.encoding import Encoding
+    from rasterpca.cube.given import plan_inputs_together
     from rasterpca.cube.write import Output
     from rasterpca.engine.chunks import as_chunks
     from rasterpca.engine.executor import Total
     from rasterpca.inputs.empty import without_empty_bands
-    from rasterpca.inputs.plan import Purpose, plan_together
+    from rasterpca.inputs.plan import Purpose
     from rasterpca.inputs.sampled_fill import with_sampled_fill
     from rasterpca.io.geo.areas import PixelAreas
-    from rasterpca.jobs.job import PlannedRaster
-    from rasterpca.jobs.pair import PairJob
+    from rasterpca.jobs.job import Job, PlannedRaster
     from rasterpca.jobs.result import PAGE, REPORT
     from rasterpca.report.sections.change import ChangePictures, change_sections
 
     dates, reading = (options.before, options.after), Reading.of(options)
-    stacks = [one.stack for one in plan_together(dates, reading, Purpose(believes_clouds=True))]
+    plans = plan_inputs_together(dates, reading, Purpose(believes_clouds=True))
+    stacks = [one.stack for one in plans]
     planned = [PlannedRaster([MAGNITUDE], 4, 4), PlannedRaster([CHANGE], 1, 1)]
     if options.variates:
         pairs = min(MOST_PAIRS, *(len(stack.bands) for stack in stacks))
         planned.append(PlannedRaster([VARIATES], 4, 4 * pairs))
     documents = [POLYGONS, REPORT, *([PAGE] if options.plots else [])]
-    job = PairJob(
-        "change", options, options.output, {"": stacks[0]}, planned, documents, stacks[1].files
+    job = Job(
+        "change", options, options.output, {"": stacks[0]}, planned, documents, beside=stacks[1:]
     )
     with job.running():
         stacks = [with_sampled_fill(without_empty_bands(stack, least=1)) for stack in stacks]
-        before, after = job.open_pair(*stacks)
+        job.open({"": stacks[0]}, reads_twice=True, beside=stacks[1:])
+        (before,), (after,) = job.scenes, job.scenes_beside
+        for date in (before, after):  # so that the first pass keeps what the last needs
+            date.reader.blocks.expect_overlap()
         found = find_change(before, after, options, job.resources)
 
         classes = Output.of(

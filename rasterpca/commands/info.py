@@ -38,15 +38,15 @@ def info(options: InfoOptions) -> "Report":
     ['b1', 'b2', 'b3', 'b4', 'b5', 'b7']
     """
     from rasterpca.core.model import check_units, checked_components
+    from rasterpca.cube.given import plan_inputs
     from rasterpca.inputs.empty import without_empty_bands
-    from rasterpca.inputs.plan import plan
     from rasterpca.inputs.sampled_fill import with_sampled_fill
     from rasterpca.jobs.rasters import planned_scores
     from rasterpca.report.section import Report
     from rasterpca.report.sections.inventory import inventory_section
 
     analysis = Analysis(n_components=options.n_components, standardize=options.standardize)
-    planned = plan(options.inputs, Reading.of(options))
+    planned = plan_inputs(options.inputs, Reading.of(options))
     stack = without_empty_bands(planned.stack, most_chunks=MOST_CHUNKS)
     stack = with_sampled_fill(stack, is_thorough=True)
     checked_components(analysis.n_components, len(stack.bands))

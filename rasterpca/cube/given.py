@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import chain
 from typing import Any
 
 import dask.array as da
@@ -16,7 +18,7 @@ from rasterpca.cube.bands import CLOUD, FIT, MODEL_ID, NODATA_GIVEN, Bands
 from rasterpca.cube.foreign import Data, Packing, check_bands_come_first
 from rasterpca.cube.write import three_dimensional
 from rasterpca.inputs.expand import names_in
-from rasterpca.inputs.plan import PLAIN, Plan, Purpose, plan
+from rasterpca.inputs.plan import PLAIN, Plan, Purpose, plan_together
 from rasterpca.inputs.products.collection import is_stac_object
 from rasterpca.io.geo.coordinates import grid_of
 from rasterpca.io.read.arrays import ArrayDataset, GivenRaster
@@ -43,15 +45,21 @@ def input_names(inputs: Any) -> list[str]:
 
 def plan_inputs(inputs: Any, reading: Reading, purpose: Purpose = PLAIN) -> Plan:
     """As `plan`, for inputs that may include cubes."""
-    names = input_names(inputs)
-    given = (one for one in names if isinstance(one, Given) and is_cube(one.value))
+    return plan_inputs_together([inputs], reading, purpose)[0]
+
+
+def plan_inputs_together(groups: Sequence[Any], reading: Reading, purpose: Purpose) -> list[Plan]:
+    """As `plan_together`, for inputs that may include cubes."""
+    named = list(map(input_names, groups))
+    given = (one for one in chain(*named) if isinstance(one, Given) and is_cube(one.value))
     cubes = {one: _bands_of(one.value) for one in given}
     rasters: dict[str, str] = {one: _raster(bands, one.key) for one, bands in cubes.items()}
-    planned = plan([rasters.get(name, name) for name in names], reading, purpose)
-    stack = planned.stack
-    for bands in cubes.values():
-        stack = _with_own_settings(stack, bands)
-    return replace(planned, stack=stack)
+    paths = [[rasters.get(name, name) for name in names] for names in named]
+    plans = []
+    for names, planned in zip(named, plan_together(paths, reading, purpose), strict=True):
+        own = (bands for one, bands in cubes.items() if one in names)
+        plans.append(replace(planned, stack=reduce(_with_own_settings, own, planned.stack)))
+    return plans
 
 
 def _bands_of(data: Data) -> Bands:

@@ -1,6 +1,6 @@
 """The cube: bands as a lazy (band, y, x) DataArray. Nothing after it knows about formats."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Annotated, Any
@@ -63,19 +63,22 @@ def open_bands(options: OpenOptions) -> xr.DataArray:
     """
     stack = plan(options.inputs, Reading.of(options)).stack
     stack = with_sampled_fill(without_empty_bands(stack), is_thorough=True)
-    return cube_of(reader_for(stack, Resources(memory=options.memory)))
+    return cube_of(readers_for([stack], Resources(memory=options.memory))[0])
 
 
-def reader_for(
-    stack: Stack, resources: Resources, scratch: Scratch | None = None, weight: int = 1
-) -> Reader:
-    """Its chunks are smaller for work that takes `weight` times the usual memory."""
-    chunk = chunk_for(stack, weight)
-    rows, columns = map(min, chunk, stack.grid.shape)
-    size = len(stack.bands) * rows * columns * np.dtype(stack.dtype).itemsize
-    return Reader(
-        stack, chunk, Budget.of(resources).spare_bytes(CHUNK_FOOTPRINT * size * weight), scratch
-    )
+def readers_for(
+    stacks: Sequence[Stack], resources: Resources, scratch: Scratch | None = None, weight: int = 1
+) -> list[Reader]:
+    """For stacks on one grid that are read together, and so share their chunks and the memory.
+
+    The chunks are smaller for work that takes `weight` times the usual memory.
+    """
+    whole = replace(stacks[0], bands=tuple(band for stack in stacks for band in stack.bands))
+    chunk = chunk_for(whole, weight)
+    rows, columns = map(min, chunk, whole.grid.shape)
+    size = len(whole.bands) * rows * columns * np.dtype(whole.dtype).itemsize
+    spare = Budget.of(resources).spare_bytes(CHUNK_FOOTPRINT * size * weight) // len(stacks)
+    return [Reader(stack, chunk, spare, scratch) for stack in stacks]
 
 
 def cube_of(reader: Reader) -> xr.DataArray:

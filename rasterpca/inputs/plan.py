@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from rasterpca.core.encoding import can_hold
 from rasterpca.core.forking import no_fork
 from rasterpca.core.model import check_band_count
 from rasterpca.errors import InputError
-from rasterpca.inputs.expand import Inputs, expand, named_paths
+from rasterpca.inputs.expand import Inputs, expand, is_name, named_paths
 from rasterpca.inputs.grids import output_grid
 from rasterpca.inputs.masks import user_mask, with_quality
 from rasterpca.inputs.names import with_distinct_names
@@ -24,7 +25,7 @@ from rasterpca.inputs.units import overridden
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.locations import anchored, shown
 from rasterpca.io.read.source import Band, Exclusion, Stack
-from rasterpca.options import PathLike, Reading
+from rasterpca.options import Reading
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def _planned(
             clouds += [unfitted] if unfitted and unfitted not in clouds else []
         bands += masked
 
-    def mask(path: PathLike | None, limits: str) -> tuple[Exclusion, ...]:
+    def mask(path: Any, limits: str) -> tuple[Exclusion, ...]:
         if not path:
             return ()
         found = user_mask(anchored(path), reading.invert_mask, bands[0], grid)
@@ -136,7 +137,7 @@ def _planned(
         clouds=tuple(clouds),
         other_files=(
             *(path for path in named if path not in results),
-            *map(anchored, filter(None, (reading.mask, reading.fit_mask))),
+            *(anchored(one) for one in (reading.mask, reading.fit_mask) if is_name(one)),
         ),
         notes=tuple(dict.fromkeys(notes)),
         finds_fill=reading.fills is None and not purpose.as_drawing,

@@ -18,7 +18,7 @@ from rasterpca.core.forking import no_fork
 from rasterpca.core.model import Model
 from rasterpca.core.reduction import NO_MARGIN, Margin
 from rasterpca.core.summary import Summary
-from rasterpca.cube.open import reader_for
+from rasterpca.cube.open import readers_for
 from rasterpca.cube.pixels import FileScene, Pixels
 from rasterpca.cube.write import (
     Output,
@@ -31,12 +31,14 @@ from rasterpca.cube.write import (
 from rasterpca.engine.budget import Budget
 from rasterpca.engine.cluster import client_of, connected
 from rasterpca.errors import InputError, OptionError
+from rasterpca.inputs.expand import is_name
 from rasterpca.inputs.fill import fill_notes, presumed_fill_notes
 from rasterpca.io.fingerprints import fingerprint
 from rasterpca.io.json_text import write_json
-from rasterpca.io.locations import output_path, shown
+from rasterpca.io.locations import anchored, file_on_disk, output_path, shown
 from rasterpca.io.read.arrays import GivenRaster
 from rasterpca.io.read.scratch import Scratch
+from rasterpca.io.read.source import Stack
 from rasterpca.io.tiling import LARGEST_CHUNK_BYTES
 from rasterpca.io.write.geotiff import File, retag_statistics
 from rasterpca.io.write.staging import Earlier, staged
@@ -66,7 +68,8 @@ class Job:
 
     `stacks` are its scenes by name, and `other_inputs` further files that must not be replaced.
     `documents` are its files other than the `rasters`. `leftovers` finds the files of an earlier
-    result of a command that saves no report.json to list them.
+    result of a command that saves no report.json to list them. The stacks `beside` lie on the one
+    scene's grid and are read with it, but get no rasters of their own.
     """
 
     command: str
@@ -77,6 +80,7 @@ class Job:
     documents: Sequence[str] = ()
     other_inputs: Sequence[str] = ()
     leftovers: Earlier = tuple
+    beside: Sequence[Stack] = ()
 
     def __post_init__(self) -> None:
         self.folder = output_path(self.output)
@@ -85,6 +89,7 @@ class Job:
                 f"-o {shown(self.folder)} names a file, and a result is a folder of files. "
                 f"Give -o {shown(self.folder.with_suffix(''))}"
             )
+        self._all_stacks = [*self.stacks.values(), *self.beside]
         self._writing = self.options if isinstance(self.options, Writing) else Writing()
         rasters = [self.raster_name(name) for raster in self.rasters for name in raster.names]
         self._names = [Path(scene, name).as_posix() for scene in self.stacks for name in rasters]
@@ -103,7 +108,10 @@ class Job:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Files are written in `stage`. They replace an earlier result only if all goes well."""
-        inputs = [file for stack in self.stacks.values() for file in stack.files]
+        inputs = [file for stack in self._all_stacks for file in stack.files]
+        for name, option in self.options.declared().items():  # such as --weights
+            if option.is_path and is_name(path := getattr(self.options, name)):
+                inputs += filter(None, [file_on_disk(anchored(path))])
 
         def earlier() -> list[str]:
             listed = replaced_files(self.folder, self.command, self._names)
@@ -124,16 +132,22 @@ class Job:
             check_writers(self._writing, self.resources, grids, self.stage, self.folder)
             with no_fork:
                 yield
-            for stack in self.stacks.values():
+            for stack in self._all_stacks:
                 stack.check_unchanged()
 
-    def open(self, stacks: Stacks, *, reads_twice: bool, weight: int = 1) -> Pixels:
-        """Open the scenes, for work that takes `weight` times the usual memory."""
-        scratch = self._scratch(len(stacks)) if reads_twice else None
-        self.scenes = [
-            FileScene(reader_for(stack, self.resources, scratch, weight), name)
-            for name, stack in stacks.items()
-        ]
+    def open(
+        self, stacks: Stacks, *, reads_twice: bool, weight: int = 1, beside: Sequence[Stack] = ()
+    ) -> Pixels:
+        """Open the `scenes`, for work that takes `weight` times the usual memory.
+
+        Those `beside` them become `scenes_beside`, with the same chunks.
+        """
+        scratch = self._scratch(len(stacks) + len(beside)) if reads_twice else None
+        self.scenes: list[FileScene] = []
+        for name, stack in stacks.items():
+            own, *others = readers_for([stack, *beside], self.resources, scratch, weight)
+            self.scenes.append(FileScene(own, name))
+        self.scenes_beside = list(map(FileScene, others))
         return Pixels(self.scenes, self.resources)
 
     def write(
@@ -172,7 +186,7 @@ class Job:
         self, sections: Sequence[Section], model: Model | None = None, cover: Panel | None = None
     ) -> Result:
         """Make the report, and write it if it is among the `documents`. A page needs a `cover`."""
-        for scene in self.scenes:
+        for scene in (*self.scenes, *self.scenes_beside):
             scene.close()
         page = next((name for name in self.documents if name.endswith(".html")), "")
         names = [n for n in self._names if n in (REPORT, page) or (self.stage / n).exists()]
@@ -195,7 +209,7 @@ class Job:
 
     def _usable_resources(self) -> Resources:
         """Pixels that are in memory are not sent to a cluster."""
-        paths = {band.raster.path for stack in self.stacks.values() for band in stack.bands}
+        paths = {band.raster.path for stack in self._all_stacks for band in stack.bands}
         is_held = any(isinstance(path, GivenRaster) and path.value.is_held for path in paths)
         resources = Resources.of(self.options)
         return replace(resources, scheduler=LOCAL) if is_held else resources
@@ -207,8 +221,8 @@ class Job:
         return files, write_outputs(files, self._writing, self.resources, scene, margin)
 
     def _own_section(self, names: list[str]) -> Section:
-        grids, notes = [], [*self._styling.notes]
-        for scene in self.scenes:
+        grids, notes, scenes = [], [*self._styling.notes], [*self.scenes, *self.scenes_beside]
+        for scene in scenes:
             label = f"{scene.name}: " if scene.name else ""
             grids.append(f"{label}{scene.stack.grid}")
             found = presumed_fill_notes(scene.reader), fill_notes(scene.fill, scene.stack.bands)
@@ -220,8 +234,8 @@ class Job:
             "command": self.command,
             "command_line": command_line(self.command, self.options),
             "files": names,
-            "notes": notes,
-            "scenes": [scene_heading(scene.stack) for scene in self.scenes],
+            "notes": (notes := list(dict.fromkeys(notes))),
+            "scenes": [scene_heading(scene.stack) for scene in scenes],
             "grids": grids,
         }
         return Section(values=values, notes=notes)

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from rasterpca.errors import OptionError
 from rasterpca.options.declaration import Option, Options
+from rasterpca.options.given import ArrayLike, Geometry, Stac, named_mask
 from rasterpca.options.parsing import parse_components, parse_fills, parse_flips, parse_size
 
 MethodName = Literal["pca", "mnf", "maf", "ica", "eof"]  # each is a file in core/methods
@@ -20,7 +21,9 @@ Scaling = Literal["none", "whiten", "sqrt"]
 Clouds = Literal["mask", "score", "fit"]
 Resampling = Literal["nearest", "bilinear", "cubic", "lanczos", "average", "mode"]
 PathLike = str | os.PathLike[str]
-Inputs = PathLike | Iterable[PathLike]
+Input = PathLike | ArrayLike | Stac
+Inputs = Input | Iterable[Input]
+Mask = PathLike | ArrayLike | Geometry
 BandList = str | Sequence[str | int]
 Nodata = float | str | Sequence[float] | None
 Progress = Callable[[str, int, int], None]
@@ -98,7 +101,7 @@ class Reading(Options, title="Input"):
     ] = None
     nodata: Annotated[Nodata, NODATA] = None
     mask: Annotated[
-        PathLike | None,
+        Mask | None,
         Option(
             "Use only these pixels: a raster (non-zero keeps) or polygons.",
             "FILE",
@@ -107,7 +110,7 @@ class Reading(Options, title="Input"):
         ),
     ] = None
     fit_mask: Annotated[
-        PathLike | None,
+        Mask | None,
         Option(
             "Fit on these pixels alone, and still write the others.",
             "FILE",
@@ -147,10 +150,8 @@ class Reading(Options, title="Input"):
     def __post_init__(self) -> None:
         super().__post_init__()
         _ = self.fills
-        for option, path in (("--mask", self.mask), ("--fit-mask", self.fit_mask)):
-            if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
-                given = "empty" if isinstance(path, str) else f"a {type(path).__name__}"
-                raise OptionError(f"{option} is {given}. Give the name of a file.")
+        self.mask = named_mask(self.mask, "--mask")
+        self.fit_mask = named_mask(self.fit_mask, "--fit-mask")
         if isinstance(self.bands, Integral):
             self.bands = (int(self.bands),)
         if isinstance(self.exclude_bands, Integral):

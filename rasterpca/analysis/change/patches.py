@@ -113,7 +113,11 @@ def _merged(first: _Found, second: _Found) -> _Found:
     tally = Tally(
         *map(sum, zip(*(vars(one.tally).values() for one in (first, second)), strict=True))
     )
-    if first.open is None or sum(map(len, first.open)) > MOST_OPEN_RUNS:
+    if (
+        first.open is None
+        or second.open is None
+        or sum(map(len, first.open + second.open)) > MOST_OPEN_RUNS
+    ):
         return _Found(tally, None, [], first.largest)
     largest = _largest(np.concatenate([first.largest, second.largest]))
     kept = [
@@ -121,7 +125,7 @@ def _merged(first: _Found, second: _Found) -> _Found:
         for runs, sizes in second.closed
         for big in [sizes > _floor(largest)]
     ]
-    return _Found(tally, first.open + (second.open or []), first.closed + kept, largest)
+    return _Found(tally, first.open + second.open, first.closed + kept, largest)
 
 
 def _finished(areas: PixelAreas, found: _Found) -> Patches:

@@ -86,6 +86,13 @@ class VariableView:
         self._dataset.close()
 
     @cached_property
+    def descriptions(self) -> Sequence[str | None]:
+        """rioxarray and our Zarr stores list the bands' names in this attribute."""
+        names = self._array.attributes.get("long_name")
+        is_per_band = isinstance(names, list) and len(names) == self.count
+        return list(map(str, names or ())) if is_per_band else self.__getattr__("descriptions")
+
+    @cached_property
     def block_shapes(self) -> list[Span]:
         if self._by_driver:
             return self._dataset.block_shapes

@@ -67,7 +67,9 @@ class BlockReader:
         self._share_on_disk = scratch.capacity / max(total, 1) if scratch else 0
         self._owner = uuid4().hex
         self.is_last_pass = False
-        weakref.finalize(self, pools.release, self._owner)
+        # Lets go of files and cached blocks, in any process. A later read takes them up again.
+        self.close = partial(pools.release, self._owner)
+        weakref.finalize(self, self.close)
 
     def expect_overlap(self) -> None:
         """From now on chunks have margins, so every block serves several of them."""
@@ -77,10 +79,6 @@ class BlockReader:
             }
         if not self._all_in_memory:
             self._capacity = self._shared_bytes(rows_of_margin=2)
-
-    def close(self) -> None:
-        """Let go of files and cached blocks. A later read takes them up again."""
-        pools.release(self._owner)
 
     def read(self, planes: Planes, window: Window) -> Array:
         """A (plane, row, column) array that the caller must not change."""

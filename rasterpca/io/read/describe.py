@@ -17,6 +17,7 @@ from rasterpca.io.gdal import Dataset, are_stored, block_counts, inspect
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.window import Shape
 from rasterpca.io.locations import file_on_disk, is_local, is_url, shown
+from rasterpca.io.read.arrays import GivenRaster
 from rasterpca.io.read.band_tags import band_tags
 from rasterpca.io.read.source import MODEL_TAG, ORIGIN_TAG, Band, Flags, Planes, Raster
 from rasterpca.io.read.truncation import check_length
@@ -40,6 +41,8 @@ class Header:
 
 def describe(path: str, fills: tuple[float, ...] | None = None) -> Header:
     """Read a raster's header. `fills`, if given, replace the nodata that it declares."""
+    if isinstance(path, GivenRaster):
+        return Header(path.value.bands(path, fills), [])
     return inspect(path, lambda dataset: _header(dataset, path, fills))
 
 

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import get_ident
 from typing import Any
+from uuid import uuid4
 
 from rasterpca.core.strips import Array
 
@@ -57,6 +57,6 @@ class Scratch:
             self._uniform[name] = values[0]
             return
         with suppress(OSError):  # without the copy, the next pass is only slower
-            draft = self.folder / f"draft-{get_ident()}"
+            draft = self.folder / f"draft-{uuid4().hex}"
             draft.write_bytes(values.data)
             draft.replace(path)

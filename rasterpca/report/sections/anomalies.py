@@ -54,7 +54,7 @@ class AnomalyPictures:
 
     def score(self) -> Iterator[object]:
         limits = stretch_of(self._score.layers[0], percentiles=(2, 99.5))
-        yield self._score.panel(Ramp.sequential(limits), "score.tif")
+        yield self._score.panel(Ramp.sequential(limits), "Score")
 
     def close_ups(self, table: Columns) -> Iterator[object]:
         yield (

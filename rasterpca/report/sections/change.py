@@ -161,7 +161,7 @@ def _largest(found: Change, patches: Patches, table: Columns) -> Section:
         share = percent(patches.areas.sum() / patches.tally.area)
         notes.append(
             f"changes.geojson has reached its limit: its {outlined:,} polygons hold {share} of the "
-            "changed area. change.tif has it all."
+            "changed area. The change raster has it all."
         )
     if not outlined:
         return Section(values=values, notes=notes)

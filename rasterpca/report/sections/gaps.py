@@ -43,7 +43,7 @@ def gap_section(model: Model, statistics: Statistics) -> Section:
 
     def draw() -> Iterator[object]:
         yield (
-            "A missing value is predicted from the pixel's other bands; observed.tif counts those. "
+            "A missing value is predicted from the pixel's other bands; the raster named observed counts those. "
             "Where that prediction errs alike at neighbouring pixels, the errors seen around a gap "
             "are spread into it. The fill error was measured by hiding blocks of observed values. "
             "At 100 %, a prediction is no better than the band's mean."
