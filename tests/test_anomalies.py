@@ -105,3 +105,16 @@ def test_pixels_that_never_have_all_bands_are_refused():
     values = with_targets(6)
     values[0, :50], values[1, 50:] = np.nan, np.nan
     assert "Too few pixels" in refusal(write("a.tif", values), command="anomalies")
+
+
+def test_a_stray_value_hides_no_target():
+    values = with_targets()
+    values[:, 105, 80] = -3.4e38
+    score = rasterpca.anomaly_score(values, nodata="none")[:95]
+    assert np.unravel_index(score.argmax(), score.shape) == TARGETS[0]
+
+
+def test_pixels_that_are_dropped_for_one_band_are_noted():
+    values = with_targets(6)
+    values[2, :60] = np.nan
+    assert any("55% of the pixels" in note for note in anomalies(values, "--no-plots")["notes"])

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import shapely
+import xarray as xr
 from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 from pyproj import Geod
@@ -260,3 +261,40 @@ def test_thin_rasters_have_a_page(shape):
     paths = write("a.tif", GROUND[part]), write("b.tif", later()[part])
     assert report(*paths, command="change")["n_pixels"] == shape[0] * shape[1]
     assert "Histogram" in Path("pca_out/report.html").read_text("utf-8")
+
+
+def test_calm_sea_does_not_make_the_land_look_changed():
+    rng = np.random.default_rng(0)
+    land = GROUND, later(FIELD) + rng.normal(0, 3, GROUND.shape)
+    level = np.array([70, 50, 35, 12, 8, 7])[:, None, None]
+    dates = (np.hstack([one, level + rng.normal(0, 0.5, (6, 480, 200))]) for one in land)
+    assert kappa(FIELD, rasterpca.detect_change(*dates).change.values[:160]) > 0.9
+
+
+@pytest.mark.parametrize("later_bands", [[1, 2, 3], [1, 2, 3, 4, 5]])
+def test_a_scene_has_not_changed_from_other_bands_of_itself(later_bands):
+    roles = np.array(["blue", "green", "red", "nir", "swir16", "swir22"])
+    cube = xr.DataArray(GROUND, {"band": roles}, ("band", "y", "x"))
+    assert rasterpca.detect_change(cube[:5], cube[later_bands]).change.sum() == 0
+
+
+def test_one_stray_value_and_images_of_two_dimensions():
+    after = later(FIELD)[3]
+    after[5, 5] = -3.4e38
+    found = rasterpca.detect_change(GROUND[3], after, nodata="none").change.values
+    assert (found[5, 5], kappa(FIELD, found) > 0.95) == (1, True)
+
+
+def test_a_patch_around_a_pole_is_outlined():
+    change(GROUND, later(FIELD), crs="EPSG:3031", transform=Affine(100, 0, -8000, 0, -100, 5000))
+    outline = shapely.geometry.shape(features()[0]["geometry"])
+    assert outline.is_valid
+    area = Geod(ellps="WGS84").geometry_area_perimeter(outline)[0]
+    assert features()[0]["properties"]["area"] == pytest.approx(area, rel=0.01)
+
+
+def test_equal_patches_at_the_limit_go_by_their_place(small_chunks, monkeypatch):
+    monkeypatch.setattr(patches, "MOST_POLYGONS", 30)
+    change(GROUND, GROUND + 60 * marked(np.s_[4::8, 4::8]) * BURN[:, None] / 10, **TILES)
+    places = [(one["properties"]["row"], one["properties"]["column"]) for one in features()]
+    assert places == [(4.5 + n // 25 * 8, 4.5 + n % 25 * 8) for n in range(30)]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.signal
 from numpy.testing import assert_allclose
 from support import refusal, report, smooth, write
 
@@ -82,3 +83,30 @@ def test_a_dark_frame_in_dn_takes_the_scale_and_keeps_its_zeros():
 def test_an_unfit_frame_is_refused(dark, method, status, words):
     paths = write("a.tif", planted(5, 20, 2)), write("dark.tif", dark)
     assert words in refusal(paths[0], "--method", method, "--noise", paths[1], status=status)
+
+
+def without_trend(values):
+    return scipy.signal.detrend(values, axis=0)
+
+
+@pytest.mark.parametrize(
+    ("method", "values"),
+    [
+        ("eof", lambda: without_trend(planted(60, 30, 3))),
+        ("pca", lambda: np.concatenate([one := planted(50, 30, 3), one.mean(axis=0)[None]])),
+        ("pca", lambda: planted(30, 30, 3).repeat(2, axis=0).astype("float32")),
+        ("pca", lambda: planted(12, 60, 3) * np.array([0.1] + [1] * 11)[:, None, None]),
+        ("eof", lambda: planted(300, 15, 3)),
+        ("pca", lambda: planted(200, 15, 3)),
+        ("pca", lambda: smooth(40, 30, 30, sources=3)),
+    ],
+    ids=["detrended", "a mean band", "copies", "a quiet band", "few pixels", "as few", "no noise"],
+)
+def test_auto_with_awkward_bands(method, values):
+    assert rasterpca.PCA("auto", method=method).fit(values()).n_components_ == 3
+
+
+def test_a_dead_band_in_the_frame_is_refused():
+    dark = dark_frame(5)[:, 0].T * [1, 1, 0, 1, 1]
+    with pytest.raises(rasterpca.InputError, match="constant where the input has band 3"):
+        rasterpca.PCA(method="mnf", noise=dark).fit(planted(5, 20, 2))

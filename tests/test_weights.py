@@ -1,6 +1,7 @@
 """Weighted and robust fits, against plain NumPy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from affine import Affine
@@ -152,3 +153,25 @@ def test_a_scene_that_is_mostly_one_value_has_no_outliers():
     values[:, :35] = 5000
     found = rasterpca.PCA(robust=True, nodata="none").fit(values)
     assert_array_equal(found.n_samples_, 2500)
+
+
+def test_coarse_steps_are_no_outliers():
+    values = np.random.default_rng(0).normal(10, 0.4, (3, 100, 100)).round()
+    found = rasterpca.PCA(robust=True, nodata="none").fit(values).explained_variance_
+    assert_allclose(found, Expected(values).eigenvalues, rtol=0.02)
+
+
+def test_labelled_weights_are_aligned_or_refused():
+    values, latitudes = correlated(3, 5, 8), np.array([90, 45.1, 0.2, -44.7, -89.6])
+    cube = xr.DataArray(values, {"lat": latitudes}, ("time", "lat", "lon"))
+    rounded = latitudes.astype("float32")[::-1]
+    weights = xr.DataArray(np.cos(np.radians(rounded)), {"lat": rounded})
+    expected = weighted_eigenvalues(values, weights.values[::-1, None].clip(0) * np.ones(8))
+    assert_allclose(rasterpca.PCA(weights=weights).fit(cube).explained_variance_, expected)
+    with pytest.raises(rasterpca.InputError, match="lat coordinates"):
+        rasterpca.PCA(weights=weights[1:]).fit(cube)
+
+    table = pd.DataFrame(values.reshape(3, -1).T)
+    series = pd.Series(np.arange(1.0, 41))
+    found = rasterpca.PCA(weights=series[::-1]).fit(table).explained_variance_
+    assert_allclose(found, weighted_eigenvalues(values, series.values))

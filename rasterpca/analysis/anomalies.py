@@ -1,5 +1,6 @@
 """Scores how strange each pixel of a cube is. docs/anomalies.md describes the methods."""
 
+import operator
 from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -9,13 +10,14 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from rasterpca.analysis.fitting import measure, too_few_pixels
+from rasterpca.analysis.fitting import coverage_of, too_few_pixels
 from rasterpca.analysis.images import image_scene, layers_on
 from rasterpca.analysis.sampling import sample_of
 from rasterpca.core.anomalies.local import SAMPLED_SIDE, LocalDetector
 from rasterpca.core.anomalies.rx import GlobalDetector
 from rasterpca.core.model import check_finite
-from rasterpca.core.reduction import Chunk
+from rasterpca.core.moments import MOMENTS
+from rasterpca.core.reduction import Chunk, Reduction
 from rasterpca.core.strips import Array
 from rasterpca.cube.bands import Bands
 from rasterpca.cube.foreign import Data
@@ -23,7 +25,7 @@ from rasterpca.cube.pixels import Pixels
 from rasterpca.engine.chunks import as_chunks, each_chunk
 from rasterpca.engine.cluster import connected
 from rasterpca.engine.executor import compute_in_memory
-from rasterpca.options import DIM, NODATA, Analysis, Nodata, Resources
+from rasterpca.options import DIM, NODATA, Nodata, Resources
 from rasterpca.options.declaration import Option, takes
 from rasterpca.options.detection import AnomalyRule, DetectorName
 
@@ -72,7 +74,9 @@ def fit_detector(pixels: Pixels, name: DetectorName) -> Detector:
     """One pass."""
     variables = pixels.first.variables
     if name == "rx":
-        moments = measure(pixels, Analysis()).moments
+        moments = pixels.reduce(MOMENTS, "Measuring")
+        if moments.count < 2:
+            raise too_few_pixels(pixels)
         check_finite(variables, moments.scatter.diagonal())
         return GlobalDetector.fit(moments)
     sample = sample_of(pixels, min(SAMPLE_VALUES // len(variables), MOST_PIXELS), SAMPLED_SIDE)
@@ -85,6 +89,16 @@ def fit_detector(pixels: Pixels, name: DetectorName) -> Detector:
 def scores_of(detector: Detector, bands: Bands) -> xr.DataArray:
     chunks: da.Array = as_chunks(bands.pixels, None, detector.margin)
     return layers_on(bands, each_chunk(partial(_score, detector), chunks, "float32", 1), ["score"])
+
+
+def _coverage(chunk: Chunk) -> Array:
+    values = chunk.own_values
+    return (
+        coverage_of(values) if np.isnan(values.min()) else np.full(len(values) + 2, values[0].size)
+    )
+
+
+COVERAGE = Reduction(_coverage, operator.add)
 
 
 def _score(detector: Detector, chunk: Chunk) -> Array:

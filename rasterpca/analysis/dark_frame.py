@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from rasterpca.core.moments import Moments
-from rasterpca.core.reduction import Chunk, Reduction
+from rasterpca.analysis.tables import is_table, table_as_cube
+from rasterpca.core.moments import MOMENTS, Moments
 from rasterpca.core.variables import Dropped, Variable
 from rasterpca.core.wording import listed
 from rasterpca.cube.bands import Bands
@@ -23,17 +23,16 @@ from rasterpca.options import Reading
 
 
 def noise_moments(noise: Any, pixels: Pixels) -> Moments:
-    """`noise` is a path or a cube. Only declared fill is left out: in the dark, 0 is a value."""
+    """`noise` is a path, a cube or a table. Only declared fill is left out: 0 is a value here."""
     label, bands = "--noise", pixels.first
     if isinstance(noise, str | os.PathLike):
         label = f"--noise {shown(os.fspath(noise))}"
         stack = plan(noise, Reading(), Purpose(as_drawing=True)).stack
         noise = cube_of(readers_for([stack], pixels.resources)[0])
-    frame = Bands.of(noise)
+    frame = Bands.of(table_as_cube(noise) if is_table(noise) else noise)
     order = _same_bands(bands, pixels.scenes[0].stored_as[1], frame, label)
     chosen = replace(frame, pixels=frame.pixels[order].rechunk({0: -1}))
-    reduction = Reduction(_moments, Moments.merge)
-    moments = Pixels([Scene(chosen)], pixels.resources).reduce(reduction, "Measuring noise")
+    moments = Pixels([Scene(chosen)], pixels.resources).reduce(MOMENTS, "Measuring noise")
     if moments.count <= len(order):
         raise InputError(
             f"{label} has {moments.count} valid pixels, and the covariance of {len(order)} bands "
@@ -43,6 +42,15 @@ def noise_moments(noise: Any, pixels: Pixels) -> Moments:
     is_unscaled = np.array([frame.variables[n].counts is True for n in order])
     scale = np.where(is_unscaled, bands.encoding.scales, 1)
     return Moments(moments.count, moments.mean * scale, moments.scatter * np.outer(scale, scale))
+
+
+def check_noisy(noise: Moments, bands: Moments, sources: list[str]) -> None:
+    """A band that varies and has no noise would become the first component."""
+    if (is_dead := (noise.scatter.diagonal() == 0) & (bands.scatter.diagonal() > 0)).any():
+        raise InputError(
+            f"--noise is constant where the input has {sources[int(is_dead.argmax())]}. Leave that "
+            "band out with --exclude-bands, or give another frame."
+        )
 
 
 def _same_bands(bands: Bands, dropped: Dropped, frame: Bands, label: str) -> list[int]:
@@ -74,7 +82,3 @@ def _indexes(bands: Bands) -> list[int | None]:
     """Each band's number in its file, if that has several."""
     matches = (re.match(r"band (\d+) of ", source) for source in bands.sources)
     return [int(match[1]) if match else None for match in matches]
-
-
-def _moments(chunk: Chunk) -> Moments:
-    return Moments.of(chunk.own_values)

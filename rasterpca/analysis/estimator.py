@@ -311,6 +311,8 @@ class PCA(Analysis, Transformer):
     def _analysis(self, data: Any) -> Analysis:
         """A table's columns are taken as they are, as scikit-learn takes them."""
         analysis = Analysis.of(self)
+        if hasattr(self.weights, "iloc") and hasattr(data, "iloc") and self.weights.index.is_unique:
+            analysis.weights = self.weights.reindex(data.index)  # a Series goes by its index
         return replace(analysis, standardize=bool(self.standardize)) if is_table(data) else analysis
 
     def _pixels(self, data: Any, bands: Bands, resources: Resources) -> Pixels:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rasterpca.analysis.dark_frame import noise_moments
+from rasterpca.analysis.dark_frame import check_noisy, noise_moments
 from rasterpca.analysis.gaps import GAP_STATISTICS, extra_moments, fit_gaps, with_gaps_filled_by
 from rasterpca.analysis.sampling import draw, enlarged, sampling_for
 from rasterpca.analysis.weights import WeightedPixels, weighted, with_weights
@@ -102,6 +102,8 @@ def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
 
     copies = 1 + bool(extra) + analysis.fill_gaps
     pooled = reduce(Statistics.merge, pixels.reduce_each(reduction_for, "Measuring", copies))
+    for noise in given.values():
+        check_noisy(noise, pooled.complete, pixels.first.sources)
     return replace(pooled, extra={**pooled.extra, **given})
 
 
@@ -176,10 +178,15 @@ def _counted(chunk: Chunk) -> Counted:
     moments = Moments.of(values, use)
     if moments.count == values[0].size:
         return moments, np.full(len(values) + 1, moments.count)
+    return moments, coverage_of(values, use)[1:]
+
+
+def coverage_of(values: Array, use: Array | None = None) -> Array:
+    """Counts of the pixels that have every band, that have some, and that have each."""
     valid = np.isfinite(values)
     if use is not None:
         valid &= use > 0
-    return moments, np.array([*map(np.count_nonzero, (np.logical_or.reduce(valid), *valid))])
+    return np.array([*map(np.count_nonzero, (valid.all(axis=0), valid.any(axis=0), *valid))])
 
 
 def _merge_counted(first: Counted, second: Counted) -> Counted:

@@ -19,6 +19,8 @@ from rasterpca.options.parsing import parse_fills
 
 def image_scene(cube: Data, dim: Hashable | None, nodata: Nodata) -> Scene:
     """The cube as (band, y, x). A further dimension of one step, such as its date, is dropped."""
+    if not isinstance(cube, xr.Dataset) and getattr(cube, "ndim", 0) == 2:  # one band
+        cube, dim = cube.expand_dims("band") if isinstance(cube, xr.DataArray) else cube[None], None
     check_bands_come_first(cube)
     fills = parse_fills(nodata)
     bands = measurements_of(cube, dim, fills).as_images()

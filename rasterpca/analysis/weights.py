@@ -24,10 +24,12 @@ from rasterpca.io.geo.ground import Ground
 from rasterpca.io.geo.window import Window
 from rasterpca.io.locations import shown
 from rasterpca.io.read.reader import Reader
+from rasterpca.io.read.resample import placement
 from rasterpca.options import MIB, Analysis, Reading
 
 Weigher = Callable[[Chunk], Array]  # the weight of each pixel of a chunk, margin included
 
+ROUNDING = 1e-6  # the cosine of 90 degrees is a little under 0 in float32
 CACHE_BYTES = 24 * MIB  # of a raster of weights
 
 
@@ -126,6 +128,10 @@ def _by_raster(path: str, bands: Bands) -> Weigher:
             f"--weights {shown(path)} ({own}) cannot be aligned with the input ({grid}). "
             "Georeference both, or give them the same size."
         )
+    if is_placed and not placement(own, grid, None).source_window(grid.window).area:
+        raise InputError(
+            f"--weights {shown(path)} does not overlap the input ({grid}). Check its CRS."
+        )
     stack = replace(stack, grid=grid if is_placed else own)
     rows, columns = map(int, bands.pixels.chunksize[-2:])
     reader = Reader(stack, (rows, columns), CACHE_BYTES)
@@ -140,14 +146,32 @@ def _by_array(weights: Any, bands: Bands) -> Weigher:
     sizes = {dim: size for dim, size in bands.labelled.sizes.items() if dim != bands.dim}
     try:
         if isinstance(weights, xr.DataArray):
-            weights = xr.align(weights, bands.labelled, join="right", copy=False)[0]
-            weights = weights.variable.set_dims(sizes)
-        values = np.broadcast_to(np.asarray(weights, float), tuple(sizes.values()))
+            weights = _aligned(weights, bands.labelled).variable.set_dims(sizes).values
+        values: Array = np.broadcast_to(
+            np.ma.asarray(weights, float).filled(0), tuple(sizes.values())
+        )
     except (TypeError, ValueError):
         raise InputError(
             f"--weights is shaped {np.shape(weights)}, and the pixels {sizes}. Give one for each."
         ) from None
     return partial(_sliced_weights, values)
+
+
+def _aligned(weights: xr.DataArray, cube: xr.DataArray) -> xr.DataArray:
+    """By their coordinates, which may differ by rounding."""
+    for dim in weights.indexes.keys() & cube.indexes.keys():
+        own = cube[dim].values
+        is_near = own.dtype.kind == "f" and len(own) > 1
+        near: dict[str, Any] = (
+            {"method": "nearest", "tolerance": abs(np.diff(own)).min() / 100} if is_near else {}
+        )
+        try:
+            weights = weights.sortby(dim).sel({dim: own}, **near)
+        except KeyError:
+            raise InputError(
+                f"--weights lacks some of the cube's {dim} coordinates. Give it on the same grid."
+            ) from None
+    return weights
 
 
 def _sliced_weights(values: Array, chunk: Chunk) -> Array:
@@ -157,7 +181,7 @@ def _sliced_weights(values: Array, chunk: Chunk) -> Array:
 
 def _checked(weights: Array, label: str) -> Array:
     """Nodata weighs nothing."""
-    if (is_bad := (weights < 0) | np.isinf(weights)).any():
+    if (is_bad := (weights < -ROUNDING) | np.isinf(weights)).any():
         raise InputError(f"{label} holds {weights[is_bad][0]:g}. Give weights of 0 or more.")
     return np.fmax(weights, 0)
 

@@ -39,7 +39,7 @@ def anomalies(options: AnomaliesOptions) -> "Result":
     """
     import numpy as np
 
-    from rasterpca.analysis.anomalies import fit_detector, scores_of
+    from rasterpca.analysis.anomalies import COVERAGE, fit_detector, scores_of
     from rasterpca.core.anomalies.peaks import PEAKS
     from rasterpca.cube.write import Output
     from rasterpca.engine.chunks import as_chunks
@@ -65,6 +65,7 @@ def anomalies(options: AnomaliesOptions) -> "Result":
         (scene,) = job.scenes
         if options.detector == "local":
             scene.reader.blocks.expect_overlap()  # so that the first pass keeps what the last needs
+        coverage = scene.ride(Total(COVERAGE))
         detector = fit_detector(pixels, options.detector)
         score = scores_of(detector, scene.bands)
         total = scene.ride(Total(PEAKS, as_chunks(score.data)))
@@ -75,5 +76,5 @@ def anomalies(options: AnomaliesOptions) -> "Result":
         table = {"rank": np.arange(len(peaks.scores)) + 1, "score": peaks.scores}
         table |= position_columns(np.array([peaks.columns, peaks.rows]) + 0.5, Ground(stack.grid))
         write_points(job.stage / POINTS, table)
-        sections = anomaly_sections(options.detector, scene, table, pictures)
+        sections = anomaly_sections(options.detector, scene, table, coverage.result(), pictures)
         return job.finish(sections, cover=pictures.cover(table) if pictures else None)

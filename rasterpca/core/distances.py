@@ -10,7 +10,11 @@ from rasterpca.core.affine import AffineMap
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.eigen import SINGULAR, principal_axes
 from rasterpca.core.moments import Moments
+from rasterpca.core.sampling import thinned
 from rasterpca.core.strips import Array, as_pixels, centre_into, strip_buffer, strips
+
+FARTHEST = 1e9  # standard deviations. Squares of more would overflow float32
+STRAY = 1000  # times the range of the middle 98 % of a band
 
 
 def whitening(moments: Moments, least_variance: float = SINGULAR) -> AffineMap:
@@ -34,6 +38,17 @@ def squared_lengths(vectors: Array) -> Array:
     return total
 
 
+def are_ordinary(pixels: Array) -> Array:
+    """False of the stray pixels that would swamp any sum, such as one of -3.4e38, and of NaN."""
+    some = thinned(pixels, 5_000)
+    some = some[:, np.isfinite(some).all(axis=0)]
+    low, high = np.quantile(some, (0.01, 0.99), axis=1) if some.size else np.zeros((2, len(pixels)))
+    reach = np.where(high > low, STRAY * (high - low), FARTHEST * np.maximum(abs(high), 1))
+    return np.logical_and.reduce(
+        (pixels >= (low - reach)[:, None]) & (pixels <= (high + reach)[:, None])
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Subspace:
     """A pixel's leading principal components, and the length of what they leave of it.
@@ -47,7 +62,7 @@ class Subspace:
 
     @classmethod
     def of(cls, pixels: Array, components: int, standardize: bool) -> Subspace:
-        moments = Moments.of(pixels)
+        moments = Moments.of(pixels, are_ordinary(pixels))
         unit = np.where(moments.std > 0, moments.std, moments.std.max() or 1)
         if len(pixels) <= components + 1:
             return cls(moments.mean, unit, np.eye(len(pixels)))
@@ -69,4 +84,4 @@ class Subspace:
                     rest = self.unit**-2.0 @ np.square(centred, out=centred)
                     rest -= squared_lengths(scores)
                     result[count, strip] = np.sqrt(np.maximum(rest, SINGULAR))
-        return result.reshape(-1, *block.shape[1:])
+        return result.clip(-FARTHEST, FARTHEST, out=result).reshape(-1, *block.shape[1:])

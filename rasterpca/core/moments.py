@@ -9,6 +9,7 @@ import numpy as np
 
 from rasterpca.core.blanking import keep_only
 from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.reduction import Chunk, Reduction
 from rasterpca.core.strips import Array, as_pixels, centre_into, strip_buffer, strips
 
 # BLAS's symmetric product does half the work of the general one, but only wins from here on.
@@ -141,3 +142,10 @@ def _add_outer(matrix: Array, vector: Array, weight: float) -> None:
     for start in range(0, len(vector), OUTER_ROWS):
         rows = slice(start, start + OUTER_ROWS)
         matrix[rows] += np.outer(vector[rows], vector) * weight
+
+
+def _of_chunk(chunk: Chunk) -> Moments:
+    return Moments.of(chunk.own_values, chunk.own_use)
+
+
+MOMENTS = Reduction(_of_chunk, Moments.merge)

@@ -13,29 +13,40 @@ if TYPE_CHECKING:
     from rasterpca.core.model import Model
 
 SAFETY = 4  # times the scale on which the largest eigenvalue of noise varies (Tracy and Widom)
-FEW_BANDS = 16
-NOISIEST = 16  # times the smallest eigenvalue: four times the standard deviation
+FEW_BANDS, PIXELS_PER_BAND = 16, 3
+NOISIEST = 16  # times one of the smallest eigenvalues
+NEGLIGIBLE, FAR_BELOW = 1e-11, 1e-3  # of the largest eigenvalue, and of the median
 
 
 def regression_floor(model: Model) -> Array:
     """For each component. A band's noise is what the other bands cannot predict of it."""
     bands, pixels = len(model.eigenvalues), model.moments.count
-    used = bands - model.method.has_mean_field
-    squares, values = model.eigenvectors**2, model.eigenvalues[:used]
-    if pixels <= bands + 1 or not values.any():  # too few pixels to tell
-        return np.zeros(bands)
-    # One over the diagonal of the inverse covariance matrix.
-    noise = 1 / ((1 / values.clip(1e-14 * values.max())) @ squares[:used])
+    values = model.eigenvalues
+    varies = values > NEGLIGIBLE * values.max()
+    if bands >= FEW_BANDS:  # what rounding leaves of a band that is made from others
+        varies &= values > FAR_BELOW * np.median(values[: min(bands, pixels - 1)])
+    if 2 * varies.sum() <= min(bands, pixels - 1, 2 * FEW_BANDS):  # a few sources, and no noise
+        return np.full(bands, NEGLIGIBLE * values.max())
+    found, squares = values[varies], model.eigenvectors**2
+    if pixels < PIXELS_PER_BAND * bands:
+        # Too few to regress on. Most eigenvalues are noise, and the median of theirs is known.
+        few, many = sorted((len(found), max(bands, pixels)))
+        median = np.median(found) / (1 - few / many / 3)
+        return np.full(bands, median * _spread(few, many))
+    # One over the diagonal of the covariance's pseudo-inverse.
+    noise = 1 / ((1 / found) @ squares[varies]).clip(1 / found.max())
+    noise *= squares[varies].sum(axis=0).clip(max=1) ** 2
     if bands < FEW_BANDS:  # one of them may be alone in showing something, as near infrared is
-        noise = noise.clip(max=NOISIEST * values[values > 0].min())
-    return squares @ noise * _spread(bands, pixels) / (1 - bands / pixels)
+        noise = noise.clip(max=NOISIEST * np.sort(found)[max(len(found) - 3, 0) // 4])
+    floor = squares @ noise * _spread(bands, pixels) / (1 - bands / pixels)
+    return np.where(varies, floor, floor.clip(values))
 
 
 def whitened_floor(model: Model) -> Array:
     """For components in units of noise, whose covariance is itself an estimate."""
     bands, pixels = len(model.eigenvalues), model.moments.count
     counts = [one.count for one in model.statistics.extra.values()]
-    share = min(bands / min(counts, default=inf), 0.9)
+    share = min(bands / min(counts, default=inf), 0.999)
     if model.analysis.noise is None:  # from the same pixels: the edge of their autocorrelation
         edge = 1 / (1 - sqrt(share * (2 - share)))
     else:  # from other pixels: Wachter's edge, for the ratio of two covariances

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.distances import Subspace, squared_lengths, whitening
+from rasterpca.core.distances import STRAY, Subspace, squared_lengths, whitening
 from rasterpca.core.moments import Moments
 from rasterpca.core.sampling import thinned
 from rasterpca.core.strips import Array
@@ -80,16 +80,16 @@ class Screen:
 
         sample = thinned(sample, MOST_PIXELS)
         subspace = Subspace.of(sample, SCREENED_COMPONENTS, standardize=True)
-        pixels = subspace.coordinates(sample)
+        if np.mean((sample == np.median(sample, axis=1, keepdims=True)).all(axis=0)) > MAJORITY:
+            # Most pixels are one value, and the others are no less data for that.
+            return cls(subspace, whitening(Moments.of(subspace.coordinates(sample))), np.inf)
+        pixels = subspace.coordinates(_dithered(sample))
         # Medians give a start that no cluster of outliers can pull.
         apart = abs(pixels - np.median(pixels, axis=1, keepdims=True))
         spread = np.median(apart, axis=1, keepdims=True)
         first = squared_lengths(apart / np.where(spread > 0, spread, 1))
         limit = closest(MAJORITY)
         core, kept = concentrated(pixels, mahalanobis, limit, first <= limit(first))
-        if not core.std.any():  # most pixels are one value, and the others no less data for that
-            return cls(subspace, whitening(core), np.inf)
-
         freedom = max(1, round(float(mahalanobis(core, pixels)[kept].mean())))
         cutoff = chdtri(freedom, 1 - INLIER_PROBABILITY)
         # The covariance of a Gaussian's core is smaller than its own by this factor.
@@ -102,3 +102,12 @@ class Screen:
         """False of a pixel that lacks a band."""
         coordinates = self.subspace.coordinates(block)
         return squared_lengths(self.whitening.apply(coordinates, "float32")) > self.limit
+
+
+def _dithered(pixels: Array) -> Array:
+    """Each value anywhere within its stored step. Coarse steps would put the majority on a line."""
+    steps = np.diff(np.sort(thinned(pixels, 5_000), axis=1), axis=1)
+    step = np.nan_to_num(np.min(steps, axis=1, where=steps > 0, initial=np.inf), posinf=0)
+    levels = 1 + np.count_nonzero(steps, axis=1)
+    step[(levels < 3) & (step > STRAY * np.median(step))] = 0  # a constant band with stray values
+    return pixels + step[:, None] * (np.random.default_rng(0).random(pixels.shape) - 0.5)

@@ -133,6 +133,27 @@ def guessed_pairs(ours: Variables, theirs: Variables) -> list[tuple[Variable, Va
     ]
 
 
+def comparable_bands(ours: Variables, theirs: Variables) -> list[int]:
+    """Positions in both lists together, less those of the shorter that the other surely lacks.
+
+    None is left out if that would leave under three.
+    """
+    start, fewer, more = (0, ours, theirs) if len(ours) < len(theirs) else (len(ours), theirs, ours)
+    lacking = [
+        n
+        for n, one in enumerate(fewer, start)
+        if all(_are_other_bands(one, other) for other in more)
+    ]
+    lacking = lacking if len(fewer) - len(lacking) >= 3 else []
+    return [n for n in range(len(ours) + len(theirs)) if n not in lacking]
+
+
+def _are_other_bands(one: Variable, other: Variable) -> bool:
+    """By their roles or wavelengths. Names may differ only by a date."""
+    nameless = (replace(band, name="", role=_role(band), position=None) for band in (one, other))
+    return _are_same(*nameless) is False
+
+
 def in_nanometres(wavelength: float) -> float:
     """No imager sees below 100 nm or above 100 µm, so the number tells its unit."""
     return round(wavelength * 1000, 6) if wavelength < 100 else float(wavelength)

@@ -11,14 +11,16 @@ import numpy as np
 import xarray as xr
 
 from rasterpca.analysis.change.patches import open_specks, sieved
+from rasterpca.analysis.fitting import too_few_pixels
 from rasterpca.analysis.images import image_scene, layers_on
 from rasterpca.analysis.sampling import draw, enlarged, sampling_for
 from rasterpca.core.change.detector import ChangeDetector, magnitude
 from rasterpca.core.change.registration import reach_of
+from rasterpca.core.distances import are_ordinary
 from rasterpca.core.model import check_finite
 from rasterpca.core.reduction import Chunk
-from rasterpca.core.sampling import Sample
 from rasterpca.core.strips import Array
+from rasterpca.core.variables import comparable_bands
 from rasterpca.cube.bands import FIT, Bands
 from rasterpca.cube.foreign import Data
 from rasterpca.cube.pixels import Pixels, Scene
@@ -109,7 +111,8 @@ def find_change(before: Scene, after: Scene, rule: ChangeRule, resources: Resour
         before, after, min(SAMPLE_VALUES // count, MOST_PIXELS), side, resources
     )
     first = before.bands
-    detector = ChangeDetector.fit(squares, len(first.pixels))
+    chosen = comparable_bands(first.variables, after.bands.variables)
+    detector = ChangeDetector.fit(squares, len(first.pixels), chosen)
     detector = replace(detector, threshold=rule.threshold or detector.threshold)
 
     earlier, later = (
@@ -149,7 +152,11 @@ def _squares_of_both(
 ) -> Array:
     """Each date has a pass of its own, which also finds its own undeclared fill."""
     sampling = sampling_for(Pixels([before], resources), wanted, side)
-    sample = Sample.beside(*(draw(Pixels([date], resources), sampling) for date in (before, after)))
+    samples = [draw(Pixels([date], resources), sampling) for date in (before, after)]
+    for date, own in zip((before, after), samples, strict=True):
+        if not len(own) and sampling.share == 1:
+            raise too_few_pixels(Pixels([date], resources))
+    sample = samples.pop(0).beside(samples.pop())
     first = before.bands
     values = da.concatenate([first.pixels, _chunked_like(after, first)]).rechunk({0: -1})
     both = xr.DataArray(values, dims=("band", "y", "x"))
@@ -163,7 +170,7 @@ def _squares_of_both(
             f"{after.bands.sources[0]}, too few to compare. Check --nodata, the masks and --clouds."
         )
     check_finite((*first.variables, *after.bands.variables), sample.largest_squares)
-    return sample.squares(first.pixels.shape[-1], side)
+    return sample[are_ordinary(sample.values)].squares(first.pixels.shape[-1], side)
 
 
 def _chunked_like(scene: Scene, other: Bands) -> da.Array:

@@ -45,12 +45,12 @@ class Patches:
 
 @dataclass(frozen=True, eq=False)
 class _Found:
-    """`open` is None once it has outgrown memory. `closed` has the area of each run's patch."""
+    """`open` is None once it has outgrown memory. `closed` has the `_rank` of each run's patch."""
 
     tally: Tally
     open: list[Runs] | None
     closed: list[tuple[Runs, Array]]
-    largest: Array  # the areas of closed patches, falling, and one more than can be outlined
+    largest: Array  # the ranks of closed patches, falling, and one more than can be outlined
 
 
 def largest_patches(areas: PixelAreas) -> Reduction[Patches]:
@@ -105,8 +105,9 @@ def _find(areas: PixelAreas, chunk: Chunk) -> _Found:
     runs, numbers, sizes, is_open = _patches_in(chunk, areas)
     valid = int(np.count_nonzero(np.isfinite(chunk.own_values)))
     tally = Tally(valid, int(runs.lengths.sum()), float(sizes.sum()), int((~is_open).sum()))
-    closed = runs[~is_open[numbers]], sizes[numbers][~is_open[numbers]]
-    return _Found(tally, [runs[is_open[numbers]]], [closed], _largest(sizes[~is_open]))
+    ranks = _rank(runs, numbers, sizes)
+    closed = runs[~is_open[numbers]], ranks[numbers][~is_open[numbers]]
+    return _Found(tally, [runs[is_open[numbers]]], [closed], _largest(ranks[~is_open]))
 
 
 def _merged(first: _Found, second: _Found) -> _Found:
@@ -135,9 +136,9 @@ def _finished(areas: PixelAreas, found: _Found) -> Patches:
     runs = Runs.joined(found.open)
     numbers, sizes = _measured(runs, areas)
     tally = replace(found.tally, patches=(found.tally.patches or 0) + len(sizes))
-    # Patches of equal area stay or go together, so that the choice does not depend on the chunks.
-    floor = _floor(_largest(np.concatenate([found.largest, sizes])))
-    candidates = [(runs, sizes[numbers]), *found.closed]
+    joined = _rank(runs, numbers, sizes)
+    floor = _floor(_largest(np.concatenate([found.largest, joined])))
+    candidates = [(runs, joined[numbers]), *found.closed]
     runs = Runs.joined([some[own > floor] for some, own in candidates])
     numbers, sizes = _measured(runs, areas)
     order, counts = np.argsort(-sizes, kind="stable"), np.bincount(numbers)
@@ -149,10 +150,18 @@ def _finished(areas: PixelAreas, found: _Found) -> Patches:
     return Patches(tally, runs[is_kept], ranks[numbers][is_kept], sizes[order])
 
 
-def _largest(sizes: Array) -> Array:
-    return np.sort(sizes)[::-1][: MOST_POLYGONS + 1]
+def _rank(runs: Runs, numbers: Array, sizes: Array) -> Array:
+    """What orders the patches: their area, and among equals their place.
+
+    NumPy orders complex numbers by their real part, and then by their imaginary part.
+    """
+    return sizes - 1j * runs.first[np.unique(numbers, return_index=True)[1]]
 
 
-def _floor(largest: Array) -> float:
-    """The area that a patch must exceed to be outlined."""
-    return float(largest[-1]) if len(largest) > MOST_POLYGONS else -1.0
+def _largest(ranks: Array) -> Array:
+    return np.sort(ranks)[::-1][: MOST_POLYGONS + 1]
+
+
+def _floor(largest: Array) -> complex:
+    """The rank that a patch must exceed to be outlined."""
+    return complex(largest[-1]) if len(largest) > MOST_POLYGONS else -1.0

@@ -6,6 +6,7 @@ is left between them is change, whatever the dates' gains, offsets or bands.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -23,7 +24,7 @@ from rasterpca.core.strips import Array
 # Added to the diagonal of the correlation matrix. Without it, the fit collapses onto directions
 # that hold only noise, such as those of copied or upsampled bands.
 RIDGE = 0.1
-PREDICTION_RIDGE = 0.003
+PREDICTION_RIDGE = 1e-6
 RIDGE_BANDS = 10  # with more, both grow as their total variance does
 MOST_PAIRS = 16  # with hundreds of bands, the later pairs hold only noise
 FIT_VALUES, LEAST_FIT_PIXELS = 500_000, 4_000
@@ -66,6 +67,17 @@ class CanonicalPairs:
             replace(one, matrix=one.matrix / usual) for one in (pairs.before, pairs.after)
         )
         return cls(before, after, pairs.correlations)
+
+    def among(self, chosen: Sequence[int], split: int, count: int) -> CanonicalPairs:
+        """The same for `count` bands, of which ours are the `chosen` and `split` come first."""
+        matrix, centre = np.zeros((len(self.correlations), count)), np.zeros(count)
+        matrix[:, chosen] = np.hstack([self.before.matrix, self.after.matrix])
+        centre[list(chosen)] = np.concatenate([self.before.centre, self.after.centre])
+        before, after = (
+            AffineMap(matrix[:, date], centre[date], self.before.offset)
+            for date in (np.s_[:split], np.s_[split:])
+        )
+        return replace(self, before=before, after=after)
 
     def lengths(self, pixels: Array) -> Array:
         split = len(self.before.centre)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil, log
 
@@ -15,7 +16,8 @@ from rasterpca.core.change.registration import (
     refined_shift,
     whole_shift,
 )
-from rasterpca.core.distances import squared_lengths
+from rasterpca.core.change.variety import varied
+from rasterpca.core.distances import FARTHEST, squared_lengths
 from rasterpca.core.filters import neighbour_mean
 from rasterpca.core.reduction import Margin
 from rasterpca.core.sampling import thinned
@@ -41,20 +43,29 @@ class ChangeDetector:
     threshold: float = np.inf
 
     @classmethod
-    def fit(cls, squares: Array, split: int) -> ChangeDetector:
-        """`squares` are (band, square, y, x): the first date's `split` bands, then the second's."""
+    def fit(cls, squares: Array, split: int, chosen: Sequence[int]) -> ChangeDetector:
+        """`squares` are (band, square, y, x): the first date's `split` bands, then the second's.
+
+        Only the `chosen` ones of all those bands are compared.
+        """
+        if len(chosen) < len(squares):
+            own = cls.fit(squares[list(chosen)], sum(n < split for n in chosen), range(len(chosen)))
+            return replace(own, pairs=own.pairs.among(chosen, split, len(squares)))
+        usable = varied(squares[:split], squares[split:])
         some = thinned(squares, MATCHED_SQUARES, axis=1)
         shift = whole_shift(some[:split], some[split:])
-        pairs = _pairs(squares, split, shift or NO_SHIFT)
+        pairs = _pairs(squares, usable, split, shift or NO_SHIFT)
         if shift is not None:
             before = pairs.before.apply(some[:split], "float32")[:MATCHED_PAIRS]
             after = pairs.after.apply(some[split:], "float32")[:MATCHED_PAIRS]
             whole, shift = shift, refined_shift(before, after, shift)
             if _applied(shift) != whole:
-                pairs = _pairs(squares, split, _applied(shift))
+                pairs = _pairs(squares, usable, split, _applied(shift))
         detector = cls(pairs, shift)
         magnitudes = magnitude(detector.variates(squares[:split], squares[split:]))
-        return replace(detector, threshold=threshold_of(magnitudes[np.isfinite(magnitudes)]))
+        return replace(
+            detector, threshold=threshold_of(magnitudes[usable & np.isfinite(magnitudes)])
+        )
 
     @property
     def shift(self) -> Shift:
@@ -79,7 +90,7 @@ def magnitude(variates: Array) -> Array:
     What exceeds a clear change is not smoothed, and of a very strong one even less is, so that it
     does not spill over its edge.
     """
-    length = np.sqrt(squared_lengths(variates))[None]
+    length = np.minimum(np.sqrt(squared_lengths(variates)), FARTHEST)[None]
     clear = CLEAR_CHANGE + 2 / len(variates)  # few variates vary more
     fading = FADING * clear**2 / np.maximum(length, FADING * clear)
     moderate = np.minimum(length, np.maximum(fading, LEAST_THRESHOLD))
@@ -104,9 +115,9 @@ def threshold_of(magnitudes: Array) -> float:
     return round(float(max(usual + deviations * deviation, LEAST_THRESHOLD)), 2)
 
 
-def _pairs(squares: Array, split: int, shift: Shift) -> CanonicalPairs:
+def _pairs(squares: Array, usable: Array, split: int, shift: Shift) -> CanonicalPairs:
     after = aligned(squares[split:], shift)
-    valid = np.flatnonzero(np.isfinite(after[0]))
+    valid = np.flatnonzero(usable & np.isfinite(after[0]))
     chosen = thinned(valid, 100_000)
     dates = (date.reshape(len(date), -1)[:, chosen] for date in (squares[:split], after))
     return CanonicalPairs.fit(np.concatenate(list(dates)), split)

@@ -37,7 +37,8 @@ def products_at(path: str) -> list[Product]:
                 return [_listed(item) for item in items_in(document, path)]
             return [_checked(stac.product_of(document, path))]
     with _damage_named(path):
-        if is_local(path) and (items := items_at(path)):
+        is_product = any(pattern.fullmatch(name) for pattern, _ in READERS)
+        if is_local(path) and not is_product and (items := items_at(path)):
             return list(map(_listed, items))
     if os.path.isdir(path) or is_archive(path):
         return _shallowest(Folder(path) if os.path.isdir(path) else Archive(path))

@@ -9,9 +9,11 @@ from rasterio.features import shapes
 from rasterpca.core.runs import Runs
 from rasterpca.core.strips import Array
 from rasterpca.io.gdal import environment
-from rasterpca.io.geo.ground import Ground
+from rasterpca.io.geo.ground import WGS84, Ground
+from rasterpca.io.geo.projection import pixels_in
 
 TILE = (512, 4096)  # the pixels that are painted and traced at once
+SLIT = 0.001  # of a pixel
 LONGEST_EDGE = 64  # pixels. An edge that is straight on the grid is a curve in degrees
 
 
@@ -46,7 +48,7 @@ def _whole(tiles: tuple[int, ...], polygons: tuple[shapely.Polygon, ...]) -> sha
 
 
 def _placed(geometries: Array, ground: Ground) -> Array:
-    geometries = shapely.segmentize(geometries, LONGEST_EDGE)
+    geometries = shapely.segmentize(_slit_at_poles(geometries, ground), LONGEST_EDGE)
     points, owners = shapely.get_coordinates(geometries, return_index=True)
     x, y = ground.positions(points.T) if len(points) else points.T
     if ground.is_on_earth:  # a patch on the antimeridian stays in one piece
@@ -54,6 +56,23 @@ def _placed(geometries: Array, ground: Ground) -> Array:
         x = _unwrapped(x, owners) if is_wide else x
         x, y = x.round(9), y.round(9)
     return shapely.orient_polygons(shapely.set_coordinates(geometries, np.column_stack([x, y])))
+
+
+def _slit_at_poles(geometries: Array, ground: Ground) -> Array:
+    """A ring around a pole cannot close in longitude, so cut it open along the 180th meridian."""
+    if not ground.is_on_earth or ground.grid.turn:
+        return geometries
+    for latitude in (90, -90):
+        meridian = np.array([[180, 180], [latitude, latitude * 0.99]], float)
+        pole, along = pixels_in(meridian, WGS84, ground.grid).T
+        if not np.isfinite([pole, along]).all():
+            continue
+        around = shapely.intersects(shapely.envelope(geometries), shapely.Point(pole))
+        if around.any():
+            end = pole + (along - pole) / np.hypot(*(along - pole)) * sum(ground.grid.shape)
+            slit = shapely.LineString([pole, end]).buffer(SLIT)
+            geometries[around] = shapely.segmentize(shapely.difference(geometries[around], slit), 1)
+    return geometries
 
 
 def _unwrapped(longitudes: Array, owners: Array) -> Array:

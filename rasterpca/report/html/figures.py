@@ -170,7 +170,7 @@ def density(model: Model, views: Views) -> Chart:
     ]
     image = pictures.embedded(pictures.density(counts.reshape(DENSITY_BINS, -1)))
     caption = (
-        "Darker is denser. The lines are the eigenvectors as seen in this plane: two standard "
+        "Darker is denser. The lines are the components as seen in this plane: two standard "
         "deviations either way from the mean."
     )
     return Chart("Where the pixels lie", x, y, series, DENSITY_SIDE, DENSITY_SIDE, image, caption)

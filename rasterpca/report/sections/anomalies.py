@@ -24,6 +24,7 @@ from rasterpca.report.html.views import COVER_SIDE, colour_bands
 from rasterpca.report.positions import position_table
 from rasterpca.report.previews import Thumbnail
 from rasterpca.report.section import Column, Figure, Section, Table, number
+from rasterpca.report.sections.gaps import dropped_notes
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -81,8 +82,13 @@ class AnomalyPictures:
 
 
 def anomaly_sections(
-    detector: str, scene: FileScene, table: Columns, pictures: AnomalyPictures | None
+    detector: str,
+    scene: FileScene,
+    table: Columns,
+    coverage: Array,
+    pictures: AnomalyPictures | None,
 ) -> list[Section]:
+    """`coverage` is as `coverage_of` counts it."""
     strongest = {name: values[:MOST_LISTED] for name, values in table.items()}
     names, count = [one.name for one in scene.bands.variables], len(table["rank"])
     values = {
@@ -98,11 +104,14 @@ def anomaly_sections(
     ]
     text = f"{MEANINGS[detector]} anomalies.geojson ranks the {count} strongest."
     headline = f"The strongest anomaly scores {number(table['score'][0])}."
+    notes = dropped_notes(
+        names, coverage[0], coverage[1:], "Leave such bands out with --exclude-bands."
+    )
     summary = Section(
         f"Anomalies in {len(names)} bands",
         [text, Table(columns, is_ranked=True)],
         values,
-        [],
+        notes,
         headline,
     )
     if pictures is None:

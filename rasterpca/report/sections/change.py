@@ -73,7 +73,10 @@ class ChangePictures:
         values = layers[np.isfinite(layers)]
         counts, edges = np.histogram(values, HISTOGRAM_BINS, (0, top))
         middles, shares = (edges[1:] + edges[:-1]) / 2, 100 * counts / max(values.size, 1)
-        y, is_changed = Axis.logarithmic("% of the pixels", shares), middles > self._threshold
+        y, is_changed = (
+            Axis.logarithmic("% of the pixels", np.append(shares.clip(max=90), 0.02)),
+            middles > self._threshold,
+        )
         series = [
             Series(middles[~is_changed], shares[~is_changed]),
             Series(middles[is_changed], shares[is_changed], "c1"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,7 +26,14 @@ def gap_section(model: Model, statistics: Statistics) -> Section:
     """`statistics` are those of the input. They are not the model's own if it was saved."""
     if not (gaps := statistics.gaps):
         assert statistics.coverage is not None
-        return Section(notes=_dropped_notes(model, statistics.moments.count, statistics.coverage))
+        return Section(
+            notes=dropped_notes(
+                model.names,
+                statistics.moments.count,
+                statistics.coverage,
+                "Add --fill-gaps to use them.",
+            )
+        )
     fit = statistics.gap_fit if statistics is model.statistics else None
     missing, filler = 1 - gaps.together.diagonal() / gaps.pixels, model.filler
     errors = fill_error(filler, gaps, is_own_fit=fit is not None)
@@ -43,7 +50,8 @@ def gap_section(model: Model, statistics: Statistics) -> Section:
 
     def draw() -> Iterator[object]:
         yield (
-            "A missing value is predicted from the pixel's other bands; the raster named observed counts those. "
+            "A missing value is predicted from the pixel's other bands, which the raster named "
+            "observed counts. "
             "Where that prediction errs alike at neighbouring pixels, the errors seen around a gap "
             "are spread into it. The fill error was measured by hiding blocks of observed values. "
             "At 100 %, a prediction is no better than the band's mean."
@@ -85,16 +93,16 @@ def _gap_notes(model: Model, gaps: GapStatistics, fit: GapFit | None) -> list[st
     return notes
 
 
-def _dropped_notes(model: Model, complete: int, coverage: Array) -> list[str]:
+def dropped_notes(names: Sequence[str], complete: int, coverage: Array, remedy: str) -> list[str]:
     """`coverage` counts the pixels with some valid band, and then those with each band."""
     dropped, lacking = coverage[0] - complete, coverage[0] - coverage[1:]
     if dropped <= MUCH_DROPPED * coverage[0]:
         return []
     worst = [n for n in np.argsort(-lacking, kind="stable") if lacking[n] > lacking.max() / 4]
-    blamed = listed(f"{model.names[n]} ({lacking[n] / coverage[0]:.0%})" for n in worst)
+    blamed = listed(f"{names[n]} ({lacking[n] / coverage[0]:.0%})" for n in worst)
     return [
         f"{dropped / coverage[0]:.0%} of the pixels with some valid band are dropped, for lack of "
-        f"{blamed}. Add --fill-gaps to use them."
+        f"{blamed}. {remedy}"
     ]
 
 

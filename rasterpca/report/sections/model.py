@@ -136,7 +136,9 @@ def _component_pictures(model: Model, views: Views | None) -> Iterator[object]:
         if model.method.has_mean_field and own == len(shares):
             panels.append(views.component(layer, "The mean field", "", is_signed=False))
             continue
-        title = f"PC{own}, {percent(shares[own - 1])}{', not kept' if own > kept else ''}"
+        is_noise = not shares[own - 1] and model.eigenvalues[own - 1] > 0
+        share = "noise" if is_noise else percent(shares[own - 1])
+        title = f"PC{own}, {share}{', not kept' if own > kept else ''}"
         panels.append(views.component(layer, title, meaning))
     yield Row.of_panels(panels)
 
