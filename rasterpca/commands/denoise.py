@@ -33,14 +33,14 @@ class DenoiseOptions(JobOptions, Writing, Analysis, Reading):
 
 @takes(DenoiseOptions)
 def denoise_files(options: DenoiseOptions) -> "Result":
-    """Remove noise from some bands.
+    """Remove noise, stripes, dead lines and spikes.
 
     Makes denoised.tif, in the bands' own units, with the model and the reports. It needs no
     settings. With -k it is exactly the bands rebuilt from their top components.
 
     Returns
     -------
-    The `Result`, whose `report` has each band's noise.
+    The `Result`, whose `report` has each band's noise, stripes and spikes.
 
     Examples
     --------
@@ -48,14 +48,12 @@ def denoise_files(options: DenoiseOptions) -> "Result":
     6
     """
     from rasterpca.analysis.denoising import (
-        NoiseGauge,
         apply_denoiser,
         fit_denoiser,
         top_components,
     )
     from rasterpca.analysis.fitting import fit_model
-    from rasterpca.core.denoise.denoiser import MARGIN
-    from rasterpca.core.denoise.noise import Noise
+    from rasterpca.analysis.noise_gauge import Measured, NoiseGauge
     from rasterpca.core.model import check_analysis
     from rasterpca.core.reduction import NO_MARGIN
     from rasterpca.cube.write import Output
@@ -64,7 +62,7 @@ def denoise_files(options: DenoiseOptions) -> "Result":
     from rasterpca.jobs.job import Job
     from rasterpca.jobs.models import finish_with_model, model_documents
     from rasterpca.jobs.scenes import matched_scenes, plan_scenes
-    from rasterpca.report.comparison import Comparer
+    from rasterpca.report.comparison import Comparer, compared_bands
     from rasterpca.report.previews import Previews
     from rasterpca.report.sections.gaps import gap_section
     from rasterpca.report.sections.noise import noise_section
@@ -84,17 +82,18 @@ def denoise_files(options: DenoiseOptions) -> "Result":
         pixels = job.open(matched_scenes(stacks, options.fill_gaps), reads_twice=True)
         (scene,) = job.scenes
         dtype, error, moments = options.float_type(scene.bands.dtype), None, None
-        noise: Noise | None
+        found: Measured | None
         if filters:
             scene.reader.blocks.expect_overlap()  # so that the first pass keeps what the last needs
-            denoiser, noise = fit_denoiser(pixels, options.fill_gaps)
-            model = denoiser.model
-            clean, total = apply_denoiser(denoiser, scene.bands, dtype)
+            denoiser, found = fit_denoiser(pixels, options.fill_gaps)
+            model, margin = denoiser.model, denoiser.margin
+            shown = compared_bands(model, found)[-1]
+            clean, steps, total = apply_denoiser(denoiser, scene.bands, dtype, shown)
             scene.ride(total)
         else:
-            gauge = NoiseGauge(pixels, options.fill_gaps)
+            gauge, margin, steps = NoiseGauge(pixels, options.fill_gaps), NO_MARGIN, None
             model = fit_model(pixels, Analysis.of(options))
-            noise, clean = gauge.noise(model.moments), top_components(model, scene.bands, dtype)
+            found, clean = gauge.measure(model.moments), top_components(model, scene.bands, dtype)
             error = model.reconstruction_error(model.n_components, model.moments)
             moments = rasters.known_moments(
                 model.reconstruction(model.n_components), model.statistics
@@ -112,13 +111,13 @@ def denoise_files(options: DenoiseOptions) -> "Result":
         if options.fill_gaps:
             outputs.append(rasters.observed_output(bands))
         previews = Previews(job.scenes, model) if options.plots else None
-        comparer = Comparer(scene, clean, model, noise) if options.plots else None
-        job.write(lambda _: outputs, MARGIN if filters else NO_MARGIN)
+        comparer = Comparer(scene, clean, steps, model, found) if options.plots else None
+        job.write(lambda _: outputs, margin)
 
-        removed = total.result().root_mean_square if error is None else error
+        removed = total.result() if error is None else error
         comparison = comparer.comparison() if comparer else None
         own = [
             gap_section(model, model.statistics),
-            noise_section(model, noise, removed, comparison),
+            noise_section(model, found, removed, comparison),
         ]
         return finish_with_model(job, model, previews, own, title="Denoising", rebuilt_error=error)

@@ -1,42 +1,45 @@
-"""Denoising with no settings: PCA in noise units, a spatial filter, and back."""
+"""Denoising with no settings, chunk by chunk: stripes, then spikes, then noise."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from math import isqrt, log, sqrt
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from rasterpca.core.affine import AffineMap
 from rasterpca.core.blanking import blank, keep_only
 from rasterpca.core.blas import one_blas_thread
-from rasterpca.core.denoise.noise import Noise, noise_floor
-from rasterpca.core.denoise.shrinkage import SIDE, Shrinkage
-from rasterpca.core.eigen import noise_axes, principal_axes
+from rasterpca.core.denoise.faults import SPIKE_REACH, Faults
+from rasterpca.core.denoise.noise import Noise
+from rasterpca.core.denoise.noise_filter import NoiseFilter
+from rasterpca.core.denoise.shrinkage import SIDE
+from rasterpca.core.eigen import noise_axes
 from rasterpca.core.model import Model, check_finite
-from rasterpca.core.reduction import Chunk
-from rasterpca.core.spacing import Spacing
+from rasterpca.core.reduction import Chunk, Margin
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.options import Analysis
 
-MARGIN = (SIDE, SIDE)
-WILD = 100  # a deviation of this many spreads is that of a few pixels, and hides the rest
-LARGEST_SCORE = 1e8  # whose fourth power float32 holds. A pixel beyond is spared as an outlier
-PIECE_VALUES = 400_000  # components times pixels, filtered at once
+PIECE_COMPONENTS, PIECE_VALUES = 400_000, 2_000_000  # times pixels, that are filtered at once
+
+Piece = tuple[range, range]
+Index = tuple[Array, ...]
 
 
 class Removed(NamedTuple):
-    """The sum of the squares of what was taken from each band, in so many pixels."""
+    """For each band, the sum of the squares of all that was taken, and the count of its spikes."""
 
     pixels: int
     squares: Array | float
+    spikes: Array | int
 
     def merge(self, other: Removed) -> Removed:
-        return Removed(self.pixels + other.pixels, self.squares + other.squares)
+        return Removed(
+            self.pixels + other.pixels, self.squares + other.squares, self.spikes + other.spikes
+        )
 
     @property
     def root_mean_square(self) -> Array:
@@ -45,142 +48,130 @@ class Removed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Denoised:
+    """`steps` are two images: what was taken from one band as stripes, and as spikes."""
+
     values: Array
     removed: Removed
+    steps: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Denoiser:
-    """A fitted filter: `forward` gives the images to shrink, and `back` the bands from them.
-
-    `model` is the PCA of the bands divided by `pixel_noise`, their noise's standard deviation.
-    """
+    """A fitted denoiser. `model` is the PCA of the bands divided by their noise."""
 
     model: Model
-    pixel_noise: Array
-    forward: AffineMap
-    shrinkage: Shrinkage
-    back: AffineMap
+    faults: Faults
+    filter: NoiseFilter
 
     @classmethod
-    def fit(cls, statistics: Statistics, noise: Noise) -> Denoiser:
-        moments, bands = statistics.moments, len(statistics.variables)
-        pixel_noise = noise.pixel_unit
+    def fit(cls, statistics: Statistics, noise: Noise, faults: Faults) -> Denoiser:
+        moments, variance = statistics.moments, noise.pixel_unit**2
         check_finite(statistics.variables, moments.scatter.diagonal())
-        model = Model(
-            replace(statistics, noise_variance=pixel_noise**2),
-            Analysis(method="mnf", standardize=False, fill_gaps=statistics.gaps is not None),
-            *noise_axes(moments, np.diag(pixel_noise**2)),
+        noise_filter = NoiseFilter.fit(noise, faults.moments or moments)
+        analysis = Analysis(
+            n_components=len(noise_filter.forward),
+            method="mnf",
+            standardize=False,
+            fill_gaps=statistics.gaps is not None,
         )
-        pixel_noise[pixel_noise == 0] = 1  # any unit will do for a constant band
-        is_wild = (moments.std > WILD * noise.spread).any()
-        if set(noise.spacings) == {Spacing()} and not is_wild:
-            # The noise is itself an estimate, whose errors pass for weak components.
-            floor = noise_floor(bands, moments.count) * (1.02 + 3 * sqrt(2 / noise.samples))
-            kept = max(1, int((model.eigenvalues > floor).sum()))
-            model = replace(model, analysis=replace(model.analysis, n_components=kept))
-            return cls(model, pixel_noise, *_with_kept_components(model, noise))
-        return cls(model, pixel_noise, *_with_all_bands(pixel_noise, noise))
+        statistics = replace(statistics, noise_variance=variance)
+        model = Model(statistics, analysis, *noise_axes(moments, np.diag(variance)))
+        return cls(model, faults, noise_filter)
 
-    def apply(self, chunk: Chunk, dtype: str) -> Denoised:
-        """A chunk's own pixels. Those that are not to be used are copied."""
-        result, removed = np.empty(chunk.own_values.shape, dtype), Removed(0, 0.0)
+    @property
+    def margin(self) -> Margin:
+        return (SIDE - 1 + self.faults.reach,) * 2
+
+    def apply(self, chunk: Chunk, dtype: str, shown: int = 0) -> Denoised:
+        """A chunk's own pixels, and the `steps` of the band `shown`. Unused pixels are copied."""
+        result = np.empty(chunk.own_values.shape, dtype)
+        steps = np.zeros((2, *result.shape[1:]), np.float32)
+        removed = Removed(0, 0.0, np.zeros(len(result), int))
         *_, rows, columns = chunk.spans
-        corner = chunk.corner[-2:]
-        with one_blas_thread:
-            for image in np.ndindex(result.shape[1:-2]):
-                values = chunk.values[:, *image]
+        with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
+            for image, piece in product(
+                np.ndindex(result.shape[1:-2]), self._pieces(rows, columns)
+            ):
                 use = None if chunk.use is None else chunk.use[image]
-                for piece in self._pieces(rows, columns):
-                    out = result[:, *image, *map(_shifted, piece, (rows.start, columns.start))]
-                    filtered = self._filtered(values, use, piece, corner)
-                    if filtered is None:
-                        out[...] = np.nan
-                        continue
-                    given = values[:, *map(_shifted, piece, corner)]
-                    clean = self.back.apply(filtered, np.promote_types(dtype, given.dtype))
-                    removed = removed.merge(self._spare_outliers(given, clean))
-                    out[...] = clean
+                part = Chunk(chunk.values[:, *image], use, chunk.corner[-2:], ())
+                at = np.s_[:, *image, *map(_shifted, piece, (rows.start, columns.start))]
+                removed = removed.merge(self._clean(part, piece, result[at], steps[at], shown))
         if chunk.own_use is not None:
             np.copyto(result, chunk.own_values, "same_kind", where=~chunk.own_use)
-        return Denoised(result, removed)
+        return Denoised(result, removed, steps)
 
-    def _pieces(self, rows: range, columns: range) -> Iterator[tuple[range, range]]:
+    def _pieces(self, rows: range, columns: range) -> Iterator[Piece]:
         """Parts that stay in the CPU's cache."""
-        pixels = max(PIECE_VALUES // len(self.forward.matrix), (4 * SIDE) ** 2)
+        components, bands = self.filter.forward.shape
+        pixels = max(min(PIECE_COMPONENTS // components, PIECE_VALUES // bands), (4 * SIDE) ** 2)
         down = _even_parts(rows, isqrt(pixels))
         return product(down, _even_parts(columns, pixels // (len(down[0]) + 2 * SIDE)))
 
-    def _filtered(
-        self, values: Array, use: Array | None, piece: tuple[range, range], corner: tuple[int, ...]
-    ) -> Array | None:
-        """A piece's filtered components, if it has any pixel. Blocks lie as in the whole raster."""
+    def _clean(self, image: Chunk, piece: Piece, out: Array, steps: Array, shown: int) -> Removed:
+        """Write one piece of an image into `out` and `steps`."""
+        given = image.values[:, *map(_shifted, piece, image.corner)]
+        if np.isnan(given[0]).all():
+            out[...] = np.nan
+            return Removed(0, 0.0, 0)
         frame = [
             range((one.start // SIDE - 1) * SIDE, (1 - -one.stop // SIDE) * SIDE) for one in piece
-        ]
+        ]  # of whole blocks, which lie as in the whole raster
+        rows, columns = map(_shifted, piece, [span.start for span in frame])
+        values, saturated = self._without_stripes(image, frame)
+        own, spikes = values[:, rows, columns], np.zeros(len(given), int)
+        steps[0] = given[shown] - own[shown]
+        if self.faults.spikes:
+            found = self.faults.spikes.find(values)
+            values[found.where] = found.values
+            steps[1] = given[shown] - own[shown] - steps[0]
+            spikes += np.bincount(_inside(found.where, rows, columns)[0], minlength=len(given))
+            flat: Array = np.ravel_multi_index(saturated, values.shape)
+            is_spike = np.isin(flat, np.ravel_multi_index(found.where, values.shape))
+            saturated = tuple(axis[~is_spike] for axis in saturated)
+
+        clean = own.copy()
+        unit = self.filter.unit.astype(clean.dtype)[:, None, None]
+        noise = self.filter.noise_in(values, (rows, columns))
+        clean -= noise * unit
+        is_valid, kept = np.isfinite(clean[0]), _inside(saturated, rows, columns)
+        clean[kept] = np.where(is_valid[kept[1:]], given[kept], np.nan)
+        out[...] = clean
+        removed = np.subtract(given, clean, out=clean)
+        removed /= unit
+        if not is_valid.all():
+            keep_only(removed, is_valid)
+        removed = removed.reshape(len(removed), -1)
+        squares = np.vecdot(removed, removed) * self.filter.unit**2
+        return Removed(int(is_valid.sum()), squares, spikes)
+
+    def _without_stripes(self, image: Chunk, frame: list[range]) -> tuple[Array, Index]:
+        """A copy of the pixels in `frame`, and which are saturated. Unused ones are NaN."""
+        extra = self.faults.reach - SPIKE_REACH  # the frame holds what the spikes need
+        wide = [range(span.start - extra, span.stop + extra) for span in frame]
         known = [
             range(max(span.start, start), min(span.stop, start + size))
-            for span, start, size in zip(frame, corner, values.shape[1:], strict=True)
+            for span, start, size in zip(wide, image.corner, image.values.shape[1:], strict=True)
         ]
-        source = tuple(map(_shifted, known, corner))
-        if np.isnan(values[0][source]).all():
-            return None
-        components = self.forward.apply(values[:, *source], np.float32)
-        components.clip(-LARGEST_SCORE, LARGEST_SCORE, out=components)
-        if use is not None:
-            blank(components, ~use[source])
-        pairs = zip(frame, known, strict=True)
-        padding = [(inner.start - outer.start, outer.stop - inner.stop) for outer, inner in pairs]
-        if np.any(padding):
-            components = np.pad(components, [(0, 0), *padding], constant_values=np.nan)
-        noise = self.shrinkage.noise_in(components)
-        np.subtract(components[:, SIDE:-SIDE, SIDE:-SIDE], noise, out=noise)
-        return noise[:, *map(_shifted, piece, [span.start + SIDE for span in frame])]
-
-    def _spare_outliers(self, given: Array, clean: Array) -> Removed:
-        """Give back what is too large to be noise, in one band or in all: a ship, a fire."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            squares = np.subtract(given, clean, out=np.empty_like(clean))
-            squares *= (1 / self.pixel_noise).astype(clean.dtype)[:, None, None]
-            together = np.square(squares, out=squares).sum(axis=0)
-        # Noise alone passes these limits in about one pixel of 10,000. The second grows faster
-        # than it need, as bright pixels are noisier than the rest.
-        limit = 15 + 2 * log(len(clean))
-        together /= 14 + 2.5 * len(clean)
-        rows, columns = np.nonzero((together > 1) | (squares.max(axis=0) > limit))
-        rare = np.s_[:, rows, columns]
-        excess = np.maximum(together[rows, columns], squares[rare] / limit)
-        removed = (given[rare] - clean[rare]) * excess.clip(1) ** -6
-        clean[rare] = given[rare] - removed
-        squares[rare] = np.square(removed / self.pixel_noise[:, None])
-        valid = ~np.isnan(together)
-        if not valid.all():
-            keep_only(squares, valid)
-        return Removed(int(valid.sum()), squares.sum(axis=(1, 2)) * self.pixel_noise**2)
+        source, corner = tuple(map(_shifted, known, image.corner)), (known[0].start, known[1].start)
+        values = np.empty((len(image.values), *map(len, wide)), image.values.dtype)
+        if known != wide:
+            values.fill(np.nan)
+        inside = values[:, *map(_shifted, known, [span.start for span in wide])]
+        inside[...] = image.values[:, *source]
+        if image.use is not None:
+            blank(inside, ~image.use[source])
+        saturated = _inside(self.faults.saturated(inside, corner), *map(_shifted, frame, corner))
+        for stripes in self.faults.stripes:
+            stripes.remove(inside, corner)
+        framed = values[:, *map(_shifted, frame, [span.start for span in wide])]
+        return np.ascontiguousarray(framed), saturated
 
 
-def _with_kept_components(model: Model, noise: Noise) -> tuple[AffineMap, Shrinkage, AffineMap]:
-    """The kept components, turned so that the first holds the most fine detail."""
-    kept = model.n_components
-    forward, back = model.projection(kept), model.inverse(range(1, kept + 1))
-    with one_blas_thread:
-        axes = principal_axes(forward.matrix @ noise.detail @ forward.matrix.T)[1]
-    turn, unturn = (AffineMap(matrix, np.zeros(kept), np.zeros(kept)) for matrix in (axes, axes.T))
-    return forward.then(turn), Shrinkage(), unturn.then(back)
-
-
-def _with_all_bands(pixel_noise: Array, noise: Noise) -> tuple[AffineMap, Shrinkage, AffineMap]:
-    """Noise that differs by frequency is whitened there, so the rotation must wait for that."""
-    zeros = np.zeros(len(pixel_noise))
-    in_pixels = np.array([spacing.pixel_std for spacing in noise.spacings])
-    deviations = np.array([spacing.deviations(SIDE, SIDE) for spacing in noise.spacings]).T
-    units = pixel_noise / in_pixels
-    rotation = principal_axes(noise.detail / np.outer(units, units))[1]
-    return (
-        AffineMap(np.diag(1 / pixel_noise), noise.level, zeros),
-        Shrinkage((deviations / in_pixels)[..., None].astype("f4"), rotation.astype("f4")),
-        AffineMap(np.diag(pixel_noise), zeros, noise.level),
-    )
+def _inside(index: Index, rows: slice, columns: slice) -> Index:
+    """Those of these (band, y, x) indices that lie in a window, counted from its corner."""
+    band, y, x = index
+    is_inside = (rows.start <= y) & (y < rows.stop) & (columns.start <= x) & (x < columns.stop)
+    return band[is_inside], y[is_inside] - rows.start, x[is_inside] - columns.start
 
 
 def _even_parts(span: range, longest: int) -> list[range]:

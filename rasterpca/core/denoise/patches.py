@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,15 +16,38 @@ from rasterpca.core.strips import Array
 PLASTIC_NUMBER = 1.324717957244746  # the multiples of its powers spread most evenly over a plane
 PAINTED_SHARE = 0.6
 
-PatchSample = list[tuple[Array, Array]]  # for each chunk, the patches' corners and coefficients
+
+class PatchSample(NamedTuple):
+    """Squares of a raster. `corners` are shaped (axis, patch), and `pixels` (band, patch, y, x).
+
+    `is_painted` (band, patch) is true where most pixels equal their neighbours, as in a saturated
+    area, which has no noise to measure.
+    """
+
+    corners: Array
+    pixels: Array
+    is_painted: Array
+
+    @property
+    def counts(self) -> Array:
+        """How many patches each band has."""
+        return np.isfinite(self.pixels[..., 0, 0]).sum(axis=1)
+
+    def coefficients(self) -> Array:
+        """The DCT, shaped (band, patch, frequency). Frequency 0 is the mean, or NaN if painted."""
+        pixels = self.pixels.astype(float)
+        basis = cosines(pixels.shape[-1])
+        found = basis @ (pixels - pixels[..., :1, :1]) @ basis.T
+        found[..., 0, 0] = np.where(self.is_painted, np.nan, pixels.mean(axis=(2, 3)))
+        return found.reshape(*pixels.shape[:2], basis.size)
 
 
 @dataclass(frozen=True)
 class Patches:
     """A sampling plan: a `share` of the squares of `side` pixels that tile the raster.
 
-    Each patch is kept as its lowest `count` x `count` DCT coefficients. A patch with a gap is left
-    out or, with `allows_gaps`, is NaN in the bands that have the gap.
+    A larger patch is shrunk to `count` pixels a side, by keeping its lowest DCT coefficients. A
+    patch with a gap is left out or, with `allows_gaps`, is NaN in the bands that have the gap.
     """
 
     side: int
@@ -31,38 +55,40 @@ class Patches:
     share: float
     allows_gaps: bool
 
-    def reduction(self, chunks: tuple[tuple[int, ...], ...]) -> Reduction[PatchSample]:
+    def reduction(self, chunks: tuple[tuple[int, ...], ...]) -> Reduction[list[PatchSample]]:
         """Collect the patches. `chunks` are the chunk sizes along the rows and the columns."""
         is_cut = any(size % self.side for sizes in chunks for size in sizes[:-1])
         return Reduction(self._of, operator.add, (0, self.side - 1 if is_cut else 0))
 
-    def coefficients(self, found: PatchSample, bands: int) -> Array:
-        """The collected coefficients, shaped (band, patch, frequency), in order of position.
+    def joined(self, parts: list[PatchSample], bands: int) -> PatchSample:
+        """The collected patches, in order of position. Empties `parts`, to save memory."""
+        if not parts:
+            pixels = np.empty((bands, 0, self.count, self.count))
+            return PatchSample(np.empty((2, 0), int), pixels, np.empty((bands, 0), bool))
+        whole = [np.concatenate(part, axis=1) for part in zip(*parts, strict=True)]
+        parts.clear()
+        return PatchSample(*(one[:, np.lexsort(whole[0])] for one in whole))
 
-        Frequency 0 holds the patch's first pixel instead of its mean. It is NaN if most pixels
-        equal their neighbours, as in a painted area, which has no noise to measure.
-        """
-        if not found:
-            return np.empty((bands, 0, self.count**2))
-        corners, coefficients = (np.concatenate(part, axis=1) for part in zip(*found, strict=True))
-        return coefficients[:, np.lexsort(corners)]
-
-    def _of(self, chunk: Chunk) -> PatchSample:
+    def _of(self, chunk: Chunk) -> list[PatchSample]:
         corners = self._corners(chunk)
         if not corners.size:
             return []
         places = corners - np.array(chunk.corner)[:, None]
-        patches = self._squares(chunk.values)[:, *places].astype(float)
+        patches = self._squares(chunk.values)[:, *places]
         has_gap = ~np.isfinite(patches).all(axis=(2, 3))
         patches[has_gap] = np.nan
         is_whole = ~(has_gap.all(axis=0) if self.allows_gaps else has_gap.any(axis=0))
         if chunk.use is not None:
             is_whole &= self._squares(chunk.use)[*places].all(axis=(1, 2))
-        patches, basis = patches[:, is_whole], cosines(self.side)[: self.count]
-        coefficients = basis @ (patches - patches[..., :1, :1]) @ basis.T
+        patches = patches[:, is_whole]
         repeats = sum((np.diff(patches, axis=axis) == 0).mean(axis=(2, 3)) / 2 for axis in (2, 3))
-        coefficients[..., 0, 0] = np.where(repeats > PAINTED_SHARE, np.nan, patches[..., 0, 0])
-        return [(corners[:, is_whole], coefficients.reshape(*patches.shape[:2], self.count**2))]
+        if self.count < self.side:
+            shrink, first = (
+                cosines(self.count).T @ cosines(self.side)[: self.count],
+                patches[..., :1, :1],
+            )
+            patches = shrink @ (patches - first) @ shrink.T + first
+        return [PatchSample(corners[:, is_whole], patches, np.asarray(repeats) > PAINTED_SHARE)]
 
     def _corners(self, chunk: Chunk) -> Array:
         """The chosen patches that start in the chunk and end in the raster, as (axis, patch)."""

@@ -20,6 +20,7 @@ SHIFTS = ((0, 0), (2, 4), (4, 2), (6, 6))
 NOISE_ENERGY = 1.3  # above 1, as the energy is itself a noisy estimate
 POOLING_WIDTH = 1.5  # in steps of frequency
 OWN_WEIGHT = 0.8  # under 1, or a peak of noise would count as its own evidence of signal
+LEAST_VARIANCE = 0.02  # of the noise at the mean brightness, that it has anywhere
 
 _COSINES = cosines(SIDE).astype(np.float32)
 _STEPS = np.subtract.outer(np.arange(SIDE), np.arange(SIDE))
@@ -35,11 +36,14 @@ class Shrinkage:
     """A Wiener filter on the DCT coefficients of overlapping blocks.
 
     For noise that is not white, `deviations` (frequency, component, 1) are its standard deviations,
-    and `rotation` turns the whitened coefficients onto their principal axes.
+    and `rotation` turns the whitened coefficients onto their principal axes. For noise that grows
+    with brightness, `growth` is a matrix and an offset: they give each component's variance from
+    a block's mean components.
     """
 
     deviations: Array | None = None
     rotation: Array | None = None
+    growth: tuple[Array, Array] | None = None
 
     def noise_in(self, images: Array) -> Array:
         """Estimate the noise in float32 (component, y, x) images, in which NaN marks gaps.
@@ -63,22 +67,28 @@ class Shrinkage:
         return total
 
     def _noise_in_detail(self, detail: Array) -> Array:
-        if self.deviations is None or self.rotation is None:
-            return _white_noise_in(detail)
-        detail /= self.deviations
-        detail = self.rotation.T @ _white_noise_in(self.rotation @ detail)
-        detail *= self.deviations
+        units = [] if self.deviations is None else [self.deviations]
+        if self.growth is not None:
+            matrix, offset = self.growth
+            units.append(np.sqrt((matrix @ detail[0] / SIDE + offset).clip(LEAST_VARIANCE)))
+        detail[0] = 0  # the mean is signal
+        for unit in units:
+            detail /= unit
+        if self.rotation is None:
+            detail = _white_noise_in(detail)
+        else:
+            detail = self.rotation.T @ _white_noise_in(self.rotation @ detail)
+        for unit in units:
+            detail *= unit
         return detail
 
 
 def _as_detail(images: Array) -> Array:
-    """Each block's DCT, shaped (frequency, component, block). The mean is signal: it becomes 0."""
+    """Each block's DCT, shaped (frequency, component, block)."""
     count, height, width = images.shape
     half = np.empty((SIDE, count, height // SIDE, width), images.dtype)
     np.matmul(_COSINES, images.reshape(count, -1, SIDE, width), out=half.transpose(1, 2, 0, 3))
-    detail = (_COSINES @ half.reshape(-1, SIDE).T).reshape(SIDE**2, count, -1)
-    detail[0] = 0
-    return detail
+    return (_COSINES @ half.reshape(-1, SIDE).T).reshape(SIDE**2, count, -1)
 
 
 def _as_images(detail: Array, shape: tuple[int, ...]) -> Array:

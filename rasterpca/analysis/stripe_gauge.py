@@ -1,0 +1,54 @@
+"""Finds a scene's stripes and dead lines in a bounded sample of its rows and columns."""
+
+from __future__ import annotations
+
+from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.denoise.stripe_search import LEAST_TRANSECTS, find_stripes
+from rasterpca.core.denoise.stripes import Stripes
+from rasterpca.core.denoise.transects import Piece, Transects
+from rasterpca.cube.pixels import Pixels
+from rasterpca.engine.executor import Total
+from rasterpca.options import MIB
+
+# For each direction: to look for stripes, and to measure those that were found.
+SEARCH_BYTES, MEASURE_BYTES = 16 * MIB, 64 * MIB
+LEAST_ANGLE = 2  # degrees between two sets of stripes that are not the same set
+
+
+class StripeGauge:
+    """The search rides on the next pass. Stripes in a large scene take a pass of their own."""
+
+    def __init__(self, pixels: Pixels) -> None:
+        self._pixels, self._cube = pixels, pixels.first.pixels
+        # Each image of a cube with a further dimension would have stripes of its own.
+        directions = (False, True) if self._cube.ndim == 3 else ()
+        plans = [self._plan(is_transposed, SEARCH_BYTES) for is_transposed in directions]
+        self._searches = [
+            (plan, pixels.scenes[0].ride(Total(plan.reduction())))
+            for plan in plans
+            if len(plan.places) >= LEAST_TRANSECTS
+        ]
+
+    def measure(self) -> tuple[Stripes, ...]:
+        """Call after that pass."""
+        found: list[Stripes] = []
+        for plan, total in self._searches:
+            if not (stripes := self._find(plan, total.result())):
+                continue
+            if any(abs(stripes.lines.angle - one.lines.angle) < LEAST_ANGLE for one in found):
+                continue
+            more = self._plan(plan.is_transposed, MEASURE_BYTES)
+            if len(more.places) > len(plan.places):
+                stripes = self._find(
+                    more, self._pixels.reduce(more.reduction(), "Measuring stripes")
+                )
+            if stripes:
+                found.append(stripes)
+        return tuple(found)
+
+    def _plan(self, is_transposed: bool, size: int) -> Transects:
+        return Transects.plan(self._cube.shape, is_transposed, size // self._cube.itemsize)
+
+    def _find(self, plan: Transects, pieces: list[Piece]) -> Stripes | None:
+        with one_blas_thread:
+            return find_stripes(plan, plan.joined(pieces), self._cube.shape[1 + plan.is_transposed])

@@ -1,0 +1,152 @@
+"""The offsets of stripes, from the mean step between each line and the next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rasterpca.core.denoise.variance import noise_floor
+from rasterpca.core.eigen import principal_axes
+from rasterpca.core.strips import Array
+
+LEAST_LINES = 24
+# The correlation between the lines' halves that shows stripes: in one band, and in many at once.
+LEAST_AGREEMENT, LEAST_SHARED_AGREEMENT = 0.5, 0.75
+SIGNIFICANT = 5.5  # standard deviations
+FEATURE_SIZE, FEATURE_BANDS = 4.5, 0.3  # a road: so many deviations, in over this share of bands
+ROUNDS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The mean step on the two `halves` of each line, shaped (half, band, phase, line).
+
+    `totals` (half, phase, line) are their weights, and `ground` is the covariance of the steps
+    about their line's mean.
+    """
+
+    halves: Array
+    totals: Array
+    ground: Array
+
+    def offsets(self) -> tuple[Array, Array]:
+        """The striped bands, and their offsets as (band, phase, line)."""
+        _, phases, count = self.totals.shape
+        nothing = np.empty(0, int), np.empty((0, phases, count + 1))
+        if self._is_long.sum() < LEAST_LINES:
+            return nothing
+        first, second = self.halves[:, :, self._is_long & ~self._is_feature]
+        # The covariance of a line's mean step, if it has no stripe.
+        error = self.ground + 1e-6 * np.eye(len(self.ground))
+        error *= np.median(np.square(first - second).mean(axis=1) / 4 / error.diagonal()) + 1e-9
+        own = _own_stripes(first, second, error, phases)
+        stripes = np.diag(own) + _shared_stripes(first, second, error + np.diag(own), phases)
+        is_striped = (own > 0) | (stripes.diagonal() > error.diagonal())
+        if not is_striped.any():
+            return nothing
+        offsets = self._wiener(stripes * np.outer(is_striped, is_striped), error)
+        return np.flatnonzero(is_striped), offsets[is_striped]
+
+    @cached_property
+    def _mean(self) -> Array:
+        shares = self.totals / self.totals.sum(axis=0).clip(1e-30)
+        return (self.halves * shares[:, None]).sum(axis=0)
+
+    @cached_property
+    def _is_long(self) -> Array:
+        """The lines whose halves both have a fair weight."""
+        harmonic = self.totals.prod(axis=0) / self.totals.sum(axis=0).clip(1e-30)
+        return harmonic > np.quantile(harmonic, 0.9) / 4
+
+    @cached_property
+    def _is_feature(self) -> Array:
+        """The lines that stand out in many bands at once, as roads, canals and field edges do."""
+        count = self._stands_out(self._mean, FEATURE_SIZE).sum(axis=0)
+        return count > max(1, FEATURE_BANDS * len(self.ground))
+
+    def _stands_out(self, steps: Array, deviations: float) -> Array:
+        return np.abs(steps) > deviations * _deviation(steps[:, self._is_long])[..., None]
+
+    def _wiener(self, stripes: Array, error: Array) -> Array:
+        """Sum the steps into a profile, and keep what stripes explain at each frequency.
+
+        That is done in the mixes of bands in which neither stripes nor ground are correlated.
+        """
+        from scipy.fft import dct, idct
+
+        whitening = whitening_of(error)
+        strengths, axes = principal_axes(whitening @ stripes @ whitening.T)
+        forward, strengths = axes @ whitening, strengths[:, None, None]
+        steps, totals = np.tensordot(forward, self._mean, 1), self.totals.sum(axis=0)
+        length = (totals / totals[self._is_long].mean()).clip(max=1)
+        steps *= length * (strengths + 1) / (length * strengths + 1)  # a short line is less sure
+        steps[self._is_feature & self._stands_out(steps, 3)] = 0
+        profile = dct(np.pad(steps.cumsum(axis=2), [(0, 0), (0, 0), (1, 0)]), norm="ortho")
+        profile[..., 0] = 0
+        # Offsets have half the variance of their steps. Ground adds power at low frequencies.
+        power = _smoothed(np.square(profile).mean(axis=1))[:, None]
+        profile *= (strengths / 2 * length.mean() / power.clip(1e-30)).clip(max=1)
+        return np.tensordot(np.linalg.inv(forward), idct(profile, norm="ortho"), 1)
+
+
+def whitening_of(covariance: Array) -> Array:
+    """A matrix W for which W covariance W' = I."""
+    variances, axes = principal_axes(covariance)
+    return axes / np.sqrt(variances.clip(max(1e-6 * variances[0], 1e-12)))[:, None]
+
+
+def _own_stripes(first: Array, second: Array, error: Array, phases: int) -> Array:
+    """The variance of each band's own stripes, from the (band, line) steps on the two halves.
+
+    It is 0 unless the halves agree in what the other bands do not predict.
+    """
+    variance = np.zeros(len(first))
+    for _ in range(ROUNDS):
+        weights = np.linalg.inv(error + np.diag(variance))
+        weights /= weights.diagonal()[:, None].copy()
+        one, other = weights @ first, weights @ second
+        striped = _agree(one, other, LEAST_AGREEMENT, phases)
+        variance = np.zeros(len(first))
+        if not striped.any():
+            break
+        mixing = np.square(weights[np.ix_(striped, striped)])
+        variance[striped] = np.linalg.lstsq(mixing, (one * other).mean(axis=1)[striped])[0].clip(0)
+    return variance
+
+
+def _shared_stripes(first: Array, second: Array, known: Array, phases: int) -> Array:
+    """The covariance of stripes that bands have in common, beyond the `known` covariance.
+
+    Only on most lines: a few lines that show in many bands are on the ground.
+    """
+    whitening = whitening_of(known)
+    one, other = whitening @ first, whitening @ second
+    products = one @ other.T / one.shape[1]
+    variances, axes = principal_axes((products + products.T) / 2)
+    halves = [axes @ half for half in (one, other)]
+    one, other = (half.clip(-2 * _deviation(half), 2 * _deviation(half)) for half in halves)
+    is_shared = _agree(one, other, LEAST_SHARED_AGREEMENT, phases)
+    is_shared &= variances > 2 * noise_floor(len(first), first.shape[1] // phases + 1)
+    patterns = np.linalg.solve(whitening, axes[is_shared].T)
+    return patterns * variances[is_shared] @ patterns.T
+
+
+def _agree(one: Array, other: Array, least: float, phases: int) -> Array:
+    """Whether each pair of rows has this correlation, and more than chance would give."""
+    least = max(least, np.tanh(SIGNIFICANT / np.sqrt(one.shape[1] / np.sqrt(phases))))
+    return 2 * np.vecdot(one, other) > least * (np.vecdot(one, one) + np.vecdot(other, other))
+
+
+def _deviation(rows: Array) -> Array:
+    """Each row's robust standard deviation about 0."""
+    return 1.48 * np.median(np.abs(rows), axis=1, keepdims=True)
+
+
+def _smoothed(power: Array) -> Array:
+    """The mean over a window that widens with the frequency."""
+    index = np.arange(power.shape[1])
+    low, high = (index - index // 3 - 1).clip(1), (index + index // 3 + 2).clip(max=len(index))
+    sums = np.pad(power[:, ::-1].cumsum(axis=1)[:, ::-1], [(0, 0), (0, 1)])
+    return (sums[:, low] - sums[:, high]) / (high - low)
