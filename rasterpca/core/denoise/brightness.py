@@ -20,7 +20,8 @@ from rasterpca.core.strips import Array
 CLASS_EDGES = (0, 0.02, 0.06, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 0.97)  # quantiles of brightness
 LEAST_CLASS, FLATTEST_SHARE = 6, 0.5  # patches; of each class
 RISES = np.append(0, np.geomspace(0.125, 64, 19))  # of the variance, from dark to mean brightness
-QUIET_SHARE = 0.05
+QUIET_SHARE = 0.05  # of the patches
+TEXTURE = 2  # a class with so many times the variance that noise could have shows only texture
 LEAST_BENEFIT = 1.25  # how much more noise a rise must account for than none
 
 
@@ -77,13 +78,16 @@ def noise_growth(patches: Array, rising: Array) -> tuple[Growth, Array]:
     )
     bound = np.fmin.reduce((whole * slack)[:, None] * ratios, axis=2)
     bound = np.maximum(bound, (2 * high - middle) * slack)
-    variance = np.minimum((high - USUAL_FALL * (middle - high)).clip(high / 4, high) * slack, bound)
+    variance = (high - USUAL_FALL * (middle - high)).clip(high / 4, high) * slack
+    is_measured = (variance > TEXTURE * bound).mean(axis=1) < 0.5
+    variance = np.minimum(variance, bound)
 
     level, darkest = patches[..., 0].mean(axis=1), brightness.min(axis=1)
     span = np.where(level > darkest, level - darkest, np.inf)
     slopes = (RISES / (1 + RISES))[:, None] / span
     shapes = np.stack([Growth(level, slope).at(brightness) for slope in slopes])
     accounted = np.log((variance / shapes).min(axis=2).clip(1e-300)) + np.log(shapes).mean(axis=2)
+    accounted[1:, ~is_measured] = -np.inf
     # It is the sensor's way in all bands or in none. In a few, it is texture that grows.
     grows = np.median(accounted.max(axis=0) - accounted[0]) > np.log(LEAST_BENEFIT)
     growth = Growth(level, slopes[accounted.argmax(axis=0), np.arange(bands)] * grows)

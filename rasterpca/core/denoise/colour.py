@@ -15,6 +15,7 @@ LEAST_PATCHES = 12
 # Ground's power falls fastest at the lowest frequencies. Smoothed noise is level there, and falls
 # ever faster. These are limits on ratios of power between rings.
 LEVEL, FALLEN, STEEPER = 1.9, 0.55, 0.8
+EVEN = 3.5  # noise is in all patches alike: the most between their lowest and highest decile
 LEAST_POWER = 0.01
 
 REACH = 3  # bands further apart than this share no noise
@@ -44,6 +45,9 @@ def noise_spectrum(patches: Array) -> Array | None:
         # The mix is chosen on one half of the patches and measured on the other, or it would fit.
         halves = flattest[:, ::2], flattest[:, 1::2]
         mixes = [np.tensordot(_quietest_mix(a), b, 1) for a, b in (halves, halves[::-1])]
+        low, high = np.quantile(np.square(np.vstack(mixes)[:, 1:]).sum(axis=1), [0.1, 0.9])
+        if high > EVEN * low:
+            return None
         power = _power(mixes[0]) + _power(mixes[1])
     power = power.reshape(SIDE, SIDE)
     power[0, 0] = power[0, 1] * power[1, 0] / power[1, 1]  # a patch's mean is mostly ground

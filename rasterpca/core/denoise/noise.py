@@ -27,6 +27,7 @@ from rasterpca.core.strips import Array
 LEAST_NOISE = 1e-4  # of a band's spread: the filter works in float32
 # Patches tell the mean of uneven noise roughly. With many bands, all pixels tell it better.
 MOST_RAISE = 1.7
+COARSE = 3  # the highest sum of a coarse frequency's two indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Noise:
     between the bands, unless there is none.
 
     `level` and `spread` are the bands' usual values. `detail` is their covariance within small
-    patches, with their noise made white.
+    patches, with their noise made white, and `coarse` (band, sample) their lowest frequencies.
     """
 
     std: Array
@@ -51,6 +52,7 @@ class Noise:
     level: Array
     spread: Array
     detail: Array
+    coarse: Array
 
     @classmethod
     def measure(
@@ -82,9 +84,11 @@ class Noise:
         std = np.where(np.sqrt(variance) < LEAST_NOISE * spread, 0, np.sqrt(variance))
         growth.slope[std == 0] = 0
         detail = moments_despite_gaps(finest[..., 1:]).covariance
-        return cls(
-            std, spacings, min(samples), growth, spectrum, correlation, level, spread, detail
-        )
+        height = frequencies(isqrt(finest.shape[2])).sum(axis=0)
+        coarse = finest[..., (height > 0) & (height <= COARSE)].reshape(bands, -1)
+        coarse = coarse[:, np.isfinite(coarse).all(axis=0)]
+        kinds = growth, spectrum, correlation
+        return cls(std, spacings, min(samples), *kinds, level, spread, detail, coarse)
 
     @property
     def unit(self) -> Array:

@@ -12,13 +12,14 @@ from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.denoise.shrinkage import LEAST_VARIANCE, SIDE, Shrinkage
 from rasterpca.core.denoise.sparing import Sparing
-from rasterpca.core.denoise.variance import noise_floor
+from rasterpca.core.denoise.variance import MANY_BANDS, noise_floor
 from rasterpca.core.eigen import principal_axes
 from rasterpca.core.moments import Moments
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
 
 WILD = 100  # a deviation of this many spreads is that of a few pixels, and hides the rest
+COARSER, MOST_ADDED = 1.1, 12
 LARGEST_SCORE = 1e8  # whose fourth power float32 holds. A pixel beyond is spared as an outlier
 
 
@@ -92,22 +93,39 @@ class NoiseFilter:
 
 def _kept(noise: Noise, moments: Moments, unit: Array) -> tuple[Array, Shrinkage, Array]:
     """The components that noise cannot explain, turned so that the first has the most detail."""
-    covariance = moments.covariance / np.outer(unit, unit)
+    covariance, detail = (one / np.outer(unit, unit) for one in (moments.covariance, noise.detail))
+    coarse = noise.coarse / unit[:, None]
     if noise.correlation is not None:
-        root = np.linalg.cholesky(noise.correlation)
-        whitening = np.linalg.inv(root)
-        covariance = whitening @ covariance @ whitening.T
+        variances, axes = principal_axes(noise.correlation)
+        root, whitening = (axes.T * variances**power @ axes for power in (0.5, -0.5))
+        covariance, detail = (whitening @ matrix @ whitening for matrix in (covariance, detail))
+        coarse = whitening @ coarse
     variances, axes = principal_axes(covariance)
     # Smoothed noise has fewer independent values than pixels. And the noise is itself an estimate,
     # whose errors pass for weak components.
     count = moments.count / (1 if noise.spectrum is None else np.square(noise.spectrum).mean())
     floor = noise_floor(len(unit), count) * (1.02 + 3 * sqrt(2 / noise.samples))
-    axes = axes[: max(1, int((variances > floor).sum()))]
-    forward, back = (
-        (axes, axes.T) if noise.correlation is None else (axes @ whitening, root @ axes.T)
-    )
-    turn = principal_axes(forward / unit @ noise.detail @ (forward / unit).T)[1]
-    return turn @ forward, Shrinkage(_deviations(noise)), back @ turn.T
+    axes = _with_own_ground(axes[: max(1, int((variances > floor).sum()))], detail, coarse)
+    axes = principal_axes(axes @ detail @ axes.T)[1] @ axes
+    if noise.correlation is None:
+        return axes, Shrinkage(_deviations(noise)), axes.T
+    return axes @ whitening, Shrinkage(_deviations(noise)), root @ axes.T
+
+
+def _with_own_ground(axes: Array, detail: Array, coarse: Array) -> Array:
+    """These axes, and one for each band that would lose ground without it.
+
+    Ground that one band alone shows is counted as its noise, but it is coarser than noise.
+    """
+    if len(detail) < MANY_BANDS or not coarse.size:
+        return axes
+    shared = axes @ detail
+    dropped = detail.diagonal() - np.vecdot(2 * shared.T - axes.T @ (shared @ axes.T), axes.T)
+    ratios = np.square(coarse - axes.T @ (axes @ coarse)).mean(axis=1) / dropped.clip(1e-3)
+    limit = max(np.median(ratios), 1) * (COARSER + 4 * sqrt(2 / coarse.shape[1]))
+    bands = [band for band in np.argsort(-ratios)[:MOST_ADDED] if ratios[band] > limit]
+    added = np.equal.outer(np.arange(len(detail)), bands)
+    return np.linalg.qr(np.hstack([axes.T, added]))[0].T if bands else axes
 
 
 def _all_bands(noise: Noise, unit: Array) -> tuple[Array, Shrinkage, Array]:

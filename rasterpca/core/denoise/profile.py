@@ -47,7 +47,7 @@ class Profile:
         if not is_striped.any():
             return nothing
         offsets = self._wiener(stripes * np.outer(is_striped, is_striped), error)
-        return np.flatnonzero(is_striped), offsets[is_striped]
+        return np.flatnonzero(is_striped), _in_step(offsets[is_striped])
 
     @cached_property
     def _mean(self) -> Array:
@@ -97,6 +97,16 @@ def whitening_of(covariance: Array) -> Array:
     return axes / np.sqrt(variances.clip(max(1e-6 * variances[0], 1e-12)))[:, None]
 
 
+def _in_step(offsets: Array) -> Array:
+    """Level the phases of oblique lines with each other, as steps do not tie them together."""
+    from scipy.ndimage import median_filter
+
+    drift = np.zeros_like(offsets)
+    if offsets.shape[1] > 1:
+        drift[:, 1:] = median_filter(np.diff(offsets, axis=1), (1, 1, LEAST_LINES + 1)).cumsum(axis=1)
+    return offsets - drift + drift.mean(axis=1, keepdims=True)
+
+
 def _own_stripes(first: Array, second: Array, error: Array, phases: int) -> Array:
     """The variance of each band's own stripes, from the (band, line) steps on the two halves.
 
@@ -136,7 +146,9 @@ def _shared_stripes(first: Array, second: Array, known: Array, phases: int) -> A
 def _agree(one: Array, other: Array, least: float, phases: int) -> Array:
     """Whether each pair of rows has this correlation, and more than chance would give."""
     least = max(least, np.tanh(SIGNIFICANT / np.sqrt(one.shape[1] / np.sqrt(phases))))
-    return 2 * np.vecdot(one, other) > least * (np.vecdot(one, one) + np.vecdot(other, other))
+    shared = np.vecdot(one, other)
+    is_smooth = np.vecdot(one[:, 1:], other[:, :-1]) > shared / 2  # then chance gives far more
+    return (2 * shared > least * (np.vecdot(one, one) + np.vecdot(other, other))) & ~is_smooth
 
 
 def _deviation(rows: Array) -> Array:
