@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rasterpca.core.denoise.variance import noise_floor
+from rasterpca.core.denoise.variance import MANY_BANDS, noise_floor
 from rasterpca.core.eigen import principal_axes
 from rasterpca.core.strips import Array
 
@@ -16,19 +16,23 @@ LEAST_LINES = 24
 LEAST_AGREEMENT, LEAST_SHARED_AGREEMENT = 0.5, 0.75
 SIGNIFICANT = 5.5  # standard deviations
 FEATURE_SIZE, FEATURE_BANDS = 4.5, 0.3  # a road: so many deviations, in over this share of bands
+CAUTION = 4  # how much more ground a line's mean may hold than its halves differ by
 ROUNDS = 6
+AFTER = [(0, 0), (0, 0), (0, 1)]  # padding for the last line, which has no step
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
     """The mean step on the two `halves` of each line, shaped (half, band, phase, line).
 
-    `totals` (half, phase, line) are their weights, and `ground` is the covariance of the steps
-    about their line's mean.
+    `totals` (half, phase, line) are their weights. `levels` are the plain means of the values on
+    the same halves, from `counts` pixels. `ground` is the covariance of the steps along a line.
     """
 
     halves: Array
     totals: Array
+    levels: Array
+    counts: Array
     ground: Array
 
     def offsets(self) -> tuple[Array, Array]:
@@ -37,22 +41,23 @@ class Profile:
         nothing = np.empty(0, int), np.empty((0, phases, count + 1))
         if self._is_long.sum() < LEAST_LINES:
             return nothing
-        first, second = self.halves[:, :, self._is_long & ~self._is_feature]
+        first, second = self.halves[:, :, self._is_long & ~self._features(FEATURE_BANDS)]
         # The covariance of a line's mean step, if it has no stripe.
         error = self.ground + 1e-6 * np.eye(len(self.ground))
         error *= np.median(np.square(first - second).mean(axis=1) / 4 / error.diagonal()) + 1e-9
         own = _own_stripes(first, second, error, phases)
         stripes = np.diag(own) + _shared_stripes(first, second, error + np.diag(own), phases)
-        is_striped = (own > 0) | (stripes.diagonal() > error.diagonal())
-        if not is_striped.any():
+        if not (own.any() or (stripes.diagonal() > error.diagonal()).any()):
             return nothing
+        is_striped = (own > 0) | (stripes.diagonal() > error.diagonal() / CAUTION)
+        if np.count_nonzero(~is_striped) >= MANY_BANDS:  # enough to tell the ground by themselves
+            stripes += np.diag(stripes.diagonal() - own)
         offsets = self._wiener(stripes * np.outer(is_striped, is_striped), error)
-        return np.flatnonzero(is_striped), _in_step(offsets[is_striped])
+        return np.flatnonzero(is_striped), offsets[is_striped]
 
     @cached_property
     def _mean(self) -> Array:
-        shares = self.totals / self.totals.sum(axis=0).clip(1e-30)
-        return (self.halves * shares[:, None]).sum(axis=0)
+        return _whole(self.halves, self.totals)
 
     @cached_property
     def _is_long(self) -> Array:
@@ -60,17 +65,15 @@ class Profile:
         harmonic = self.totals.prod(axis=0) / self.totals.sum(axis=0).clip(1e-30)
         return harmonic > np.quantile(harmonic, 0.9) / 4
 
-    @cached_property
-    def _is_feature(self) -> Array:
-        """The lines that stand out in many bands at once, as roads, canals and field edges do."""
-        count = self._stands_out(self._mean, FEATURE_SIZE).sum(axis=0)
-        return count > max(1, FEATURE_BANDS * len(self.ground))
+    def _features(self, share: float) -> Array:
+        """The lines that stand out in over this share of the bands, as roads and field edges do."""
+        return self._stands_out(self._mean).sum(axis=0) > max(1, share * len(self.ground))
 
-    def _stands_out(self, steps: Array, deviations: float) -> Array:
-        return np.abs(steps) > deviations * _deviation(steps[:, self._is_long])[..., None]
+    def _stands_out(self, steps: Array) -> Array:
+        return np.abs(steps) > FEATURE_SIZE * _deviation(steps[:, self._is_long])[..., None]
 
     def _wiener(self, stripes: Array, error: Array) -> Array:
-        """Sum the steps into a profile, and keep what stripes explain at each frequency.
+        """Keep what stripes explain of the lines' levels at each frequency.
 
         That is done in the mixes of bands in which neither stripes nor ground are correlated.
         """
@@ -78,17 +81,47 @@ class Profile:
 
         whitening = whitening_of(error)
         strengths, axes = principal_axes(whitening @ stripes @ whitening.T)
-        forward, strengths = axes @ whitening, strengths[:, None, None]
-        steps, totals = np.tensordot(forward, self._mean, 1), self.totals.sum(axis=0)
+        forward, back = (axes @ whitening)[strengths > 0], np.linalg.inv(axes @ whitening)
+        back, strengths = back[:, strengths > 0], strengths[strengths > 0, None, None]
+        totals = self.totals.sum(axis=0)
         length = (totals / totals[self._is_long].mean()).clip(max=1)
-        steps *= length * (strengths + 1) / (length * strengths + 1)  # a short line is less sure
-        steps[self._is_feature & self._stands_out(steps, 3)] = 0
-        profile = dct(np.pad(steps.cumsum(axis=2), [(0, 0), (0, 0), (1, 0)]), norm="ortho")
-        profile[..., 0] = 0
-        # Offsets have half the variance of their steps. Ground adds power at low frequencies.
-        power = _smoothed(np.square(profile).mean(axis=1))[:, None]
-        profile *= (strengths / 2 * length.mean() / power.clip(1e-30)).clip(max=1)
-        return np.tensordot(np.linalg.inv(forward), idct(profile, norm="ortho"), 1)
+        trust = length * (strengths + 1) / (length * strengths + 1)  # a short line is less sure
+        steps = np.tensordot(forward, self._mean, 1) * trust
+        # One detector's stripe can show in a third of many bands.
+        is_feature = self._features(0.5 if len(error) >= MANY_BANDS else FEATURE_BANDS)
+        features = _summed(steps * (is_feature & self._stands_out(steps)))
+
+        def apart(halves: Array) -> Array:
+            return np.tensordot(forward, halves[0] - halves[1], 1) * self._is_long / 2
+
+        def power(levels: Array) -> Array:
+            return _smoothed(np.square(dct(levels, norm="ortho")).mean(axis=1))[:, None]
+
+        # Summed steps hold less ground, and plain means less noise. Take what the halves agree on.
+        plain = np.tensordot(forward, _whole(self.levels, self.counts), 1) * trust
+        plain = np.concatenate([plain, plain[..., -1:] + steps[..., -1:]], axis=2)
+        grounds = power(_summed(apart(self.halves))), power(np.pad(apart(self.levels), AFTER))
+        is_plain = grounds[1].sum(axis=2, keepdims=True) < grounds[0].sum(axis=2, keepdims=True)
+        levels = np.where(is_plain, plain, _in_step(_summed(steps))) - features
+        levels -= levels.mean(axis=(1, 2), keepdims=True)
+        ground, total = np.where(is_plain, *grounds[::-1]), power(levels).clip(1e-30)
+        # Offsets have half the variance of their steps. Broad stripes add power at low frequencies.
+        # So does ground, and the more the coarser it is, but it differs between the halves.
+        coarseness = (ground / ground[..., -1:].clip(1e-30)).clip(1)
+        broad = (total - CAUTION * coarseness * ground) * (strengths > CAUTION)
+        gains = (np.maximum(strengths / 2 * length.mean(), broad) / total).clip(max=1)
+        return np.tensordot(back, idct(dct(levels, norm="ortho") * gains, norm="ortho"), 1)
+
+
+def _whole(halves: Array, weights: Array) -> Array:
+    """The means on whole lines."""
+    return (halves * (weights / weights.sum(axis=0).clip(1e-30))[:, None]).sum(axis=0)
+
+
+def _summed(steps: Array) -> Array:
+    """The lines' levels, about 0."""
+    levels = np.pad(steps.cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
+    return levels - levels.mean(axis=2, keepdims=True)
 
 
 def whitening_of(covariance: Array) -> Array:
@@ -103,7 +136,9 @@ def _in_step(offsets: Array) -> Array:
 
     drift = np.zeros_like(offsets)
     if offsets.shape[1] > 1:
-        drift[:, 1:] = median_filter(np.diff(offsets, axis=1), (1, 1, LEAST_LINES + 1)).cumsum(axis=1)
+        drift[:, 1:] = median_filter(np.diff(offsets, axis=1), (1, 1, LEAST_LINES + 1)).cumsum(
+            axis=1
+        )
     return offsets - drift + drift.mean(axis=1, keepdims=True)
 
 

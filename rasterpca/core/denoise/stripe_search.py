@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rasterpca.core.blanking import keep_only
 from rasterpca.core.denoise.profile import LEAST_LINES, SIGNIFICANT, Profile, whitening_of
 from rasterpca.core.denoise.stripes import DEAD_REACH, Lines, Stripes
 from rasterpca.core.denoise.transects import Transects
@@ -20,8 +21,7 @@ LEAST_TRANSECTS = 8
 MOST_COMPARED, MOST_PAIRS = 48, 96  # transects, and pairs of them, in the search for a slope
 TRANSECTS_PER_PHASE, MOST_PHASES = 12, 16
 REWEIGHTINGS = 2
-
-Spot = tuple[int, slice]  # the phase and the lines that a transect crosses
+WILD = 1e5  # usual steps from the median. Such a pixel would hide all the rest
 
 
 def find_stripes(transects: Transects, values: Array, height: int) -> Stripes | None:
@@ -30,16 +30,16 @@ def find_stripes(transects: Transects, values: Array, height: int) -> Stripes | 
         return None
     straight = Lines(transects.is_transposed, height)
     dead = _dead_lines(values)
-    if (steps := _Steps.of(values, dead)) is None:
+    if (sample := _Sample.of(values, dead)) is None:
         return None
-    slope = steps.likeliest_slope(transects.places, height)
+    slope = sample.likeliest_slope(transects.places, height)
     phases = min(1 + len(transects.places) // TRANSECTS_PER_PHASE, MOST_PHASES)
     tried = [replace(straight, slope=slope, phases=phases)] if slope and not dead.any() else []
     for lines in [*tried, straight]:
-        bands, offsets = steps.profile(lines, transects.places).offsets()
+        bands, offsets = sample.profile(lines, transects.places).offsets()
         if bands.size or (lines is straight and dead.any()):
-            weights = steps.whitening.T @ steps.whitening / np.outer(steps.unit, steps.unit)
-            offsets *= steps.unit[bands, None, None]
+            weights = sample.precision / np.outer(sample.unit, sample.unit)
+            offsets *= sample.unit[bands, None, None]
             return Stripes(lines, bands, offsets.astype(values.dtype), dead, weights)
     return None
 
@@ -64,48 +64,54 @@ def _dead_lines(values: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class _Steps:
-    """The differences between neighbours on each transect, (transect, band, position), in `unit`s.
+class _Sample:
+    """The transects' `values` (transect, band, position): centred, in `unit`s, and 0 at gaps.
 
-    `weights` (transect, position) are low on busy ground, and 0 at gaps. `whitening` gives the
-    steps unit covariance.
+    A step is the difference between neighbours on a transect. The steps' `weights` (transect,
+    position) are low on busy ground and 0 at gaps, and `precision` is their inverse covariance.
     """
 
     values: Array
-    weights: Array
     unit: Array
-    whitening: Array
+    weights: Array
+    precision: Array
 
     @classmethod
-    def of(cls, values: Array, dead: Array) -> _Steps | None:
+    def of(cls, values: Array, dead: Array) -> _Sample | None:
         """Overwrites `values`."""
         unit = np.ones(len(values))
         for band, rows in enumerate(values):
             if dead[band].any():  # so that the lines on either side are compared
                 live = np.maximum.accumulate(np.where(dead[band], -1, np.arange(rows.shape[1])))
                 rows[:] = rows[:, np.where(live < 0, dead[band].argmin(), live)]
+            every = rows.size // 2000 + 1
             with np.errstate(over="ignore", invalid="ignore"):
-                rows[:, :-1] = np.diff(rows)
-                some = np.abs(rows[:, : -1 : rows.size // 4000 + 1])
-                if (some := some[some > 0]).size:
-                    unit[band] = np.quantile(some, 0.75)
+                left, right = rows[:, :-1:every], rows[:, 1::every]
+                if (varies := np.abs(right - left) > 0).any():
+                    unit[band] = np.quantile(np.abs(right - left)[varies], 0.75)
+                    rows -= np.median(left[varies])
                 rows /= unit[band]
-        steps = values[..., :-1].swapaxes(0, 1)
-        is_valid = np.array([(np.abs(rows) < 1e4).all(axis=0) for rows in steps])
-        if is_valid.sum() < max(LEAST_TRANSECTS * LEAST_LINES, 2 * len(values)):
+        values = values.swapaxes(0, 1)
+        is_valid = np.array([(np.abs(rows) < WILD).all(axis=0) for rows in values])
+        for rows, valid in zip(values, is_valid, strict=True):
+            keep_only(rows, valid)
+        is_valid = is_valid[:, 1:] & is_valid[:, :-1]
+        if is_valid.sum() < max(LEAST_TRANSECTS * LEAST_LINES, 2 * len(unit)):
             return None
-        for rows, valid in zip(steps, is_valid, strict=True):
-            rows[:, ~valid] = 0
-        whitening = whitening_of(_scatter(steps, is_valid))
-        return cls(steps, _weights(steps, is_valid, whitening), unit, whitening)
+        whitening = whitening_of(_scatter(map(np.diff, values), is_valid))
+        weights = _weights(map(np.diff, values), is_valid, whitening)
+        return cls(values, unit, weights, whitening.T @ whitening)
 
     def likeliest_slope(self, places: Array, height: int) -> float:
         """The slope at which far-apart transects are most alike. 0 unless another is clearly so."""
-        length = self.values.shape[2]
+        length = self.weights.shape[1]
         size, rng = 2 ** int(np.ceil(np.log2(2 * length))), np.random.default_rng(0)
         chosen = np.flatnonzero(self.weights.any(axis=1))
         chosen = chosen[:: -(-len(chosen) // MOST_COMPARED)]
-        spectra = np.stack([np.fft.rfft(self._surprise(row), size) for row in chosen.tolist()])
+        # What the other bands do not predict of each band's steps, in standard deviations.
+        surprise = (self.precision / np.sqrt(self.precision.diagonal())[:, None]).astype("f4")
+        surprises = (surprise @ np.diff(self.values[row]) * self.weights[row] for row in chosen)
+        spectra = [np.fft.rfft(rows.clip(-3, 3).astype("f4"), size) for rows in surprises]
         slopes = np.arange(-2 * height, 2 * height + 1) / (2 * height)
         total, variance = np.zeros(len(slopes)), np.full(len(slopes), 1e-30)
         pairs = np.transpose(np.triu_indices(len(chosen), max(1, len(chosen) // 8)))
@@ -123,17 +129,9 @@ class _Steps:
         before, peak, after = np.pad(total, 1, "edge")[best : best + 3]
         return float(slopes[best] + (after - before) / (2 * peak - before - after) / (4 * height))
 
-    def _surprise(self, row: int) -> Array:
-        """What the other bands do not predict of each band's steps, in standard deviations."""
-        weights = self.whitening.T @ self.whitening
-        weights /= np.sqrt(weights.diagonal())[:, None]
-        return (
-            (weights.astype("f4") @ self.values[row] * self.weights[row]).clip(-3, 3).astype("f4")
-        )
-
     def profile(self, lines: Lines, places: Array) -> Profile:
         """The mean step on each half of each line, by iteratively reweighted least squares."""
-        length = self.values.shape[2]
+        length = self.weights.shape[1]
         count = length + lines.crossing(np.array([0, lines.height - 1]))[0].max()
         spots = [
             (phase, slice(first, first + length))
@@ -147,28 +145,35 @@ class _Steps:
         is_early = np.array(
             [rank <= pixels[spot] / 2 for rank, spot in zip(ranks, spots, strict=True)]
         )
+
+        def means(transects: Iterable[Array], weights: Array) -> tuple[Array, Array]:
+            """Each line's weighted mean (band, phase, line), and the sum of its weights."""
+            sums, totals = (
+                np.zeros((len(self.unit), *pixels.shape), "f4"),
+                np.zeros(pixels.shape, "f4"),
+            )
+            for rows, weight, spot in zip(transects, weights, spots, strict=True):
+                if weight.any():
+                    sums[:, *spot] += rows * weight
+                    totals[spot] += weight
+            sums /= totals.clip(1e-30)
+            return sums, totals
+
+        def less(mean: Array) -> Iterator[Array]:
+            return (
+                np.diff(rows) - mean[:, *at] for rows, at in zip(self.values, spots, strict=True)
+            )
+
         for _ in range(REWEIGHTINGS):
-            mean, _ = self._means(spots, weights, pixels.shape)
-            ground = _scatter(self._less(mean, spots), weights)
-            weights = _weights(self._less(mean, spots), is_valid, whitening_of(ground))
-        halves = [
-            self._means(spots, weights * half, pixels.shape) for half in (is_early, ~is_early)
-        ]
-        means, totals = map(np.stack, zip(*halves, strict=True))
-        return Profile(means, totals, ground)
-
-    def _means(
-        self, spots: list[Spot], weights: Array, shape: tuple[int, ...]
-    ) -> tuple[Array, Array]:
-        """Each line's weighted mean (band, phase, line), and the sum of its weights."""
-        sums, totals = np.zeros((len(self.unit), *shape), np.float32), np.zeros(shape, np.float32)
-        for row in np.flatnonzero(weights.any(axis=1)):
-            sums[:, *spots[row]] += self.values[row] * weights[row]
-            totals[spots[row]] += weights[row]
-        return sums / totals.clip(1e-30), totals
-
-    def _less(self, mean: Array, spots: list[Spot]) -> Iterator[Array]:
-        return (rows - mean[:, *spot] for rows, spot in zip(self.values, spots, strict=True))
+            mean, _ = means(map(np.diff, self.values), weights)
+            ground = _scatter(less(mean), weights)
+            weights = _weights(less(mean), is_valid, whitening_of(ground))
+        halves = is_valid & is_early, is_valid & ~is_early
+        steps, totals = zip(
+            *(means(map(np.diff, self.values), weights * half) for half in halves), strict=True
+        )
+        levels, counts = zip(*(means(self.values[..., :-1], half) for half in halves), strict=True)
+        return Profile(*map(np.stack, (steps, totals, levels, counts)), ground)
 
 
 def _scatter(transects: Iterable[Array], weights: Array) -> Array:
