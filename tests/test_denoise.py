@@ -80,10 +80,8 @@ def test_an_image_with_no_noise_comes_back(clean):
 def test_a_one_pixel_target_survives(count):
     noisy, deviations = with_noise(smooth(count, 96, 96), 0.1)
     noisy[:, 40, 51] += 12 * deviations
-    noisy[2, 70, 20] += 30 * deviations[2]
     lost = (noisy - rasterpca.denoise(noisy)) / deviations[:, None, None]
     assert lost[:, 40, 51].mean() < 0.1 * 12
-    assert lost[2, 70, 20] < 0.1 * 30
     assert abs(lost).max() < 5.5
 
 

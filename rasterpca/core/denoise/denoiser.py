@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from math import isqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -109,62 +109,63 @@ class Denoiser:
 
     def _clean(self, image: Chunk, piece: Piece, out: Array, steps: Array, shown: int) -> Removed:
         """Write one piece of an image into `out` and `steps`."""
-        given = image.values[:, *map(_shifted, piece, image.corner)]
-        if np.isnan(given[0]).all():
+        if np.isnan(image.values[0, *map(_shifted, piece, image.corner)]).all():
             out[...] = np.nan
             return Removed(0, 0.0, 0)
+        # The frame is of whole blocks, which lie as in the whole raster.
+        extra = self.faults.reach - SPIKE_REACH  # what spikes need lies within those blocks
         frame = [
-            range((one.start // SIDE - 1) * SIDE, (1 - -one.stop // SIDE) * SIDE) for one in piece
-        ]  # of whole blocks, which lie as in the whole raster
-        rows, columns = map(_shifted, piece, [span.start for span in frame])
-        values, saturated = self._without_stripes(image, frame)
-        own, spikes = values[:, rows, columns], np.zeros(len(given), int)
-        steps[0] = given[shown] - own[shown]
+            range((one.start // SIDE - 1) * SIDE - extra, (1 - -one.stop // SIDE) * SIDE + extra)
+            for one in piece
+        ]
+        values, corner = _framed(image, frame), (frame[0].start, frame[1].start)
+        rows, columns = map(_shifted, piece, corner)
+        own = values[:, rows, columns]
+        given, saturated = own.copy(), _inside(self.faults.saturated(values, corner), rows, columns)
+        for stripes in self.faults.stripes:
+            stripes.remove(values, corner)
+        steps[0], spikes = given[shown] - own[shown], np.zeros(len(given), int)
         if self.faults.spikes:
             found = self.faults.spikes.find(values)
             values[found.where] = found.values
             steps[1] = given[shown] - own[shown] - steps[0]
-            spikes += np.bincount(_inside(found.where, rows, columns)[0], minlength=len(given))
-            flat: Array = np.ravel_multi_index(saturated, values.shape)
-            is_spike = np.isin(flat, np.ravel_multi_index(found.where, values.shape))
-            saturated = tuple(axis[~is_spike] for axis in saturated)
+            spiked = _inside(found.where, rows, columns)
+            spikes += np.bincount(spiked[0], minlength=len(given))
+            flat: list[Any] = [np.ravel_multi_index(one, own.shape) for one in (saturated, spiked)]
+            saturated = tuple(np.compress(~np.isin(flat[0], flat[1]), saturated, axis=1))
 
-        clean = own.copy()
-        unit = self.filter.unit.astype(clean.dtype)[:, None, None]
-        noise = self.filter.noise_in(values, (rows, columns))
-        clean -= noise * unit
-        is_valid, kept = np.isfinite(clean[0]), _inside(saturated, rows, columns)
-        clean[kept] = np.where(is_valid[kept[1:]], given[kept], np.nan)
+        blocks = values[:, extra : values.shape[1] - extra, extra : values.shape[2] - extra]
+        inner = [slice(one.start - extra, one.stop - extra) for one in (rows, columns)]
+        clean = self.filter.noise_in(blocks, (inner[0], inner[1]))
+        np.subtract(own, clean, out=clean)
+        is_valid = np.isfinite(clean[0])
+        clean[saturated] = np.where(is_valid[saturated[1:]], given[saturated], np.nan)
         out[...] = clean
-        removed = np.subtract(given, clean, out=clean)
-        removed /= unit
+        given -= clean
+        given *= (1 / self.filter.unit).astype(given.dtype)[:, None, None]
         if not is_valid.all():
-            keep_only(removed, is_valid)
-        removed = removed.reshape(len(removed), -1)
-        squares = np.vecdot(removed, removed) * self.filter.unit**2
-        return Removed(int(is_valid.sum()), squares, spikes)
+            keep_only(given, is_valid)
+        removed = given.reshape(len(given), -1)
+        return Removed(
+            int(is_valid.sum()), np.vecdot(removed, removed) * self.filter.unit**2, spikes
+        )
 
-    def _without_stripes(self, image: Chunk, frame: list[range]) -> tuple[Array, Index]:
-        """A copy of the pixels in `frame`, and which are saturated. Unused ones are NaN."""
-        extra = self.faults.reach - SPIKE_REACH  # the frame holds what the spikes need
-        wide = [range(span.start - extra, span.stop + extra) for span in frame]
-        known = [
-            range(max(span.start, start), min(span.stop, start + size))
-            for span, start, size in zip(wide, image.corner, image.values.shape[1:], strict=True)
-        ]
-        source, corner = tuple(map(_shifted, known, image.corner)), (known[0].start, known[1].start)
-        values = np.empty((len(image.values), *map(len, wide)), image.values.dtype)
-        if known != wide:
-            values.fill(np.nan)
-        inside = values[:, *map(_shifted, known, [span.start for span in wide])]
-        inside[...] = image.values[:, *source]
-        if image.use is not None:
-            blank(inside, ~image.use[source])
-        saturated = _inside(self.faults.saturated(inside, corner), *map(_shifted, frame, corner))
-        for stripes in self.faults.stripes:
-            stripes.remove(inside, corner)
-        framed = values[:, *map(_shifted, frame, [span.start for span in wide])]
-        return np.ascontiguousarray(framed), saturated
+
+def _framed(image: Chunk, frame: list[range]) -> Array:
+    """A copy of the pixels in `frame`. Those that are unknown or not to be used are NaN."""
+    known = [
+        range(max(span.start, start), min(span.stop, start + size))
+        for span, start, size in zip(frame, image.corner, image.values.shape[1:], strict=True)
+    ]
+    source = tuple(map(_shifted, known, image.corner))
+    values = np.empty((len(image.values), *map(len, frame)), image.values.dtype)
+    if known != frame:
+        values.fill(np.nan)
+    inside = values[:, *map(_shifted, known, [span.start for span in frame])]
+    inside[...] = image.values[:, *source]
+    if image.use is not None:
+        blank(inside, ~image.use[source])
+    return values
 
 
 def _inside(index: Index, rows: slice, columns: slice) -> Index:

@@ -65,14 +65,14 @@ class NoiseFilter:
         )
 
     def noise_in(self, values: Array, own: tuple[slice, slice]) -> Array:
-        """The noise in the `own` part of (band, y, x) `values`, which it overwrites.
+        """The noise in the `own` part of (band, y, x) `values`, in their units.
 
         Their sides are multiples of SIDE, and `own` lies that far from their edges.
         """
         bands, height, width = values.shape
-        values -= self.centre.astype(values.dtype)[:, None, None]
-        values *= (1 / self.unit).astype(values.dtype)[:, None, None]
-        scaled = values.astype(np.float32, copy=False)
+        scaled = values - self.centre.astype(values.dtype)[:, None, None]
+        scaled *= (1 / self.unit).astype(values.dtype)[:, None, None]
+        scaled = scaled.astype(np.float32, copy=False)
         components = self.forward @ scaled.reshape(bands, -1)
         blank(components, ~np.isfinite(components[0]))  # a pixel with an infinite value
         components = components.clip(-LARGEST_SCORE, LARGEST_SCORE).reshape(-1, height, width)
@@ -88,6 +88,8 @@ class NoiseFilter:
             standard = np.divide(noise, variance, out=variance)
         pixels, shares = self.sparing.shares(standard)
         noise[:, pixels] = np.where(shares > 1e-12, noise[:, pixels] * shares, 0)
+        noise = noise.astype(values.dtype, copy=False)
+        noise *= self.unit.astype(values.dtype)[:, None]
         return noise.reshape(-1, *shape)
 
 

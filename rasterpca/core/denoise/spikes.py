@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpca.core.denoise.variance import MANY_BANDS
+from rasterpca.core.denoise.variance import MANY_BANDS, noise_floor
 from rasterpca.core.strips import Array
 
 MOST_FACTORS, MOST_SPIKED_BANDS = 16, 8
@@ -73,21 +73,26 @@ class Spikes:
         return self._find(values, RARE_LIMIT, ISOLATION)
 
     def _find(self, values: Array, limit: float, isolation: float) -> Found:
+        roots = self._roots[:, None]
         with np.errstate(over="ignore", invalid="ignore"):
             contrast = (values - _expected(values, self.centre)).reshape(len(values), -1)
-            contrast *= (1 / self.unit).astype(contrast.dtype)[:, None]
+            contrast *= (1 / (self.unit[:, None] * roots)).astype(contrast.dtype)
             contrast = contrast.astype(np.float32, copy=False)
-            surprise = self.factors @ (self.factors.T @ contrast)
-            np.abs(np.subtract(contrast, surprise, out=surprise), out=surprise)
-            surprise *= self._weights[:, None] ** -0.5
-            highest = surprise.max(axis=0)
+            shared = (self.factors * roots).T @ contrast
+            # How far each value is from what the pixel's other bands predict, in deviations.
+            surprise = contrast
+            surprise -= self.factors / roots @ shared
+            highest = np.maximum(surprise.max(axis=0), -surprise.min(axis=0))
         pixels = np.flatnonzero((highest > limit) & (highest < LARGEST))
-        rows, bands, sizes, scores = self._pursue(contrast.T[pixels], limit)
+        if not pixels.size:
+            return Found((pixels,) * values.ndim, highest[:0])
+        candidates = np.ascontiguousarray(surprise.take(pixels, axis=1).T)
+        rows, bands, sizes, scores = self._pursue(candidates, shared.T[pixels], limit)
         index = (bands, *np.unravel_index(pixels[rows], values.shape[1:]))
         given = values[index]
         repaired = given - sizes * self.unit[bands]
         # Busy ground is harder to predict, and what neighbours share is on the ground.
-        around = np.sort(np.nan_to_num(neighbours(surprise.reshape(values.shape), index)))
+        around = np.sort(np.fmax(np.abs(neighbours(surprise.reshape(values.shape), index)), 0))
         is_spike = scores > np.maximum(limit * around[:, 3], isolation * around[:, -1])
         if len(values) < MANY_BANDS:  # a pixel between two spikes has a contrast too
             near = neighbours(values, index)
@@ -95,45 +100,48 @@ class Spikes:
             is_spike &= np.nansum(np.sign(votes), axis=1) > (3 if isolation else 0)
         return Found(tuple(axis[is_spike] for axis in index), repaired[is_spike])
 
-    def _pursue(self, contrast: Array, limit: float) -> tuple[Array, ...]:
-        """Explain each (pixel, band) row by spikes in a few bands: orthogonal matching pursuit.
+    def _pursue(self, surprise: Array, shared: Array, limit: float) -> tuple[Array, ...]:
+        """Explain each pixel's `surprise` by spikes in a few bands: orthogonal matching pursuit.
 
-        Returns each spike's row, band, size, and size in standard deviations.
+        `shared` are the pixels' products with the factors. Returns each spike's pixel, band, size,
+        and size in standard deviations.
         """
-        count = contrast.shape[1]
-        most, root = min((count + 2) // 3, MOST_SPIKED_BANDS), np.sqrt(self._weights)
-        rows, bands, parts = np.arange(len(contrast)), np.empty((len(contrast), 0), int), []
-        surprise = self._weighted(contrast)
-        worst = np.abs(surprise / root).argmax(axis=1)
+        pixels, count = surprise.shape
+        most, roots = min((count + 2) // 3, MOST_SPIKED_BANDS), self._roots
+        rows, bands, parts = np.arange(pixels), np.empty((pixels, 0), int), []
+        spread, worst = (self.factors / roots[:, None]).T, np.abs(surprise).argmax(axis=1)
+        signal = 1 - np.square(self.factors).sum(axis=0)
         for step in range(1, most + 1):
             bands = np.column_stack([bands, worst])
             chosen = self.factors[bands].astype(float)
-            errors = np.linalg.inv(np.eye(step) * (1 + 1e-6) - chosen @ chosen.mT)
-            sizes = np.matvec(errors, np.take_along_axis(surprise[rows], bands, 1))
-            rest = contrast[rows]
-            rest[np.arange(len(rows))[:, None], bands] -= sizes
-            left = self._weighted(rest)
-            # A target is odd in its other bands too, which makes each band's error larger.
-            oddness = (np.vecdot(rest, left) / (count - step)).clip(1)
-            scores = np.abs(sizes) / np.sqrt(np.linalg.diagonal(errors))
-            np.abs(np.divide(left, root, out=left), out=left)
+            errors = _inverse(np.eye(step) * (1 + 1e-6) - chosen @ chosen.mT)
+            sizes = np.matvec(errors, surprise[rows[:, None], bands] * roots[bands])
+            moved = np.vecmat(sizes, chosen).astype(np.float32)
+            left = moved @ spread
+            left += surprise[rows]
             np.put_along_axis(left, bands, 0, 1)
-            worst = left.argmax(axis=1)
+            # A target is odd in its other bands too, which makes each band's error larger.
+            distance = np.square(left) @ roots**2 + np.square(shared[rows] - moved) @ signal
+            oddness = np.sqrt(distance / (count - step)).clip(1)[:, None]
+            scores = np.abs(sizes) / np.sqrt(np.linalg.diagonal(errors))
+            worst = np.abs(left, out=left).argmax(axis=1)
             goes_on = (left[np.arange(len(rows)), worst] > limit) & (step < most)
-            stands = ~goes_on[:, None] & (scores > limit * np.sqrt(oddness)[:, None])
+            stands = ~goes_on[:, None] & (scores > limit * oddness)
             parts.append((rows[stands.nonzero()[0]], bands[stands], sizes[stands], scores[stands]))
             rows, bands, worst = rows[goes_on], bands[goes_on], worst[goes_on]
             if not rows.size:
                 break
         return tuple(np.concatenate(part) for part in zip(*parts, strict=True))
 
-    def _weighted(self, rows: Array) -> Array:
-        return rows - rows @ self.factors @ self.factors.T
-
     @property
-    def _weights(self) -> Array:
-        """The diagonal of the inverse covariance."""
-        return (1 - np.square(self.factors).sum(axis=1)).clip(1e-6)
+    def _roots(self) -> Array:
+        """The roots of the inverse covariance's diagonal."""
+        return np.sqrt((1 - np.square(self.factors).sum(axis=1)).clip(1e-6))
+
+
+def _inverse(matrices: Array) -> Array:
+    """Most pixels have one spike, and LAPACK is slow at dividing."""
+    return 1 / matrices if matrices.shape[-1] == 1 else np.linalg.inv(matrices)
 
 
 def _expected(values: Array, centre: Array) -> Array:
@@ -153,11 +161,16 @@ def _expected(values: Array, centre: Array) -> Array:
 
 def neighbours(images: Array, index: tuple[Array, ...]) -> Array:
     """The eight values around each of these, in a row. Those beyond the edge are NaN."""
-    *image, row, column = (axis[:, None] for axis in index)
+    *_, row, column = index
+    *_, height, width = images.shape
     down, across = np.delete(np.indices((3, 3)).reshape(2, -1) - 1, 4, axis=1)
-    rows, columns = row + down, column + across
-    inside = rows.clip(0, images.shape[-2] - 1), columns.clip(0, images.shape[-1] - 1)
-    return np.where((inside[0] == rows) & (inside[1] == columns), images[*image, *inside], np.nan)
+    places = np.add.outer(np.ravel_multi_index(index, images.shape), down * width + across)
+    values = images.take(places, mode="clip")
+    values[row == 0, :3] = values[row == height - 1, 5:] = np.nan
+    values[np.ix_(column == 0, across < 0)] = values[np.ix_(column == width - 1, across > 0)] = (
+        np.nan
+    )
+    return values
 
 
 def _factor_analysis(contrast: Array) -> tuple[Array, Array]:
@@ -183,4 +196,6 @@ def _factor_analysis(contrast: Array) -> tuple[Array, Array]:
         factors = axes * np.sqrt((1 - floor / variances.clip(floor)).clip(max=1 - 1e-5))
         errors = np.square(white - factors @ (factors.T @ white)).mean(axis=1)
         own = (own * errors / (1 - np.square(factors).sum(axis=1)) ** 2).clip(1e-6 * total)
+    if bands >= MANY_BANDS:
+        factors = factors[:, variances > 1.2 * floor * noise_floor(bands, count)]
     return unit * deviation * np.sqrt(floor), factors.astype(np.float32)

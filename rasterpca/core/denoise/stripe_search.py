@@ -13,14 +13,16 @@ import numpy as np
 
 from rasterpca.core.blanking import keep_only
 from rasterpca.core.denoise.profile import LEAST_LINES, SIGNIFICANT, Profile, whitening_of
+from rasterpca.core.denoise.spikes import Spikes
 from rasterpca.core.denoise.stripes import DEAD_REACH, Lines, Stripes
 from rasterpca.core.denoise.transects import Transects
+from rasterpca.core.denoise.variance import MANY_BANDS
 from rasterpca.core.strips import Array
 
 LEAST_TRANSECTS = 8
 MOST_COMPARED, MOST_PAIRS = 48, 96  # transects, and pairs of them, in the search for a slope
 TRANSECTS_PER_PHASE, MOST_PHASES = 12, 16
-REWEIGHTINGS = 2
+REWEIGHTINGS, SPIKE_PIXELS = 1, 2000
 WILD = 1e5  # usual steps from the median. Such a pixel would hide all the rest
 
 
@@ -95,6 +97,8 @@ class _Sample:
         is_valid = np.array([(np.abs(rows) < WILD).all(axis=0) for rows in values])
         for rows, valid in zip(values, is_valid, strict=True):
             keep_only(rows, valid)
+        if len(unit) >= MANY_BANDS:
+            _replace_spikes(values, is_valid)
         is_valid = is_valid[:, 1:] & is_valid[:, :-1]
         if is_valid.sum() < max(LEAST_TRANSECTS * LEAST_LINES, 2 * len(unit)):
             return None
@@ -174,6 +178,17 @@ class _Sample:
         )
         levels, counts = zip(*(means(self.values[..., :-1], half) for half in halves), strict=True)
         return Profile(*map(np.stack, (steps, totals, levels, counts)), ground)
+
+
+def _replace_spikes(transects: Array, is_valid: Array) -> None:
+    """With many bands most pixels may have a spike, so weighing them down would not do."""
+    rows, columns = np.nonzero(is_valid)
+    every = len(rows) // SPIKE_PIXELS + 1
+    spikes = Spikes.fit(transects[rows[::every], :, columns[::every]].T[:, None])
+    if spikes and spikes.are_common:
+        for transect in transects[:, :, None]:
+            found = spikes.find(transect)
+            transect[found.where] = found.values
 
 
 def _scatter(transects: Iterable[Array], weights: Array) -> Array:

@@ -62,6 +62,12 @@ class Stripes:
         top, left = corner
         if self.lines.is_transposed:
             values, top, left = values.mT, left, top
+        # Leave out what lies beyond the raster.
+        rows, columns = (
+            slice(max(-start, 0), size - start)
+            for start, size in ((top, self.lines.height), (left, self.dead.shape[1]))
+        )
+        values, top, left = values[:, rows, columns], max(top, 0), max(left, 0)
         _, height, width = values.shape
         if self.lines.slope:
             firsts, phases = self.lines.crossing(top + np.arange(height))

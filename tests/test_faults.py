@@ -1,0 +1,187 @@
+"""Stripes, dead lines, spikes and noise that is not white, planted in known scenes."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter
+from support import TILES, Expected, read, report, smooth, write
+
+import rasterpca
+from rasterpca.analysis import stripe_gauge
+
+
+@pytest.fixture
+def olinda(sample):
+    return np.concatenate([read(path) for path in sample]).astype(float)[:, :200, :200]
+
+
+@pytest.fixture(params=["olinda", "many bands"])
+def clean(request, olinda):
+    return olinda if request.param == "olinda" else smooth(60, 96, 96, sources=4)
+
+
+def white(clean, level=0.1):
+    noise = np.random.default_rng(0).normal(size=clean.shape)
+    return level * clean.std(axis=(1, 2)).mean() * noise
+
+
+def stripes(clean, degrees=0, size=0.2):
+    """Offsets in every third band, along lines at this angle clockwise from up."""
+    y, x = np.indices(clean.shape[1:])
+    lines = np.rint(x * np.cos(np.radians(degrees)) + y * np.sin(np.radians(degrees))).astype(int)
+    offsets = np.random.default_rng(1).normal(size=(len(clean), 2 * sum(lines.shape)))
+    offsets[np.arange(len(clean)) % 3 != 1] = 0
+    return size * clean.std(axis=(1, 2)).mean() * offsets[:, lines]
+
+
+def spikes(clean):
+    rng = np.random.default_rng(2)
+    return (rng.random(clean.shape) < 0.005) * rng.choice([-8, 8], clean.shape) * clean.std()
+
+
+def error(result, clean):
+    return 10 * np.log10(np.nanmean((result - clean) ** 2))
+
+
+def denoised(values, *options, **profile):
+    found = report(write("s.tif", values, **profile), "--no-plots", *options, command="denoise")
+    return found, read("pca_out/denoised.tif")
+
+
+@pytest.mark.parametrize(("degrees", "allowed"), [(0, 3), (90, 3), (13, 6), (112, 6)])
+def test_stripes_are_found_and_removed(clean, degrees, allowed):
+    noisy, planted = clean + white(clean), stripes(clean, degrees)
+    found, result = denoised(noisy + planted)
+    assert found["stripe_angles"] == pytest.approx([degrees], abs=0.2)
+    assert_allclose(found["stripe_std"], planted.std(axis=(1, 2)), rtol=0.3)
+    assert error(result, clean) < error(rasterpca.denoise(noisy), clean) + allowed
+
+
+def test_stripes_both_ways_and_spikes_together(clean):
+    noisy = clean + white(clean)
+    faulty = noisy + stripes(clean) + stripes(clean, 90)[::-1] + spikes(clean)
+    found, result = denoised(faulty)
+    assert found["stripe_angles"] == [0, 90]
+    assert error(result, clean) < error(rasterpca.denoise(noisy), clean) + 4.5
+
+
+def test_stripes_that_all_bands_share(olinda):
+    planted = stripes(olinda)[1]
+    left = (rasterpca.denoise(olinda + planted) - rasterpca.denoise(olinda)).std()
+    assert left < planted.std() / 2
+
+
+def test_a_large_scenes_stripes_are_measured_in_a_pass_of_their_own(olinda, monkeypatch):
+    faulty, passes = olinda + stripes(olinda), set()
+    whole = rasterpca.denoise(faulty)
+    monkeypatch.setattr(stripe_gauge, "SEARCH_BYTES", faulty.nbytes // 5)
+    assert_array_equal(rasterpca.denoise(faulty, progress=lambda name, *_: passes.add(name)), whole)
+    assert "Measuring stripes" in passes
+
+
+@pytest.mark.parametrize("size", [0, 0.2])
+def test_roads_and_field_edges_stay(clean, size):
+    ground = np.zeros_like(clean)
+    contrast = 2 * clean.std(axis=(1, 2))[:, None]
+    ground[:, :, 30], ground[:, 50] = contrast, -contrast
+    ground[:, :, 70:] += contrast[..., None]
+    noisy = clean + white(clean) + stripes(clean, size=size)
+    found, result = denoised(noisy + ground)
+    kept = result - rasterpca.denoise(noisy)
+    assert found["stripe_angles"] == [0] * bool(size)
+    assert_allclose(kept[:, :, 30].mean(axis=1), contrast[:, 0], rtol=0.2)
+    assert error(kept, ground) < error(white(clean), 0)
+
+
+@pytest.mark.parametrize("options", [[], ["--nodata", "none"]])
+def test_dead_lines_are_replaced(clean, options):
+    faulty = clean + white(clean)
+    faulty[1, :, 20], faulty[2, :, 40:42], faulty[:, 60] = 0, faulty.max(), 0
+    found, result = denoised(faulty, *options)
+    assert found["dead_lines"][:4] == [1, 2, 3, 1]
+    for line in (np.s_[1, :, 20], np.s_[2, :, 40:42], np.s_[:, 60]):
+        assert np.sqrt(np.mean((result - clean)[line] ** 2)) < 0.5 * clean.std(axis=(1, 2)).mean()
+
+
+def test_common_spikes_are_counted_and_replaced(clean):
+    noisy, planted = clean + white(clean), spikes(clean)
+    found, result = denoised(noisy + planted)
+    assert_allclose(found["spikes"], np.count_nonzero(planted, axis=(1, 2)), rtol=0.15)
+    assert error(result, clean) < error(rasterpca.denoise(noisy), clean) + 1.5
+
+
+def test_a_lone_spike_goes_and_a_target_stays(clean):
+    noisy, size = clean + white(clean), 10 * clean.std(axis=(1, 2))
+    noisy[2, 30, 40] += size[2]
+    noisy[:, 60, 70] += size
+    found, result = denoised(noisy)
+    assert np.flatnonzero(found["spikes"]).tolist() == [2]
+    assert abs(result - clean)[2, 30, 40] < 0.1 * size[2]
+    assert_allclose((result - clean)[:, 60, 70], size, rtol=0.1)
+
+
+@pytest.mark.parametrize("degrees", [0, 100])
+def test_chunks_do_not_show_in_repairs(clean, degrees, small_chunks):
+    faulty = clean + white(clean) + stripes(clean, degrees) + spikes(clean)
+    faulty[0, :, 31:34], faulty[:, 10:25, 50:70] = 3, np.nan
+    whole = rasterpca.denoise(faulty)
+    assert_array_equal(np.isnan(whole), np.isnan(faulty))
+    cube = xr.DataArray(faulty, dims=("band", "y", "x")).chunk(y=37, x=29)
+    assert_allclose(rasterpca.denoise(cube), whole, atol=1e-4 * clean.std())
+    assert_allclose(denoised(faulty, **TILES)[1], whole, atol=1e-4 * clean.std())
+
+
+@pytest.mark.parametrize("kind", ["smoothed", "shared between bands", "growing with brightness"])
+@pytest.mark.parametrize("bands", [7, 60])
+def test_noise_is_measured_as_it_is(kind, bands):
+    clean = smooth(bands, 128, 128, sources=3)
+    noise = white(clean, 0.2)
+    if kind == "growing with brightness":
+        light = clean - clean.min(axis=(1, 2), keepdims=True)
+        noise *= np.sqrt(light / light.mean(axis=(1, 2), keepdims=True))
+    else:
+        noise = 2 * gaussian_filter(noise, (0, 0.8, 0.8) if kind == "smoothed" else (1, 0, 0))
+    found, result = denoised(clean + noise)
+    assert found["noise_kinds"] == [kind]
+    assert_allclose(found["noise_std"], noise.std(axis=(1, 2)), rtol=0.25)
+    best = min(error(Expected(clean + noise).rebuilt(k), clean) for k in range(1, 6))
+    assert error(result, clean) < best - 0.5
+
+
+def test_a_dark_lake_tells_forest_from_noise():
+    rng = np.random.default_rng(0)
+    is_land = np.arange(160) > 40
+    clean = np.where(is_land, smooth(4, 160, 160, sources=2), 400)
+    clean[3] += is_land * gaussian_filter(rng.normal(0, 300, clean.shape[1:]), 0.5)
+    found, result = denoised(clean + rng.normal(0, 5, clean.shape))
+    assert found["noise_std"][3] < 20
+    assert (result - clean)[3].std() < 6
+    assert found["is_clean"]
+    assert (found["stripe_angles"], sum(found["spikes"]), sum(found["dead_lines"])) == ([], 0, 0)
+
+
+def test_saturated_values_stay(olinda):
+    noisy = (olinda + white(olinda) + stripes(olinda)).clip(max=110)
+    assert_array_equal(rasterpca.denoise(noisy, nodata="none")[noisy == 110], 110)
+
+
+def test_an_absorption_in_three_pixels_keeps_its_depth():
+    clean = smooth(120, 64, 64, sources=4)
+    noisy = clean + np.random.default_rng(0).normal(0, 60, clean.shape)
+    dip = 0.05 * clean[:, 30, 30:33] * np.exp(-(((np.arange(120)[:, None] - 70) / 3) ** 2) / 2)
+    before = rasterpca.denoise(noisy)
+    noisy[:, 30, 30:33] -= dip
+    assert (before - rasterpca.denoise(noisy))[69:72, 30, 30:33].sum() > 0.8 * dip[69:72].sum()
+
+
+def test_the_page_shows_each_step_or_says_that_the_scene_was_clean(olinda, tmp_path):
+    def page(values):
+        report(write("s.tif", values), command="denoise")
+        return (tmp_path / "pca_out/report.html").read_text()
+
+    faulty = page(olinda + stripes(olinda) + spikes(olinda))
+    assert "Stripes along the columns were removed from s_2, s_5." in faulty
+    assert "What each step removed" in faulty
+    assert "already clean" not in faulty
+    assert "already clean" in page((ground := smooth(4, 80, 80)) + white(ground, 0.01))
