@@ -6,7 +6,7 @@ from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.denoise.stripe_search import LEAST_TRANSECTS, find_stripes
 from rasterpca.core.denoise.stripes import Stripes
 from rasterpca.core.denoise.transects import Piece, Transects
-from rasterpca.cube.pixels import Pixels
+from rasterpca.cube.pixels import FileScene, Pixels, Scene
 from rasterpca.engine.executor import Total
 from rasterpca.options import MIB
 
@@ -50,5 +50,13 @@ class StripeGauge:
         return Transects.plan(self._cube.shape, is_transposed, size // self._cube.itemsize)
 
     def _find(self, plan: Transects, pieces: list[Piece]) -> Stripes | None:
+        height, values = self._cube.shape[1 + plan.is_transposed], plan.joined(pieces)
         with one_blas_thread:
-            return find_stripes(plan, plan.joined(pieces), self._cube.shape[1 + plan.is_transposed])
+            return find_stripes(plan, values, height, _has_found_fill(self._pixels.scenes[0]))
+
+
+def _has_found_fill(scene: Scene) -> bool:
+    """A dead line behaves as fill, and is then nodata. Declared nodata is never filled in."""
+    bands = scene.stack.bands if isinstance(scene, FileScene) else ()
+    is_found = bool(scene.fill) or any(band.fills or band.masks for band in bands)
+    return is_found and not any(band.declares_fill for band in bands)

@@ -6,7 +6,14 @@ import numpy as np
 
 from rasterpca.core.denoise.cosines import frequencies
 from rasterpca.core.denoise.shrinkage import SIDE
-from rasterpca.core.denoise.variance import MANY_BANDS, USUAL_FALL, mean_products, unpredicted
+from rasterpca.core.denoise.variance import (
+    FEW_BANDS,
+    MANY_BANDS,
+    USUAL_FALL,
+    band_noise,
+    mean_products,
+    unpredicted,
+)
 from rasterpca.core.eigen import principal_axes
 from rasterpca.core.strips import Array
 
@@ -84,6 +91,8 @@ def shared_noise(high: Array, middle: Array, variance: Array) -> tuple[Array, Ar
     as well, and it is stronger at the `middle` frequencies than at the `high`.
     """
     bands = len(high)
+    if bands >= MANY_BANDS:
+        variance, _ = band_noise(high, middle, REACH + 1)
     if bands <= REACH or high.shape[1] < LEAST_SAMPLES or not variance.all():
         return None
     unit = np.sqrt(variance)[:, None]
@@ -91,7 +100,7 @@ def shared_noise(high: Array, middle: Array, variance: Array) -> tuple[Array, Ar
     texture = mean_products(middle / unit) - found
     lags = np.abs(np.subtract.outer(np.arange(bands), np.arange(bands)))
     if bands >= MANY_BANDS:
-        axes = principal_axes(found)[1][:TEXTURE_FACTORS]
+        axes = principal_axes(found)[1][: min(bands // FEW_BANDS, TEXTURE_FACTORS)]
         white = found - axes.T @ (axes @ found)
         own = variance
     else:

@@ -109,9 +109,6 @@ class Denoiser:
 
     def _clean(self, image: Chunk, piece: Piece, out: Array, steps: Array, shown: int) -> Removed:
         """Write one piece of an image into `out` and `steps`."""
-        if np.isnan(image.values[0, *map(_shifted, piece, image.corner)]).all():
-            out[...] = np.nan
-            return Removed(0, 0.0, 0)
         # The frame is of whole blocks, which lie as in the whole raster.
         extra = self.faults.reach - SPIKE_REACH  # what spikes need lies within those blocks
         frame = [
@@ -119,6 +116,9 @@ class Denoiser:
             for one in piece
         ]
         values, corner = _framed(image, frame), (frame[0].start, frame[1].start)
+        if values is None:
+            out[...] = np.nan
+            return Removed(0, 0.0, 0)
         rows, columns = map(_shifted, piece, corner)
         own = values[:, rows, columns]
         given, saturated = own.copy(), _inside(self.faults.saturated(values, corner), rows, columns)
@@ -143,21 +143,23 @@ class Denoiser:
         out[...] = clean
         given -= clean
         given *= (1 / self.filter.unit).astype(given.dtype)[:, None, None]
-        if not is_valid.all():
-            keep_only(given, is_valid)
+        if extra or not is_valid.all():  # a dead line may have been nodata
+            keep_only(given, np.isfinite(given))
         removed = given.reshape(len(given), -1)
         return Removed(
             int(is_valid.sum()), np.vecdot(removed, removed) * self.filter.unit**2, spikes
         )
 
 
-def _framed(image: Chunk, frame: list[range]) -> Array:
-    """A copy of the pixels in `frame`. Those that are unknown or not to be used are NaN."""
+def _framed(image: Chunk, frame: list[range]) -> Array | None:
+    """A copy of the pixels in `frame`, if it has any. Unknown and unused ones are NaN."""
     known = [
         range(max(span.start, start), min(span.stop, start + size))
         for span, start, size in zip(frame, image.corner, image.values.shape[1:], strict=True)
     ]
     source = tuple(map(_shifted, known, image.corner))
+    if np.isnan(image.values[0, *source]).all():
+        return None
     values = np.empty((len(image.values), *map(len, frame)), image.values.dtype)
     if known != frame:
         values.fill(np.nan)

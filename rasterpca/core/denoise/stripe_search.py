@@ -21,47 +21,56 @@ from rasterpca.core.strips import Array
 
 LEAST_TRANSECTS = 8
 MOST_COMPARED, MOST_PAIRS = 48, 96  # transects, and pairs of them, in the search for a slope
-TRANSECTS_PER_PHASE, MOST_PHASES = 12, 16
+TRANSECTS_PER_PHASE, MOST_PHASES = (50, 12), 16  # with few bands, and with many
 REWEIGHTINGS, SPIKE_PIXELS = 1, 2000
 WILD = 1e5  # usual steps from the median. Such a pixel would hide all the rest
 
 
-def find_stripes(transects: Transects, values: Array, height: int) -> Stripes | None:
-    """The stripes that cross the `transects` at 45 degrees or more, in `height` rows."""
+def find_stripes(
+    transects: Transects, values: Array, height: int, counts_gaps: bool
+) -> Stripes | None:
+    """The stripes that cross the `transects` at 45 degrees or more, in `height` rows.
+
+    If it `counts_gaps`, a line of nodata between valid ones is a dead line.
+    """
     if len(transects.places) < LEAST_TRANSECTS or transects.length < LEAST_LINES:
         return None
     straight = Lines(transects.is_transposed, height)
-    dead = _dead_lines(values)
+    dead = _dead_lines(values, counts_gaps)
     if (sample := _Sample.of(values, dead)) is None:
         return None
     slope = sample.likeliest_slope(transects.places, height)
-    phases = min(1 + len(transects.places) // TRANSECTS_PER_PHASE, MOST_PHASES)
+    each = TRANSECTS_PER_PHASE[len(dead) >= MANY_BANDS]
+    phases = min(2 + len(transects.places) // each, MOST_PHASES)
     tried = [replace(straight, slope=slope, phases=phases)] if slope and not dead.any() else []
     for lines in [*tried, straight]:
-        bands, offsets = sample.profile(lines, transects.places).offsets()
+        profile = sample.profile(lines, transects.places)
+        bands, offsets = profile.offsets()
         if bands.size or (lines is straight and dead.any()):
             weights = sample.precision / np.outer(sample.unit, sample.unit)
             offsets *= sample.unit[bands, None, None]
-            return Stripes(lines, bands, offsets.astype(values.dtype), dead, weights)
+            std, pixels = np.zeros(len(dead)), profile.counts.sum(axis=0)
+            std[bands] = np.sqrt((offsets[..., :-1] ** 2 * pixels).sum(axis=(1, 2)) / pixels.sum())
+            return Stripes(lines, bands, offsets.astype(values.dtype), std, dead, weights)
     return None
 
 
-def _dead_lines(values: Array) -> Array:
+def _dead_lines(values: Array, counts_gaps: bool) -> Array:
     """Where a band has one value all along a line, with varied lines close by on both sides."""
-    is_repeat = values[:, 1:] == values[:, :-1]
     is_valid = np.isfinite(values)
-    pairs, repeats = (is_valid[:, 1:] & is_valid[:, :-1]).sum(axis=1), is_repeat.sum(axis=1)
-    is_stuck = (pairs >= LEAST_TRANSECTS - 1) & (repeats >= 0.95 * pairs)
-    is_varied = repeats < pairs / 2
-    # Counts of stuck lines, so that a run of them can be told by a difference.
-    run = np.pad(is_stuck.cumsum(axis=1), [(0, 0), (1, 0)])
-    is_varied = np.pad(is_varied, [(0, 0), (1, 1)], constant_values=True)
+    pairs = np.count_nonzero(is_valid[:, 1:] & is_valid[:, :-1], axis=1)
+    repeats = np.count_nonzero(values[:, 1:] == values[:, :-1], axis=1)
+    is_long = pairs >= LEAST_TRANSECTS - 1
+    is_stuck, is_varied = is_long & (repeats >= 0.95 * pairs), is_long & (repeats < pairs / 2)
+    if counts_gaps:
+        is_stuck |= ~is_valid.any(axis=1)
     dead, length = np.zeros_like(is_stuck), is_stuck.shape[1]
     for width in range(1, DEAD_REACH + 1):
-        starts = run[:, width:] - run[:, :-width] == width
-        starts &= is_varied[:, : length - width + 1] & is_varied[:, width + 1 :]
-        for shift in range(width):
-            dead[:, shift : length - width + 1 + shift] |= starts
+        spans = [np.s_[:, 1 + shift : length - width + shift] for shift in range(width)]
+        is_run = np.logical_and.reduce([is_stuck[span] for span in spans])
+        is_run &= is_varied[:, : -width - 1] & is_varied[:, width + 1 :]
+        for span in spans:
+            dead[span] |= is_run
     return dead
 
 
@@ -84,8 +93,8 @@ class _Sample:
         unit = np.ones(len(values))
         for band, rows in enumerate(values):
             if dead[band].any():  # so that the lines on either side are compared
-                live = np.maximum.accumulate(np.where(dead[band], -1, np.arange(rows.shape[1])))
-                rows[:] = rows[:, np.where(live < 0, dead[band].argmin(), live)]
+                live = np.maximum.accumulate(np.where(dead[band], 0, np.arange(rows.shape[1])))
+                rows[:] = rows[:, live]
             every = rows.size // 2000 + 1
             with np.errstate(over="ignore", invalid="ignore"):
                 left, right = rows[:, :-1:every], rows[:, 1::every]

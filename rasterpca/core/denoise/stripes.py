@@ -40,6 +40,7 @@ class Lines:
 class Stripes:
     """Faults along `lines`: `offsets` (band, phase, line) in these `bands`, and dead lines.
 
+    `std` is the root mean square of each band's offsets.
     `dead` (band, line) is true where a band is stuck at one value. `weights` is the inverse
     covariance of the differences between neighbours, by which other bands predict it there.
     """
@@ -47,15 +48,9 @@ class Stripes:
     lines: Lines
     bands: Array
     offsets: Array
+    std: Array
     dead: Array
     weights: Array
-
-    @property
-    def std(self) -> Array:
-        """The root mean square of each band's offsets."""
-        std = np.zeros(len(self.dead))
-        std[self.bands] = np.sqrt(np.square(self.offsets).mean(axis=(1, 2)))
-        return std
 
     def remove(self, values: Array, corner: tuple[int, ...]) -> None:
         """Repair (band, y, x) `values` in place. Their first pixel is at `corner` in the raster."""
@@ -96,4 +91,5 @@ class Stripes:
             rows = self.weights[~is_live]
             between[~is_live] -= np.linalg.solve(rows[:, ~is_live], rows[:, is_live] @ detail)
             line = values[:, :, column]
-            np.copyto(line, between, "same_kind", lost[:, None] & np.isfinite(line + between))
+            is_inland = np.isfinite(line) | (np.isfinite(beside).sum(axis=2) == 2)
+            np.copyto(line, between, "same_kind", lost[:, None] & is_inland & np.isfinite(between))

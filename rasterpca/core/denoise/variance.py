@@ -23,13 +23,16 @@ LEAST_BANDS_FOR_FACTORS, FACTOR_ROUNDS = 5, 3
 USUAL_FALL, TRUST_IN_FALL = 0.3, 0.1
 
 
-def band_noise(high: Array, middle: Array) -> tuple[Array, int]:
-    """Each band's noise variance, and how many samples it rests on, from `flattest_detail`."""
+def band_noise(high: Array, middle: Array, apart: int = 1) -> tuple[Array, int]:
+    """Each band's noise variance, and how many samples it rests on, from `flattest_detail`.
+
+    Bands that are at least `apart` are taken to share no noise.
+    """
     bands, counts = len(high), np.isfinite(high).sum(axis=1)
     size = int(counts[counts > 0].min())
     # Groups of far-apart bands keep the problem small, and its samples plenty.
     together = max(1, size // SAMPLES_PER_BAND, min(size // LEAST_SAMPLES_PER_BAND, FEW_BANDS))
-    groups = ceil(bands / min(together, MOST_BANDS_TOGETHER))
+    groups = max(ceil(bands / min(together, MOST_BANDS_TOGETHER)), apart)
     variance = np.zeros(bands)
     with one_blas_thread:
         for first in range(groups):
