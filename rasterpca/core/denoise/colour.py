@@ -7,7 +7,6 @@ import numpy as np
 from rasterpca.core.denoise.cosines import frequencies
 from rasterpca.core.denoise.shrinkage import SIDE
 from rasterpca.core.denoise.variance import (
-    FEW_BANDS,
     MANY_BANDS,
     USUAL_FALL,
     band_noise,
@@ -100,7 +99,8 @@ def shared_noise(high: Array, middle: Array, variance: Array) -> tuple[Array, Ar
     texture = mean_products(middle / unit) - found
     lags = np.abs(np.subtract.outer(np.arange(bands), np.arange(bands)))
     if bands >= MANY_BANDS:
-        axes = principal_axes(found)[1][: min(bands // FEW_BANDS, TEXTURE_FACTORS)]
+        variances, axes = principal_axes(found)
+        axes = axes[variances > 2 * REACH + 1][:TEXTURE_FACTORS]  # noise alone gives less
         white = found - axes.T @ (axes @ found)
         own = variance
     else:

@@ -158,7 +158,7 @@ def _framed(image: Chunk, frame: list[range]) -> Array | None:
         for span, start, size in zip(frame, image.corner, image.values.shape[1:], strict=True)
     ]
     source = tuple(map(_shifted, known, image.corner))
-    if np.isnan(image.values[0, *source]).all():
+    if np.isnan(image.values[0][source]).all():
         return None
     values = np.empty((len(image.values), *map(len, frame)), image.values.dtype)
     if known != frame:

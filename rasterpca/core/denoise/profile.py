@@ -11,13 +11,13 @@ from rasterpca.core.denoise.variance import MANY_BANDS, noise_floor
 from rasterpca.core.eigen import principal_axes
 from rasterpca.core.strips import Array
 
-LEAST_LINES = 24
+LEAST_LINES = 40
 # The correlation between the lines' halves that shows stripes: in one band, and in many at once.
 LEAST_AGREEMENT, LEAST_SHARED_AGREEMENT = 0.5, 0.75
 SIGNIFICANT = 5.5  # standard deviations
 FEATURE_SIZE, FEATURE_BANDS = 4.5, 0.3  # a road: so many deviations, in over this share of bands
 CAUTION = 4  # how much more ground a line's mean may hold than its halves differ by
-ROUNDS = 6
+ROUNDS, DRIFT_LINES = 6, 25
 AFTER = [(0, 0), (0, 0), (0, 1)]  # padding for the last line, which has no step
 
 
@@ -47,7 +47,7 @@ class Profile:
         error *= np.median(np.square(first - second).mean(axis=1) / 4 / error.diagonal()) + 1e-9
         own = _own_stripes(first, second, error, phases)
         stripes = np.diag(own) + _shared_stripes(first, second, error + np.diag(own), phases)
-        if not (own.any() or (stripes.diagonal() > error.diagonal()).any()):
+        if not (own.any() or (stripes.diagonal() > CAUTION * error.diagonal()).any()):
             return nothing
         is_striped = (own > 0) | (stripes.diagonal() > error.diagonal() / CAUTION)
         if np.count_nonzero(~is_striped) >= MANY_BANDS:  # enough to tell the ground by themselves
@@ -89,7 +89,7 @@ class Profile:
         steps = np.tensordot(forward, self._mean, 1) * trust
         # One detector's stripe can show in a third of many bands.
         is_feature = self._features(0.5 if len(error) >= MANY_BANDS else FEATURE_BANDS)
-        features = _summed(steps * (is_feature & self._stands_out(steps)))
+        features = _in_step(_summed(steps * (is_feature & self._stands_out(steps))))
 
         def apart(halves: Array) -> Array:
             return np.tensordot(forward, halves[0] - halves[1], 1) * self._is_long / 2
@@ -136,9 +136,7 @@ def _in_step(offsets: Array) -> Array:
 
     drift = np.zeros_like(offsets)
     if offsets.shape[1] > 1:
-        drift[:, 1:] = median_filter(np.diff(offsets, axis=1), (1, 1, LEAST_LINES + 1)).cumsum(
-            axis=1
-        )
+        drift[:, 1:] = median_filter(np.diff(offsets, axis=1), (1, 1, DRIFT_LINES)).cumsum(axis=1)
     return offsets - drift + drift.mean(axis=1, keepdims=True)
 
 

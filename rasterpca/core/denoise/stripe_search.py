@@ -186,7 +186,9 @@ class _Sample:
             *(means(map(np.diff, self.values), weights * half) for half in halves), strict=True
         )
         levels, counts = zip(*(means(self.values[..., :-1], half) for half in halves), strict=True)
-        return Profile(*map(np.stack, (steps, totals, levels, counts)), ground)
+        return Profile(
+            np.stack(steps), np.stack(totals), np.stack(levels), np.stack(counts), ground
+        )
 
 
 def _replace_spikes(transects: Array, is_valid: Array) -> None:

@@ -136,7 +136,7 @@ def _steps(model: Model, found: Comparison) -> Iterator[Row]:
     views = zip(
         ("the whole scene", "the crop"), (found.scene, found.crop), found.steps, strict=True
     )
-    for place, (before, after), steps in views:
+    for place, (before, after), steps in list(views)[: 1 + (found.scene.shape != found.crop.shape)]:
         layers = [*steps, before[-1] - after[-1] - steps.sum(axis=0)]
         panels = []
         for title, layer in zip(("Stripes and dead lines", "Spikes", "Noise"), layers, strict=True):
