@@ -12,6 +12,7 @@ from rasterpca.options import MIB
 
 # For each direction: to look for stripes, and to measure those that were found.
 SEARCH_BYTES, MEASURE_BYTES = 16 * MIB, 64 * MIB
+MOST_BANDS = 700  # the search holds a dozen matrices of bands by bands
 LEAST_ANGLE = 2  # degrees between two sets of stripes that are not the same set
 
 
@@ -21,7 +22,7 @@ class StripeGauge:
     def __init__(self, pixels: Pixels) -> None:
         self._pixels, self._cube = pixels, pixels.first.pixels
         # Each image of a cube with a further dimension would have stripes of its own.
-        directions = (False, True) if self._cube.ndim == 3 else ()
+        directions = (False, True) if self._cube.ndim == 3 and len(self._cube) <= MOST_BANDS else ()
         plans = [self._plan(is_transposed, SEARCH_BYTES) for is_transposed in directions]
         self._searches = [
             (plan, pixels.scenes[0].ride(Total(plan.reduction())))

@@ -13,6 +13,7 @@ from rasterpca.core.denoise.variance import (
     HIGHEST_SHARE,
     USUAL_FALL,
     energy,
+    only,
     unpredicted,
 )
 from rasterpca.core.strips import Array
@@ -47,7 +48,7 @@ def noise_growth(patches: Array, rising: Array) -> tuple[Growth, Array]:
     `patches` and `rising` are as in `flattest_detail`. The patches are put in classes by
     brightness. The flattest of each class bound the noise, and a line is fitted under the bounds.
     """
-    patches = patches[:, np.isfinite(patches[..., 0]).all(axis=0)]
+    patches = only(patches, np.isfinite(patches[..., 0]).all(axis=0))
     bands, count, size = patches.shape
     if count < 4 * LEAST_CLASS or size < 16:
         return Growth(np.zeros(bands), np.zeros(bands)), np.full((2, bands), np.inf)

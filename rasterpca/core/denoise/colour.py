@@ -11,6 +11,7 @@ from rasterpca.core.denoise.variance import (
     USUAL_FALL,
     band_noise,
     mean_products,
+    only,
     unpredicted,
 )
 from rasterpca.core.eigen import principal_axes
@@ -27,7 +28,7 @@ LEAST_POWER = 0.01
 REACH = 3  # bands further apart than this share no noise
 LEAST_CORRELATION, LEAST_SAMPLES = 0.25, 200
 OWN_SHARE = 0.1  # of each band's noise is taken to be its own, whatever was measured
-TEXTURE_FACTORS = 8
+TEXTURE_FACTORS, MOST_COMPARED = 8, 256
 
 
 def noise_spectrum(patches: Array) -> Array | None:
@@ -35,14 +36,14 @@ def noise_spectrum(patches: Array) -> Array | None:
 
     It is that of the mix of bands with the least ground in it, in the flattest patches.
     """
-    patches = patches[:, np.isfinite(patches[..., 1]).all(axis=0)]
+    patches = only(patches, np.isfinite(patches[..., 1]).all(axis=0))
     energy = np.square(patches[..., 1:]).sum(axis=2)
     if patches.shape[2] != SIDE**2 or patches.shape[1] < LEAST_PATCHES:
         return None
     typical = np.median(energy, axis=1)
     if not typical.any():
         return None
-    patches = patches[typical > 0] / np.sqrt(typical[typical > 0, None, None])
+    patches = only(patches, typical > 0, 0) / np.sqrt(typical[typical > 0, None, None])
     roughness = np.square(patches[..., 1:].sum(axis=0)).sum(axis=1)
     flattest = patches[:, np.argsort(roughness)[: max(len(roughness) // 4, 2 * LEAST_PATCHES)]]
     if len(flattest) >= MANY_BANDS:
@@ -94,21 +95,11 @@ def shared_noise(high: Array, middle: Array, variance: Array) -> tuple[Array, Ar
         variance, _ = band_noise(high, middle, REACH + 1)
     if bands <= REACH or high.shape[1] < LEAST_SAMPLES or not variance.all():
         return None
-    unit = np.sqrt(variance)[:, None]
-    found = mean_products(high / unit)
-    texture = mean_products(middle / unit) - found
-    lags = np.abs(np.subtract.outer(np.arange(bands), np.arange(bands)))
-    if bands >= MANY_BANDS:
-        variances, axes = principal_axes(found)
-        axes = axes[variances > 2 * REACH + 1][:TEXTURE_FACTORS]  # noise alone gives less
-        white = found - axes.T @ (axes @ found)
-        own = variance
-    else:
-        weights = (lags >= REACH) / np.outer(found.diagonal(), found.diagonal())
-        fall = (weights * texture * found).sum() / max((weights * texture**2).sum(), 1e-9)
-        white = found - np.clip(fall, 0, USUAL_FALL) * texture
-        np.fill_diagonal(white, white.diagonal().clip(found.diagonal() / 4))
-        own = variance * white.diagonal().clip(1)
+    some = slice(max(bands - MOST_COMPARED, 0) // 2, (bands + MOST_COMPARED) // 2)
+    unit = np.sqrt(variance[some])[:, None]
+    white = _white_part(high[some] / unit, middle[some] / unit)
+    if bands < MANY_BANDS:
+        variance = variance * white.diagonal().clip(1)
     white /= np.sqrt(np.outer(white.diagonal(), white.diagonal()).clip(1e-30))
     by_lag = np.array([np.median(white.diagonal(lag)) for lag in range(min(bands, 2 * REACH))])
     far = by_lag[REACH:].min()
@@ -117,5 +108,24 @@ def shared_noise(high: Array, middle: Array, variance: Array) -> tuple[Array, Ar
     by_lag = ((by_lag[: REACH + 1] - far) / (1 - far)).clip(0)
     if by_lag[1] < max(LEAST_CORRELATION, by_lag[2], 3 * by_lag[REACH]):
         return None
-    variances, axes = principal_axes(np.append(by_lag, 0)[lags.clip(max=REACH + 1)])
-    return own, axes.T * (OWN_SHARE + (1 - OWN_SHARE) * variances) @ axes
+    variances, axes = principal_axes(np.append(by_lag, 0)[_lags(bands).clip(max=REACH + 1)])
+    return variance, axes.T * (OWN_SHARE + (1 - OWN_SHARE) * variances) @ axes
+
+
+def _white_part(high: Array, middle: Array) -> Array:
+    """The covariance at the `high` frequencies, less the texture that far-apart bands share."""
+    found = mean_products(high)
+    if len(found) >= MANY_BANDS:
+        variances, axes = principal_axes(found)
+        axes = axes[variances > 2 * REACH + 1][:TEXTURE_FACTORS]  # noise alone gives less
+        return found - axes.T @ (axes @ found)
+    texture = mean_products(middle) - found
+    weights = (_lags(len(found)) >= REACH) / np.outer(found.diagonal(), found.diagonal())
+    fall = (weights * texture * found).sum() / max((weights * texture**2).sum(), 1e-9)
+    white: Array = found - np.clip(fall, 0, USUAL_FALL) * texture
+    np.fill_diagonal(white, white.diagonal().clip(found.diagonal() / 4))
+    return white
+
+
+def _lags(bands: int) -> Array:
+    return np.abs(np.subtract.outer(np.arange(bands), np.arange(bands)))

@@ -16,14 +16,14 @@ from rasterpca.core.denoise.faults import SPIKE_REACH, Faults
 from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.denoise.noise_filter import NoiseFilter
 from rasterpca.core.denoise.shrinkage import SIDE
-from rasterpca.core.eigen import noise_axes
+from rasterpca.core.eigen import principal_axes, with_fixed_signs
 from rasterpca.core.model import Model, check_finite
 from rasterpca.core.reduction import Chunk, Margin
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.options import Analysis
 
-PIECE_COMPONENTS, PIECE_VALUES = 400_000, 2_000_000  # times pixels, that are filtered at once
+PIECE_COMPONENTS, PIECE_VALUES = 400_000, 1_200_000  # times pixels, that are filtered at once
 
 Piece = tuple[range, range]
 Index = tuple[Array, ...]
@@ -75,7 +75,10 @@ class Denoiser:
             fill_gaps=statistics.gaps is not None,
         )
         statistics = replace(statistics, noise_variance=variance)
-        model = Model(statistics, analysis, *noise_axes(moments, np.diag(variance)))
+        covariance = moments.covariance
+        covariance /= np.outer(noise_filter.unit, noise_filter.unit)
+        values, axes = principal_axes(covariance)
+        model = Model(statistics, analysis, values, with_fixed_signs(axes / noise_filter.unit))
         return cls(model, faults, noise_filter)
 
     @property
@@ -103,7 +106,7 @@ class Denoiser:
     def _pieces(self, rows: range, columns: range) -> Iterator[Piece]:
         """Parts that stay in the CPU's cache."""
         components, bands = self.filter.forward.shape
-        pixels = max(min(PIECE_COMPONENTS // components, PIECE_VALUES // bands), (4 * SIDE) ** 2)
+        pixels = max(min(PIECE_COMPONENTS // components, PIECE_VALUES // bands), 8 * SIDE**2)
         down = _even_parts(rows, isqrt(pixels))
         return product(down, _even_parts(columns, pixels // (len(down[0]) + 2 * SIDE)))
 

@@ -16,6 +16,7 @@ from rasterpca.core.denoise.variance import (
     MANY_BANDS,
     band_noise,
     flattest_detail,
+    only,
     unpainted,
     unpredicted_variance,
 )
@@ -71,7 +72,7 @@ class Noise:
                 finest[..., 1:] /= np.sqrt(spectrum[1:])
             for step in np.unique(steps):
                 helpers, own = steps <= step, steps == step  # finer bands help to tell texture
-                found = _in_white_patches(unpainted(patches[step][helpers]), spectrum)
+                found = _in_white_patches(unpainted(only(patches[step], helpers, 0)), spectrum)
                 variance[own] = found.variance[own[helpers]]
                 growth.level[own] = found.growth.level[own[helpers]]
                 growth.slope[own] = found.growth.slope[own[helpers]]
@@ -83,7 +84,8 @@ class Noise:
         level, spread = _usual_values(finest, moments)
         std = np.where(np.sqrt(variance) < LEAST_NOISE * spread, 0, np.sqrt(variance))
         growth.slope[std == 0] = 0
-        detail = moments_despite_gaps(finest[..., 1:]).covariance
+        within = moments_despite_gaps(finest[..., 1:])
+        detail = np.divide(within.scatter, max(within.count - 1, 1), out=within.scatter)
         height = frequencies(isqrt(finest.shape[2])).sum(axis=0)
         coarse = finest[..., (height > 0) & (height <= COARSE)].reshape(bands, -1)
         coarse = coarse[:, np.isfinite(coarse).all(axis=0)]

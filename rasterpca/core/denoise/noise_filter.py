@@ -59,7 +59,7 @@ class NoiseFilter:
                     (shares @ growth[0]).astype("f4"),
                 )
                 shrinkage = replace(shrinkage, growth=parts)
-            sparing = Sparing.of(len(unit), noise.correlation)
+            sparing = Sparing.of(noise.correlation)
         return cls(
             centre, unit, forward.astype("f4"), shrinkage, back.astype("f4"), growth, sparing
         )
@@ -95,19 +95,23 @@ class NoiseFilter:
 
 def _kept(noise: Noise, moments: Moments, unit: Array) -> tuple[Array, Shrinkage, Array]:
     """The components that noise cannot explain, turned so that the first has the most detail."""
-    covariance, detail = (one / np.outer(unit, unit) for one in (moments.covariance, noise.detail))
-    coarse = noise.coarse / unit[:, None]
+    covariance, coarse = moments.covariance, noise.coarse / unit[:, None]
+    covariance /= np.outer(unit, unit)
     if noise.correlation is not None:
         variances, axes = principal_axes(noise.correlation)
         root, whitening = (axes.T * variances**power @ axes for power in (0.5, -0.5))
-        covariance, detail = (whitening @ matrix @ whitening for matrix in (covariance, detail))
-        coarse = whitening @ coarse
+        covariance, coarse = whitening @ covariance @ whitening, whitening @ coarse
     variances, axes = principal_axes(covariance)
     # Smoothed noise has fewer independent values than pixels. And the noise is itself an estimate,
     # whose errors pass for weak components.
     count = moments.count / (1 if noise.spectrum is None else np.square(noise.spectrum).mean())
     floor = noise_floor(len(unit), count) * (1.02 + 3 * sqrt(2 / noise.samples))
-    axes = _with_own_ground(axes[: max(1, int((variances > floor).sum()))], detail, coarse)
+    axes = axes[: max(1, int((variances > floor).sum()))].copy()
+    del covariance  # with 2,048 bands, each matrix is 32 MiB
+    detail = noise.detail / np.outer(unit, unit)
+    if noise.correlation is not None:
+        detail = whitening @ detail @ whitening
+    axes = _with_own_ground(axes, detail, coarse)
     axes = principal_axes(axes @ detail @ axes.T)[1] @ axes
     if noise.correlation is None:
         return axes, Shrinkage(_deviations(noise)), axes.T

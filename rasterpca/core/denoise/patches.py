@@ -35,11 +35,12 @@ class PatchSample(NamedTuple):
 
     def coefficients(self) -> Array:
         """The DCT, shaped (band, patch, frequency). Frequency 0 is the mean, or NaN if painted."""
-        pixels = self.pixels.astype(float)
-        basis = cosines(pixels.shape[-1])
-        found = basis @ (pixels - pixels[..., :1, :1]) @ basis.T
-        found[..., 0, 0] = np.where(self.is_painted, np.nan, pixels.mean(axis=(2, 3)))
-        return found.reshape(*pixels.shape[:2], basis.size)
+        basis, found = cosines(self.pixels.shape[-1]), self.pixels.astype(float)
+        for band, is_painted in zip(found, self.is_painted, strict=True):
+            mean = np.where(is_painted, np.nan, band.mean(axis=(1, 2)))
+            band[...] = basis @ (band - band[:, :1, :1]) @ basis.T
+            band[:, 0, 0] = mean
+        return found.reshape(*found.shape[:2], basis.size)
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,10 @@ class Profile:
         if not (own.any() or (stripes.diagonal() > CAUTION * error.diagonal()).any()):
             return nothing
         is_striped = (own > 0) | (stripes.diagonal() > error.diagonal() / CAUTION)
-        if np.count_nonzero(~is_striped) >= MANY_BANDS:  # enough to tell the ground by themselves
+        is_guided = bool(np.count_nonzero(~is_striped) >= MANY_BANDS)
+        if is_guided:
             stripes += np.diag(stripes.diagonal() - own)
-        offsets = self._wiener(stripes * np.outer(is_striped, is_striped), error)
+        offsets = self._wiener(stripes * np.outer(is_striped, is_striped), error, is_guided)
         return np.flatnonzero(is_striped), offsets[is_striped]
 
     @cached_property
@@ -72,10 +73,11 @@ class Profile:
     def _stands_out(self, steps: Array) -> Array:
         return np.abs(steps) > FEATURE_SIZE * _deviation(steps[:, self._is_long])[..., None]
 
-    def _wiener(self, stripes: Array, error: Array) -> Array:
+    def _wiener(self, stripes: Array, error: Array, is_guided: bool) -> Array:
         """Keep what stripes explain of the lines' levels at each frequency.
 
         That is done in the mixes of bands in which neither stripes nor ground are correlated.
+        It `is_guided` if enough bands have no stripes to predict the ground in the others.
         """
         from scipy.fft import dct, idct
 
@@ -110,6 +112,7 @@ class Profile:
         coarseness = (ground / ground[..., -1:].clip(1e-30)).clip(1)
         broad = (total - CAUTION * coarseness * ground) * (strengths > CAUTION)
         gains = (np.maximum(strengths / 2 * length.mean(), broad) / total).clip(max=1)
+        gains = np.where(is_guided & is_plain & (strengths > 1), 1, gains)
         return np.tensordot(back, idct(dct(levels, norm="ortho") * gains, norm="ortho"), 1)
 
 

@@ -12,32 +12,27 @@ from rasterpca.core.strips import Array
 LEAST_BANDS = 24  # for neighbouring bands to be judged together
 GROUP = 3  # bands, of which a window has two
 WINDOW_LIMIT = 19  # a window's squared sum, in variances
-SMOOTHING = 2.0  # bands
-KEPT_FROM = 4  # the smoothed square, in variances, above which a feature is given back
+SMOOTHING, KERNEL_REACH = 2.0, 5  # bands
+KEPT_FROM = 2  # standard deviations of the smoothed noise, above which a feature is given back
 
 
 @dataclass(frozen=True, eq=False)
 class Sparing:
-    """`windows` is the variance of the noise's sum over each window of neighbouring bands.
+    """`window` is the variance of the noise's sum over a window of neighbouring bands.
 
-    `smoothing` is a Gaussian filter along the bands, which leaves noise with unit variance.
+    `kernel` is a Gaussian filter along the bands, which leaves noise with unit variance.
     """
 
-    windows: Array
-    smoothing: Array
+    window: float
+    kernel: Array
 
     @classmethod
-    def of(cls, bands: int, correlation: Array | None) -> Sparing:
-        index = np.arange(bands)
-        smoothing = np.exp(-((np.subtract.outer(index, index) / SMOOTHING) ** 2) / 2, dtype="f4")
-        smoothing[smoothing < 1e-3] = 0
-        if correlation is None:
-            windows, variance = np.full(1, 2 * GROUP), np.square(smoothing).sum(axis=1)
-        else:
-            windows = _window_sums(_window_sums(correlation).T).diagonal()
-            variance = np.vecdot(smoothing @ correlation, smoothing)
-        smoothing /= np.sqrt(variance)[:, None]
-        return cls(windows[:, None].astype(np.float32), smoothing)
+    def of(cls, correlation: Array | None) -> Sparing:
+        kernel = np.exp(-((np.arange(-KERNEL_REACH, KERNEL_REACH + 1) / SMOOTHING) ** 2) / 2)
+        size = len(kernel)
+        near = np.eye(size) if correlation is None or len(correlation) < size else correlation
+        kernel /= np.sqrt(kernel @ near[:size, :size] @ kernel)
+        return cls(float(near[: 2 * GROUP, : 2 * GROUP].sum()), kernel.astype(np.float32))
 
     def shares(self, removed: Array) -> tuple[Array, Array]:
         """The pixels to spare, and the share of each of their bands that may still be removed.
@@ -54,12 +49,14 @@ class Sparing:
         )
         if bands >= LEAST_BANDS:
             sums = _window_sums(removed)
-            is_odd |= (np.square(sums, out=sums) > WINDOW_LIMIT * self.windows).any(axis=0)
+            is_odd |= (np.square(sums, out=sums) > WINDOW_LIMIT * self.window).any(axis=0)
         pixels = np.flatnonzero(is_odd)
         odd = removed[:, pixels]
         excess = np.maximum(together[pixels], np.square(odd) / limit)
         if bands >= LEAST_BANDS:
-            excess = np.maximum(excess, np.sqrt(np.square(self.smoothing @ odd) / KEPT_FROM))
+            padded = np.pad(odd, [(KERNEL_REACH, KERNEL_REACH), (0, 0)])
+            smooth = sum(weight * padded[at : at + bands] for at, weight in enumerate(self.kernel))
+            excess = np.maximum(excess, np.abs(smooth) / KEPT_FROM)
         return pixels, excess.clip(1, 1e6) ** -6
 
 

@@ -47,7 +47,7 @@ def unpainted(patches: Array) -> Array:
     is_whole = ~np.isnan(patches[..., 1])
     is_painted = np.isnan(patches[..., 0]) & is_whole
     is_painted = is_painted[is_painted.sum(axis=1) < MOSTLY * is_whole.sum(axis=1)].any(axis=0)
-    return patches[:, ~is_painted] if is_painted.mean() < MOSTLY else patches
+    return only(patches, ~is_painted) if is_painted.mean() < MOSTLY else patches
 
 
 def flattest_detail(patches: Array, rising: Array) -> tuple[Array, Array]:
@@ -110,6 +110,11 @@ def _without_texture(weights: Array, texture: Array) -> Array:
     target = np.append(weights.diagonal(), weighted.trace() + TRUST_IN_FALL * USUAL_FALL)
     unit = np.sqrt(np.abs(normal.diagonal()))  # copied bands have vast weights
     return (np.linalg.lstsq(normal / np.outer(unit, unit), target / unit)[0] / unit)[:-1]
+
+
+def only(patches: Array, is_chosen: Array, axis: int = 1) -> Array:
+    """The chosen patches or bands, with no copy if all are."""
+    return patches if is_chosen.all() else patches.compress(is_chosen, axis)
 
 
 def energy(patches: Array, chosen: Array) -> Array:
