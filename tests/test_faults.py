@@ -55,7 +55,7 @@ def test_stripes_are_found_and_removed(clean, degrees, allowed):
     found, result = denoised(noisy + planted)
     assert found["stripe_angles"] == pytest.approx([degrees], abs=0.2)
     assert_allclose(found["stripe_std"], planted.std(axis=(1, 2)), rtol=allowed / 12)
-    allowed += 1.5 * (len(clean) > 30)
+    allowed *= 1.5 if len(clean) > 30 else 1  # less noise is left there, for stripes to hide in
     assert error(result, clean) < error(rasterpca.denoise(noisy), clean) + allowed
 
 

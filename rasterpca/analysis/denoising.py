@@ -79,6 +79,7 @@ def denoise(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> clean = np.multiply.outer([3, 4, 5], np.add.outer(np.arange(64), np.arange(64)))
     >>> noisy = clean + rng.normal(size=clean.shape)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import ceil, sqrt
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.gaps.fitting import moments_despite_gaps
@@ -112,9 +113,9 @@ def _without_texture(weights: Array, texture: Array) -> Array:
     return (np.linalg.lstsq(normal / np.outer(unit, unit), target / unit)[0] / unit)[:-1]
 
 
-def only(patches: Array, is_chosen: Array, axis: int = 1) -> Array:
+def only(patches: Array, is_chosen: ArrayLike, axis: int = 1) -> Array:
     """The chosen patches or bands, with no copy if all are."""
-    return patches if is_chosen.all() else patches.compress(is_chosen, axis)
+    return patches if np.all(is_chosen) else patches.compress(np.asarray(is_chosen), axis)
 
 
 def energy(patches: Array, chosen: Array) -> Array:
