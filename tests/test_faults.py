@@ -67,6 +67,12 @@ def test_stripes_both_ways_and_spikes_together(clean):
     assert error(result, clean) < error(rasterpca.denoise(noisy), clean) + 6
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int32"])
+def test_whole_numbers_are_repaired_as_floats_are(olinda, dtype):
+    faulty = (olinda + stripes(olinda)).clip(1, 255).round()
+    assert_allclose(rasterpca.denoise(faulty.astype(dtype)), rasterpca.denoise(faulty), atol=0.01)
+
+
 def test_stripes_that_all_bands_share(olinda):
     planted = stripes(olinda)[1]
     left = (rasterpca.denoise(olinda + planted) - rasterpca.denoise(olinda)).std()

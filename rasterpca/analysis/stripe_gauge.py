@@ -48,7 +48,7 @@ class StripeGauge:
         return tuple(found)
 
     def _plan(self, is_transposed: bool, size: int) -> Transects:
-        return Transects.plan(self._cube.shape, is_transposed, size // self._cube.itemsize)
+        return Transects.plan(self._cube.shape, is_transposed, size // max(self._cube.itemsize, 4))
 
     def _find(self, plan: Transects, pieces: list[Piece]) -> Stripes | None:
         height, values = self._cube.shape[1 + plan.is_transposed], plan.joined(pieces)

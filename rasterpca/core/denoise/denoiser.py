@@ -163,7 +163,8 @@ def _framed(image: Chunk, frame: list[range]) -> Array | None:
     source = tuple(map(_shifted, known, image.corner))
     if np.isnan(image.values[0][source]).all():
         return None
-    values = np.empty((len(image.values), *map(len, frame)), image.values.dtype)
+    dtype = np.promote_types(image.values.dtype, np.float32)
+    values = np.empty((len(image.values), *map(len, frame)), dtype)
     if known != frame:
         values.fill(np.nan)
     inside = values[:, *map(_shifted, known, [span.start for span in frame])]

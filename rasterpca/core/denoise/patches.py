@@ -76,6 +76,7 @@ class Patches:
             return []
         places = corners - np.array(chunk.corner)[:, None]
         patches = self._squares(chunk.values)[:, *places]
+        patches = patches.astype(np.promote_types(patches.dtype, np.float32), copy=False)
         has_gap = ~np.isfinite(patches).all(axis=(2, 3))
         patches[has_gap] = np.nan
         is_whole = ~(has_gap.all(axis=0) if self.allows_gaps else has_gap.any(axis=0))

@@ -52,7 +52,7 @@ class Transects:
             values, use, rows, columns = values.mT, None if use is None else use.T, columns, rows
         first, last = np.searchsorted(self.places, [rows.start, rows.stop])
         chosen = self.places[first:last] - rows.start
-        piece = values[:, chosen]
+        piece = values[:, chosen].astype(np.promote_types(values.dtype, np.float32), copy=False)
         if use is not None:
             piece[:, ~use[chosen]] = np.nan
         piece[np.isinf(piece)] = np.nan
