@@ -11,7 +11,7 @@ from rasterpca.engine.executor import Total
 from rasterpca.options import MIB
 
 # For each direction: to look for stripes, and to measure those that were found.
-SEARCH_BYTES, MEASURE_BYTES = 16 * MIB, 64 * MIB
+SEARCH_BYTES, MEASURE_BYTES = 16 * MIB, 48 * MIB
 MOST_BANDS = 700  # the search holds a dozen matrices of bands by bands
 LEAST_ANGLE = 2  # degrees between two sets of stripes that are not the same set
 
