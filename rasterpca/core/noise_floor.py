@@ -35,7 +35,7 @@ def regression_floor(model: Model) -> Array:
         return np.full(bands, median * _spread(few, many))
     # One over the diagonal of the covariance's pseudo-inverse.
     noise = 1 / ((1 / found) @ squares[varies]).clip(1 / found.max())
-    noise *= squares[varies].sum(axis=0).clip(max=1) ** 2
+    noise *= squares[varies].sum(axis=0).clip(max=1)  # less for a band that others repeat
     if bands < FEW_BANDS:  # one of them may be alone in showing something, as near infrared is
         noise = noise.clip(max=NOISIEST * np.sort(found)[max(len(found) - 3, 0) // 4])
     floor = squares @ noise * _spread(bands, pixels) / (1 - bands / pixels)
