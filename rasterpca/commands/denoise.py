@@ -53,6 +53,7 @@ def denoise_files(options: DenoiseOptions) -> "Result":
         top_components,
     )
     from rasterpca.analysis.fitting import fit_model
+    from rasterpca.analysis.gaps import margin_for
     from rasterpca.analysis.noise_gauge import Measured, NoiseGauge
     from rasterpca.core.model import check_analysis
     from rasterpca.core.reduction import NO_MARGIN
@@ -96,8 +97,9 @@ def denoise_files(options: DenoiseOptions) -> "Result":
             clean, steps, total = apply_denoiser(denoiser, scene.bands, dtype, shown)
             scene.ride(total)
         else:
-            gauge, margin, steps = NoiseGauge(pixels, options.fill_gaps), NO_MARGIN, None
+            gauge, steps = NoiseGauge(pixels, options.fill_gaps), None
             model = fit_model(pixels, Analysis.of(options))
+            margin = margin_for(scene.bands, model.filler) if options.fill_gaps else NO_MARGIN
             found, clean = gauge.measure(model.moments), top_components(model, scene.bands, dtype)
             error = model.reconstruction_error(model.n_components, model.moments)
             moments = rasters.known_moments(

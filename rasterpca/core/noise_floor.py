@@ -57,10 +57,15 @@ def whitened_floor(model: Model) -> Array:
 
 
 def _spread(bands: int, pixels: int) -> float:
-    """The largest eigenvalue of white noise of variance 1 (Marchenko and Pastur), to be safe."""
-    return (1 + sqrt(bands / pixels)) ** 2 * (1 + SAFETY * _fluctuation(bands, pixels))
+    """The `white_noise_edge`, raised by as much as chance can."""
+    return white_noise_edge(bands, pixels) * (1 + SAFETY * _fluctuation(bands, pixels))
 
 
 def _fluctuation(bands: int, pixels: int) -> float:
     """Of that eigenvalue, as a share of it (Johnstone, 2001)."""
     return (1 / sqrt(pixels) + 1 / sqrt(bands)) ** (1 / 3) / (sqrt(pixels) + sqrt(bands))
+
+
+def white_noise_edge(bands: int, samples: float) -> float:
+    """The largest eigenvalue that unit noise alone would give (Marchenko and Pastur, 1967)."""
+    return (1 + sqrt(bands / samples)) ** 2

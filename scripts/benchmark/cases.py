@@ -4,7 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from forms import FORMS
-from variants import PRODUCTS, cloudy_series, landsat_gaps, landsat_pair, many_objects
+from variants import (
+    PRODUCTS,
+    cloudy_series,
+    landsat_faults,
+    landsat_gaps,
+    landsat_pair,
+    many_objects,
+)
 from workloads import WORKLOADS, made_once
 
 import rasterpca
@@ -37,6 +44,7 @@ INPUTS: dict[str, Callable[[Path], list]] = {
     **{name: workload.files for name, workload in WORKLOADS.items()},
     **PRODUCTS,
     **FORMS,
+    "landsat-faults": landsat_faults,
     "landsat-gaps": landsat_gaps,
     "landsat-pair": landsat_pair,
     "landsat-scores": landsat_scores,
@@ -95,6 +103,7 @@ GROUPS: dict[str, list[Case]] = {
     "most-bands": cases("2048-bands", "run -k 20", "run -k 20 --method mnf", "denoise"),
     "budgets": cases("sentinel", RUN, f"{RUN} --memory 2GB", f"{RUN} --memory 300MiB"),
     "start-up": cases("small", RUN, "run", DENOISE, f"{LIBRARY} -k 4", "--help"),
+    "faults": cases("landsat-faults", RUN, DENOISE),
     "scan-lines": cases("landsat-gaps", RUN, f"{RUN} --fill-gaps", f"{DENOISE} --fill-gaps"),
     "year": cases("year", f"{RUN} --reconstruct", f"{RUN} --reconstruct --fill-gaps"),
     "clouds": cases("series", RUN, f"{RUN} --fill-gaps"),

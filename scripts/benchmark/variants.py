@@ -68,6 +68,22 @@ def landsat_gaps(root: Path) -> list[Path]:
     return sorted(made_once(root / "landsat-gaps", make).glob("*.tif"))
 
 
+def landsat_faults(root: Path) -> list[Path]:
+    """Column stripes in every other band, and spikes in 0.5 % of the values."""
+
+    def spoilt(number: int, counts: np.ndarray) -> np.ndarray:
+        rng = np.random.default_rng(number)
+        faulty = counts + rng.integers(0, 1 + 500 * (number % 2), counts.shape[1], "uint16")
+        faulty.flat[rng.integers(counts.size, size=counts.size // 200)] = 22_000
+        return faulty * (counts > 0)
+
+    def make(folder: Path) -> None:
+        for number, path in enumerate(WORKLOADS["landsat"].files(root)):
+            copy(path, folder / path.name, partial(spoilt, number))
+
+    return sorted(made_once(root / "landsat-faults", make).glob("*.tif"))
+
+
 def landsat_pair(root: Path) -> list[Path]:
     """Two globs. The later date has another gain and noise, lies 0.4 pixels to the side, and has
     changed in ragged patches over a fifteenth of the ground.

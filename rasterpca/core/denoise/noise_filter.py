@@ -12,9 +12,10 @@ from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.denoise.shrinkage import LEAST_VARIANCE, SIDE, Shrinkage
 from rasterpca.core.denoise.sparing import Sparing
-from rasterpca.core.denoise.variance import MANY_BANDS, noise_floor
+from rasterpca.core.denoise.variance import MANY_BANDS
 from rasterpca.core.eigen import principal_axes
 from rasterpca.core.moments import Moments
+from rasterpca.core.noise_floor import white_noise_edge
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
 
@@ -105,7 +106,7 @@ def _kept(noise: Noise, moments: Moments, unit: Array) -> tuple[Array, Shrinkage
     # Smoothed noise has fewer independent values than pixels. And the noise is itself an estimate,
     # whose errors pass for weak components.
     count = moments.count / (1 if noise.spectrum is None else np.square(noise.spectrum).mean())
-    floor = noise_floor(len(unit), count) * (1.02 + 3 * sqrt(2 / noise.samples))
+    floor = white_noise_edge(len(unit), count) * (1.02 + 3 * sqrt(2 / noise.samples))
     axes = axes[: max(1, int((variances > floor).sum()))].copy()
     del covariance  # with 2,048 bands, each matrix is 32 MiB
     detail = noise.detail / np.outer(unit, unit)

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rasterpca.core.denoise.variance import MANY_BANDS, noise_floor
+from rasterpca.core.denoise.variance import MANY_BANDS
 from rasterpca.core.eigen import principal_axes
+from rasterpca.core.noise_floor import white_noise_edge
 from rasterpca.core.strips import Array
 
 LEAST_LINES = 40
@@ -174,7 +175,7 @@ def _shared_stripes(first: Array, second: Array, known: Array, phases: int) -> A
     halves = [axes @ half for half in (one, other)]
     one, other = (half.clip(-2 * _deviation(half), 2 * _deviation(half)) for half in halves)
     is_shared = _agree(one, other, LEAST_SHARED_AGREEMENT, phases)
-    is_shared &= variances > 2 * noise_floor(len(first), first.shape[1] // phases + 1)
+    is_shared &= variances > 2 * white_noise_edge(len(first), first.shape[1] // phases + 1)
     patterns = np.linalg.solve(whitening, axes[is_shared].T)
     return patterns * variances[is_shared] @ patterns.T
 

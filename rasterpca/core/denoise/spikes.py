@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rasterpca.core.denoise.variance import MANY_BANDS, noise_floor
+from rasterpca.core.denoise.variance import MANY_BANDS
+from rasterpca.core.noise_floor import white_noise_edge
 from rasterpca.core.strips import Array
 
 MOST_FACTORS, MOST_SPIKED_BANDS = 16, 8
@@ -197,5 +198,5 @@ def _factor_analysis(contrast: Array) -> tuple[Array, Array]:
         errors = np.square(white - factors @ (factors.T @ white)).mean(axis=1)
         own = (own * errors / (1 - np.square(factors).sum(axis=1)) ** 2).clip(1e-6 * total)
     if bands >= MANY_BANDS:
-        factors = factors[:, variances > 1.2 * floor * noise_floor(bands, count)]
+        factors = factors[:, variances > 1.2 * floor * white_noise_edge(bands, count)]
     return unit * deviation * np.sqrt(floor), factors.astype(np.float32)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import ceil, sqrt
+from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.gaps.fitting import moments_despite_gaps
 from rasterpca.core.moments import Moments
+from rasterpca.core.noise_floor import white_noise_edge
 from rasterpca.core.strips import Array
 
 FLATTEST_SHARE = 0.2
@@ -88,7 +89,7 @@ def _unshared_variance(high: Array, middle: Array, size: int) -> Array:
     # That takes texture to look alike at all frequencies. Factor analysis does not.
     for _ in range(FACTOR_ROUNDS * (bands >= LEAST_BANDS_FOR_FACTORS)):
         values, vectors = np.linalg.eigh(found / np.sqrt(np.outer(share, share)))
-        shared = values > noise_floor(bands, size)
+        shared = values > white_noise_edge(bands, size)
         share = most * (1 - vectors[:, shared] ** 2 @ (1 - 1 / values[shared])).clip(1e-3)
     return share * unit[:, 0] ** 2
 
@@ -148,8 +149,3 @@ def unpredicted_variance(moments: Moments) -> Array:
     unit, bands = np.where(moments.std > 0, moments.std, 1), len(moments.mean)
     weights = np.linalg.inv(moments.covariance / np.outer(unit, unit) + 1e-12 * np.eye(bands))
     return unit**2 / weights.diagonal() * moments.count / max(moments.count - bands, bands)
-
-
-def noise_floor(bands: int, samples: float) -> float:
-    """The largest eigenvalue that unit noise alone would give (Marchenko and Pastur, 1967)."""
-    return (1 + sqrt(bands / samples)) ** 2

@@ -83,9 +83,6 @@ class Filler:
             self.fill_batches(filled, Patterns.of(missing).batches())
         return filled.reshape(block.shape)
 
-    def fill_chunk(self, chunk: Chunk) -> Chunk:
-        return replace(chunk, values=self.fill(chunk.values))
-
     def fill_images(self, chunk: Chunk) -> Array:
         """A chunk's own pixels, filled from their bands and then from their neighbours.
 

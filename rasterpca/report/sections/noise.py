@@ -132,7 +132,7 @@ def _comparisons(model: Model, found: Comparison) -> list[Row]:
 
 def _steps(model: Model, found: Comparison) -> Iterator[Row]:
     """What each step took from the worst band. Each picture has a contrast of its own."""
-    name = short_names(model.names)[found.bands[-1]]
+    name = short_names(model.statistics.variables)[found.bands[-1]]
     views = zip(
         ("the whole scene", "the crop"), (found.scene, found.crop), found.steps, strict=True
     )
