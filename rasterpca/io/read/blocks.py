@@ -67,6 +67,7 @@ class BlockReader:
         self._share_on_disk = scratch.capacity / max(total, 1) if scratch else 0
         self._owner = uuid4().hex
         self.is_last_pass = False
+        self.sharers = 1  # the readers that are in use at once, and so share the one cache
         # Lets go of files and cached blocks, in any process. A later read takes them up again.
         self.close = partial(pools.release, self._owner)
         weakref.finalize(self, self.close)
@@ -92,12 +93,30 @@ class BlockReader:
         result = empty_like_stored(planes, window)
         for cell in cells:
             part = cell.clipped(window)
-            result[:, *part.within(window)] = self._cached(planes, cell)[:, *part.within(cell)]
+            if self._scratch and self.is_last_pass and part[:2] == cell[:2]:
+                # Chunks go row by row, so none is still to read the cell that is two above.
+                height = self._cell(planes)[0]
+                above = cell._replace(top=cell.top - 2 * height, bottom=cell.top - height)
+                self._scratch.delete(self._name(planes, above))
+            result[:, *part.within(window)] = self._rows(planes, cell, part)[
+                ..., part.within(cell)[1]
+            ]
         return result
 
+    def _rows(self, planes: Planes, cell: Window, part: Window) -> Array:
+        """The rows of a cell that a part of it spans. Of a scratch file, only those are read."""
+        rows = part.within(cell)[0]
+        if self._scratch and len(planes.indexes) == 1 and 4 * part.shape[0] < cell.shape[0]:
+            out = np.empty((1, part.shape[0], cell.shape[1]), planes.dtype)
+            if self._scratch.read(self._name(planes, cell), out, rows.start * out[0, 0].nbytes):
+                return out
+        return self._cached(planes, cell)[:, rows]
+
+    def _name(self, planes: Planes, window: Window) -> str:
+        return "-".join(map(str, (self._owner, self._numbers[planes], *window)))
+
     def _cached(self, planes: Planes, window: Window) -> Array:
-        pattern = self._patterns[planes]
-        name = "-".join(map(str, (self._owner, self._numbers[planes], *window)))
+        pattern, name = self._patterns[planes], self._name(planes, window)
 
         def load() -> Array:
             out, read = empty_like_stored(planes, window), partial(self._read_file, planes, window)
@@ -110,7 +129,7 @@ class BlockReader:
         if not (pattern.shared or self._all_in_memory):
             return load()
         size = _bytes(planes, window.shape)
-        return pools.blocks.get(self._owner, name, load, size, self._capacity)
+        return pools.blocks.get(self._owner, name, load, size, self._capacity * self.sharers)
 
     def _read_file(self, planes: Planes, window: Window, out: Array) -> Array:
         def attempt() -> None:

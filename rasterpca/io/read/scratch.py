@@ -6,6 +6,7 @@ download. The system's file cache usually holds them, and gives the memory up on
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -33,23 +34,31 @@ class Scratch:
         room = (shutil.disk_usage(folder).free - output_bytes) // 2
         return cls(folder, max(0, min(room, LARGEST_SCRATCH_BYTES)) // scenes)
 
+    def read(self, name: str, out: Array, offset: int = 0) -> bool:
+        """Fill `out` from this byte of the scratch file `name` on. False if there is none."""
+        if name in self._uniform:
+            out[...] = self._uniform[name]
+            return True
+        with suppress(OSError), open(os.path.join(self.folder, name), "rb", buffering=0) as file:
+            file.seek(offset)
+            return file.readinto(out.ravel("K").data) == out.nbytes
+        return False
+
+    def delete(self, name: str) -> None:
+        with suppress(OSError):
+            os.unlink(os.path.join(self.folder, name))
+
     def fill(self, name: str, out: Array, load: Callable[[Array], object], keep: bool) -> None:
         """Fill `out` from the scratch file `name`, or else by `load`.
 
         With `keep`, what was loaded is saved. Without it, the file is deleted as it is read, which
         frees its pages of the file cache for the output.
         """
-        if name in self._uniform:
-            out[...] = self._uniform[name]
-            return
         path, values = self.folder / name, out.ravel("K")
-        with suppress(OSError):
-            with path.open("rb") as file:
-                is_whole = file.readinto(values.data) == out.nbytes
+        if self.read(name, out):
             if not keep:
-                path.unlink()
-            if is_whole:
-                return
+                self.delete(name)
+            return
         load(out)
         if not keep:
             return
