@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from rasterpca.jobs.result import REPORT
 
 # A report may list files in its own folder or in a scene's.
 INSIDE = re.compile(r"(\w[\w.+ -]*/)?\w+\.\w+")
+MATRIX_ROW = re.compile(rb"    \[[-+\d.e, ]*\],?\r?\n")
 # A report of release 0.1.0 has no fingerprints, so only these names tell that a file is ours.
 FIRST_RELEASE = re.compile(
     r"(pcs|pc\d+|reconstructed|denoised|residual|observed)\.tif|pcs\.vrt|model\.json|"
@@ -56,7 +58,11 @@ def replaced_files(folder: Path, command: str, names: Sequence[str]) -> list[str
 def _listing(folder: Path) -> _Listing | None:
     try:
         with (folder / REPORT).open("rb") as file:
-            return msgspec.json.decode(file.read(LARGEST_MODEL_BYTES), type=_Listing)
+            if os.fstat(file.fileno()).st_size > LARGEST_MODEL_BYTES:
+                return None
+            # The rows of its matrices are left out: of 2,048 bands they take 170 MB.
+            text = b"".join(line for line in file if not MATRIX_ROW.fullmatch(line))
+            return msgspec.json.decode(text, type=_Listing)
     except (OSError, RecursionError, ValueError):
         return None  # no result of ours
 

@@ -1,6 +1,7 @@
 """What the benchmark times with no peer: groups of an input and a command."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from forms import FORMS
@@ -49,7 +50,7 @@ INPUTS: dict[str, Callable[[Path], list]] = {
     "landsat-pair": landsat_pair,
     "landsat-scores": landsat_scores,
     "series": cloudy_series,
-    "year": lambda root: cloudy_series(root, 365, 700),
+    "year": partial(cloudy_series, count=365, side=700),
     "objects": many_objects,
 }
 COMMANDS = (
