@@ -44,5 +44,6 @@ METHOD = replace(
     needs_sample=True,
     is_orthonormal=False,
     title="Independent components",
+    matrix="with the kept principal components unmixed by FastICA",
     notes=lambda _: [],
 )

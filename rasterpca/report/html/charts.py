@@ -82,6 +82,11 @@ class Series:
     style: str = "c0"
     label: str = ""
 
+    @property
+    def is_limit(self) -> bool:
+        """Whether it is a line to compare with, and not data."""
+        return "limit" in self.style.split()
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -106,8 +111,8 @@ class Chart:
         return list(zip(self.across(series.x).tolist(), self.down(series.y).tolist(), strict=True))
 
     def dots(self, series: Series) -> list[tuple[float, float]]:
-        is_few = sum(len(one.x) for one in self.series if one.style != "limit") <= MOST_DOTS
-        return self.points(series) if is_few and not self.image and series.style != "limit" else []
+        is_few = sum(len(one.x) for one in self.series if not one.is_limit) <= MOST_DOTS
+        return self.points(series) if is_few and not self.image and not series.is_limit else []
 
     def path(self, series: Series) -> str:
         steps = np.abs(np.diff(series.x))

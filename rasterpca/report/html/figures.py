@@ -68,9 +68,11 @@ def scree(model: Model) -> list[Chart]:
     running = 100 * model.variance_ratio.cumsum()[: max(MOST_SCREE_POINTS, min(kept + 5, 60))]
     y = Axis.logarithmic(model.method.eigenvalue, values)
     floor = Series(
-        numbers[: len(values)], model.noise_floor[: len(values)].clip(max=10.0**y.high), "limit"
+        numbers[: len(values)],
+        model.noise_floor[: len(values)].clip(max=10.0**y.high),
+        "limit floor",
     )
-    caption = "The thin line is the noise floor: noise alone could give an eigenvalue up to it."
+    caption = "The dashed line is the noise floor: the most that noise alone gives."
     return [
         replace(chart("Eigenvalues", y, values, floor), caption=caption),
         chart(

@@ -42,7 +42,9 @@ def band_column(model: Model, heading: str = "Band") -> Column:
 
 def _summary(model: Model, title: str, meaning: list[str]) -> Section:
     analysis, count, shares = model.analysis, len(model.names), model.variance_ratio
-    matrix = "correlation matrix" if analysis.standardize else model.method.matrix
+    matrix = model.method.matrix
+    if analysis.standardize:
+        matrix = "correlation matrix" if model.method.is_orthonormal else f"standardized, {matrix}"
     headline = f"The first component holds {percent(shares[0])} of the {model.method.ranked_by}"
     if 1 < (enough := model.count(0.99)) < count:
         headline += f", and the first {enough} hold {percent(shares[:enough].sum())}"
