@@ -33,6 +33,12 @@ def restore_worker() -> None:
     """Undo `reuse_memory_on_worker`, and give the memory back."""
     if _is_pinned():
         _set_thresholds(DEFAULT_THRESHOLD_BYTES, int(os.environ[TRIM_VARIABLE]))
+        release_memory()
+
+
+def release_memory() -> None:
+    """Give back what finished threads left in their arenas, where this thread cannot reuse it."""
+    if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 

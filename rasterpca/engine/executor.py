@@ -18,7 +18,13 @@ from rasterpca.core.forking import no_fork
 from rasterpca.core.reduction import Chunk, Reduction, T
 from rasterpca.core.strips import Array
 from rasterpca.engine import cluster
-from rasterpca.engine.allocator import restore_worker, reuse_memory, reuse_memory_on_worker
+from rasterpca.engine.allocator import (
+    LARGEST_REUSED_BYTES,
+    release_memory,
+    restore_worker,
+    reuse_memory,
+    reuse_memory_on_worker,
+)
 from rasterpca.engine.budget import Budget
 from rasterpca.engine.chunks import as_chunks, chunk_bytes, closers, is_remote, regions
 from rasterpca.engine.graph import ChunkGraph, chunk_work, compute_chunks, is_chunkwise
@@ -111,6 +117,8 @@ class Pass:
                 graph.run(lambda *task: pool.submit(_without_fork, *task), in_flight, finished)
             finally:
                 pool.shutdown(cancel_futures=True)
+        if self.held_bytes > LARGEST_REUSED_BYTES:  # large matrices are about to be decomposed
+            release_memory()
 
 
 def map_in_memory(affine: AffineMap, bands: da.Array, dtype: str, resources: Resources) -> Array:

@@ -129,7 +129,11 @@ class BlockReader:
         if not (pattern.shared or self._all_in_memory):
             return load()
         size = _bytes(planes, window.shape)
-        return pools.blocks.get(self._owner, name, load, size, self._capacity * self.sharers)
+        # What scratch files hold is cheap to read again, so then they share one reader's room.
+        capacity = self._capacity * (
+            1 if self._share_on_disk >= 1 and self._scratch else self.sharers
+        )
+        return pools.blocks.get(self._owner, name, load, size, capacity)
 
     def _read_file(self, planes: Planes, window: Window, out: Array) -> Array:
         def attempt() -> None:
