@@ -113,3 +113,9 @@ def test_a_plain_run_on_a_series_points_to_it():
 
 def test_it_cannot_be_standardized():
     assert "does not apply" in refusal(saved(), "--method", "eof", "--standardize", status=2)
+
+
+def test_the_mean_field_is_found_beside_a_store():
+    report(saved(), "--method", "eof", "-k", 3, "--format", "zarr", "--no-plots")
+    rasterpca.inverse("pca_out/pcs.zarr", "back", model="pca_out/model.json")
+    assert_allclose(read("back/reconstructed.tif"), series(), atol=0.1)

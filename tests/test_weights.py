@@ -141,6 +141,9 @@ def test_a_robust_fit_with_gaps():
     holed = np.where(np.random.default_rng(1).random(values.shape) < 0.05, np.nan, values)
     found = rasterpca.PCA(robust=True, fill_gaps=True).fit(holed).explained_variance_
     assert_allclose(found[:2], Expected(values[:, 10:]).eigenvalues[:2], rtol=0.05)
+    holed[np.random.default_rng(2).random(values.shape) < 0.5] = np.nan
+    with pytest.raises(rasterpca.InputError, match="have every band, and only"):
+        rasterpca.PCA(robust=True, fill_gaps=True).fit(holed)
 
 
 def test_a_robust_stretch_spreads_the_clear_ground():

@@ -274,7 +274,7 @@ class PCA(Analysis, Transformer):
 
     def __repr__(self) -> str:
         changed = (
-            f"{name}={value!r}"
+            f"{name}=<{type(value).__name__}>" if getattr(value, "ndim", 0) else f"{name}={value!r}"
             for name, value in self.get_params().items()
             if repr(value) != repr(getattr(PCA, name))
         )

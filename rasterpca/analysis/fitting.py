@@ -28,6 +28,7 @@ from rasterpca.errors import InputError
 from rasterpca.options import Analysis
 
 SAMPLE_VALUES, SAMPLE_PIXELS = 4_000_000, 100_000
+LEAST_COMPLETE = 0.1  # of the pixels, for a robust fit with gaps
 
 Counted = tuple[Moments, Array]  # of the complete pixels, and the `coverage` of `Statistics`
 
@@ -145,12 +146,19 @@ def _without_outliers(pixels: Pixels, analysis: Analysis) -> tuple[Pixels, float
     if len(sample) <= len(sample.values):  # no pixel can then be told to lie outside the rest
         return pixels, 0
     check_finite(pixels.first.variables, sample.largest_squares)
+    # Filled pixels lie closer to the fit than any real one, so they cannot show what is usual.
+    complete = sample.values[:, np.isfinite(sample.values).all(axis=0)]
+    if complete.shape[1] < LEAST_COMPLETE * len(sample):
+        raise InputError(
+            f"--robust learns from the pixels that have every band, and only "
+            f"{complete.shape[1] / len(sample):.0%} do. Leave it out, or the bands with most gaps."
+        )
     fill: Callable[[Array], Array] = np.asarray
     if analysis.fill_gaps:
         plain = Analysis(fill_gaps=True, standardize=False)
         fill = Model.fit(measure(pixels, plain), plain).filler.fill
-    screen = Screen.fit(values := fill(sample.values))
-    share = float(screen.is_outlier(values).mean())
+    screen = Screen.fit(complete)
+    share = float(screen.is_outlier(fill(sample.values)).mean())
     return weighted(pixels, lambda _: partial(_inliers, screen, fill)), share
 
 

@@ -49,7 +49,8 @@ def inverse(options: InverseOptions) -> "Result":
     import numpy as np
 
     from rasterpca.analysis.projection import bands_from_scores
-    from rasterpca.inputs.expand import names_in
+    from rasterpca.core.variables import Variable
+    from rasterpca.cube.given import input_names
     from rasterpca.inputs.plan import Purpose
     from rasterpca.jobs.job import Job, PlannedRaster
     from rasterpca.jobs.models import given_model
@@ -61,11 +62,15 @@ def inverse(options: InverseOptions) -> "Result":
     encoding, dtype = model.statistics.encoding, options.float_type(model.statistics.dtype)
     if options.dtype == "input" and encoding is None:
         raise ModelError("--dtype input needs a model that records the bands' type. Fit it again.")
-    stack = plan_scenes(options.scores, None, options, Purpose())[""]
-    if model.method.has_mean_field and (mean := _mean_beside(stack, len(model.names))):
-        stack = plan_scenes([*names_in(options.scores), mean], None, options, Purpose())[""]
+    given = input_names(options.scores)
+    stack = plan_scenes(given, None, options, Purpose())[""]
+    if model.method.has_mean_field and (mean := _mean_beside(given[0], stack, len(model.names))):
+        stack = plan_scenes([*given, mean], None, options, Purpose())[""]
     # Zero is a score like any other, even all along a border.
     bands = (one if one.declares_fill else replace(one, fills=(), masks=()) for one in stack.bands)
+    if model.method.has_mean_field:  # a Zarr store of one band is named after its file
+        last = Variable(f"PC{len(model.names)}")
+        bands = (replace(one, variable=last) if one.name == "mean" else one for one in bands)
     stacks = {"": replace(stack, bands=tuple(bands), finds_fill=False)}
     written = encoding.dtype if encoding and options.dtype == "input" else dtype
     size = len(model.names) * np.dtype(written).itemsize
@@ -82,13 +87,12 @@ def inverse(options: InverseOptions) -> "Result":
         return job.finish([] if scores.named_components else [Section(notes=[note])], model)
 
 
-def _mean_beside(scores: "Stack", last: int) -> str | None:
-    """The mean field that was written with some scores, if they lack it: their `last` component."""
+def _mean_beside(path: str, scores: "Stack", last: int) -> str | None:
+    """The mean field that lies beside some scores, if they lack it: their `last` component."""
     from rasterpca.jobs.rasters import MEAN
 
-    if len(scores.bands) == last or any(f"PC{last}" in band.name.upper() for band in scores.bands):
+    names = [band.name.upper() for band in scores.bands]
+    if len(names) == last or any(name == "MEAN" or f"PC{last}" in name for name in names):
         return None
-    written = (
-        Path(file).with_name(MEAN).with_suffix(Path(file).suffix) for file in scores.files[:1]
-    )
-    return next((str(path) for path in written if path.exists()), None)
+    mean = (Path(path).parent / MEAN).with_suffix(Path(path).suffix)
+    return str(mean) if mean.is_file() or (mean.suffix and mean.is_dir()) else None
