@@ -44,7 +44,12 @@ def make_cloud_optimised(file: File, compress: Compression | None, threads: int)
                 method = Resampling.mode if is_discrete else Resampling.average
                 dataset.build_overviews([2**n for n in range(1, levels + 1)], method)
             check_stored(plain, layout, levels)
-        side = TILE if min(layout.grid.shape) > TILE else TILE // 4  # less padding for a thin one
+    side = TILE if min(layout.grid.shape) > TILE else TILE // 4  # less padding for a thin one
+    # With nothing to compress, GDAL's threads only add copies.
+    with (
+        no_fork,
+        writing_errors(GDAL_NUM_THREADS=threads if compress else 1, INTERLEAVE_OVERVIEW="BAND"),
+    ):
         rasterio.shutil.copy(
             plain,
             path,
