@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Generic, NamedTuple
 
 import dask.array as da
 import numpy as np
+from dask.local import SynchronousExecutor
 
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.blas import one_blas_thread
@@ -111,7 +112,10 @@ class Pass:
         budget = Budget.of(self.resources, any(map(is_remote, arrays.values())))
         in_flight = budget.chunks_in_flight(self.chunk_bytes, self.held_bytes)
         reuse_memory()
-        pool = ThreadPoolExecutor(min(budget.threads, in_flight), "rasterpca")
+        # A new thread takes GDAL 10 ms to open its database of CRSs: as long as a small scene.
+        pool: Executor = SynchronousExecutor()
+        if work.npartitions > 1:
+            pool = ThreadPoolExecutor(min(budget.threads, in_flight), "rasterpca")
         with one_blas_thread, no_fork.paused():
             try:
                 graph.run(lambda *task: pool.submit(_without_fork, *task), in_flight, finished)
