@@ -116,8 +116,8 @@ class Spikes:
             bands = np.column_stack([bands, worst])
             chosen = self.factors[bands].astype(float)
             errors = _inverse(np.eye(step) * (1 + 1e-6) - chosen @ chosen.mT)
-            sizes = np.matvec(errors, surprise[rows[:, None], bands] * roots[bands])
-            moved = np.vecmat(sizes, chosen).astype(np.float32)
+            sizes = np.vecdot(errors, (surprise[rows[:, None], bands] * roots[bands])[:, None])
+            moved = np.vecdot(sizes[:, None], chosen.mT).astype(np.float32)
             left = moved @ spread
             left += surprise[rows]
             np.put_along_axis(left, bands, 0, 1)
