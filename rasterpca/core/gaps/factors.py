@@ -11,6 +11,7 @@ import numpy as np
 from rasterpca.core.blanking import blank, keep_only
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.moments import Moments
+from rasterpca.core.noise_floor import white_noise_edge
 from rasterpca.core.strips import Array
 
 MOST_FACTORS, BANDS_PER_FACTOR = 32, 3
@@ -175,7 +176,7 @@ class Factors:
         `shares` are those of the `pixels` in which each band is observed.
         """
         strengths, axes = np.linalg.eigh(self._weighted.T * shares @ self.loadings)
-        by_chance = (1 + np.sqrt(len(shares) / pixels)) ** 2 - 1
+        by_chance = white_noise_edge(len(shares), pixels) - 1
         kept = max(1, int(np.count_nonzero(strengths > max(1, 2 * by_chance))))
         return replace(self, loadings=self.loadings @ axes[:, -kept:])
 
