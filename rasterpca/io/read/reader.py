@@ -22,13 +22,14 @@ from rasterpca.io.geo.shapes import Shapes
 from rasterpca.io.geo.window import NOWHERE, Shape, Window
 from rasterpca.io.read.blocks import BlockReader, ReadPattern, empty_like_stored
 from rasterpca.io.read.matching import flagged, occurrences
-from rasterpca.io.read.resample import Placement, placement
+from rasterpca.io.read.resample import Placement, Warp, placement
 from rasterpca.io.read.scratch import Scratch
 from rasterpca.io.read.source import Band, Exclusion, Flags, Planes, Stack, planes_of
 from rasterpca.io.read.valid_range import outside
 from rasterpca.io.tiling import LARGEST_TILE, chunk_shape
 
 MOST_VALUES_TO_SHRINK = 4_000_000  # a window that needs more source pixels is done in halves
+GROUP_RUNS = 8  # the most files that are resampled together
 FILES_WATCHED = 8  # of each raster, after each chunk: a VRT can have thousands
 
 
@@ -55,6 +56,7 @@ class Reader:
         self.stack, self.chunk = stack, chunk
         self._dtype = stack.dtype
         self._runs = list(_runs(stack.bands, self._dtype))
+        self._groups = list(self._grouped_runs())
         self.blocks = BlockReader(self._patterns(), spare_bytes, scratch)
         self.presumed_found: set[tuple[float, str]] = set()
 
@@ -98,10 +100,11 @@ class Reader:
             read = ChunkRead(self.blocks)
             excluded = read.excluded(self.stack.excluded, self.stack.grid, window)
             part = window if excluded is None else _around_the_rest(excluded, window)
-            for run in self._in_turn(window) if part.area else ():
-                place = self._placement(run)
-                out = block[run.position, *part.within(window)]
-                _read_placed(place, partial(self._decode, read, run), part, out)
+            for group in self._in_turn(window) if part.area else ():
+                position = slice(group[0].position.start, group[-1].position.stop)
+                out = block[position, *part.within(window)]
+                load = partial(self._decode_all, read, group)
+                _read_placed(self._placement(group[0]), load, part, out)
         if excluded is not None:  # not `blank`, which would compute with what was never read
             np.copyto(block, np.nan, where=excluded)
         self.stack.check_unchanged(FILES_WATCHED)
@@ -115,10 +118,25 @@ class Reader:
     def _placement(self, run: Run) -> Placement:
         return placement(run.first.raster.grid, self.stack.grid, self.stack.resampling)
 
-    def _in_turn(self, window: Window) -> list[Run]:
+    def _grouped_runs(self) -> Iterator[list[Run]]:
+        """Neighbouring runs that are resampled alike make one group, which shares that work."""
+        for place, runs in groupby(self._runs, self._placement):
+            if place.keeps_pixels or isinstance(place, Warp):
+                yield from ([run] for run in runs)
+            else:
+                alike = list(runs)
+                yield from (alike[n : n + GROUP_RUNS] for n in range(0, len(alike), GROUP_RUNS))
+
+    def _in_turn(self, window: Window) -> list[list[Run]]:
         """Neighbouring chunks start at different files, or one would wait on the other's blocks."""
-        start = window.left // self.chunk[1] % 2 * len(self._runs) // 2
-        return self._runs[start:] + self._runs[:start]
+        start = window.left // self.chunk[1] % 2 * len(self._groups) // 2
+        return self._groups[start:] + self._groups[:start]
+
+    def _decode_all(self, read: ChunkRead, group: list[Run], window: Window, out: Array) -> None:
+        first = group[0].position.start
+        for run in group:
+            own = out[run.position.start - first : run.position.stop - first]
+            self._decode(read, run, window, own)
 
     def _decode(self, read: ChunkRead, run: Run, window: Window, out: Array) -> None:
         band = run.first

@@ -5,19 +5,24 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import ceil, floor
+from typing import NamedTuple
 
 import numpy as np
 from rasterio.enums import Resampling
 from rasterio.warp import reproject
 
 from rasterpca.core.blanking import blank, keep_only
+from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.strips import Array
 from rasterpca.io.geo.grid import ROUNDING, Grid
 from rasterpca.io.geo.projection import affine_between, box_in, footprint, part_on, pixel_span
 from rasterpca.io.geo.window import NOWHERE, Window
 
 SEPARABLE_METHODS = ("nearest", "bilinear", "average")
+BLOCK_SOURCES, MOST_BLOCK_TARGETS = 16, 64  # the size of one block of a resampling matrix
 ANY_CRS = "EPSG:3857"  # GDAL wants one even between grids that have none
+
+Span = tuple[int, int]  # a first pixel, and the one after the last
 
 
 @dataclass(frozen=True)
@@ -122,37 +127,94 @@ class Parallel:
 
         Overwrites `values`.
         """
-        invalid = np.isnan(values)
-        if self.method == "nearest" or not invalid.any():
-            out[...] = self._weighted(values, held, window, self.method)
-            return
-        keep_only(values, ~invalid)
-        total = self._weighted(values, held, window, self.method)
-        weight = self._weighted((~invalid).astype(values.dtype), held, window, self.method)
-        with np.errstate(invalid="ignore"):
-            np.divide(total, weight, out=out)
-        if self.method == "bilinear":  # data must not spread into fill either
-            (columns,), _ = self.columns.taps(window.left, window.right, "nearest")
-            (rows,), _ = self.rows.taps(window.top, window.bottom, "nearest")
-            nearest = invalid.take(columns - held.left, 2, mode="clip")
-            blank(out, nearest.take(rows - held.top, 1, mode="clip"))
+        if self.method == "nearest":
+            out[...] = self._nearest(values, held, window)
+        else:
+            self._interpolate(values, held, window, out)
+        out[:, _centres(self.rows, window[::2]).outside] = np.nan
+        out[..., _centres(self.columns, window[1::2]).outside] = np.nan
 
-    def _weighted(self, values: Array, held: Window, window: Window, method: str) -> Array:
-        passes = [
-            (2, held.left, self.columns.taps(window.left, window.right, method)),
-            (1, held.top, self.rows.taps(window.top, window.bottom, method)),
-        ]
-        # Picking columns is the slow pass, so do it while there are few rows.
-        for axis, offset, (indexes, weights) in passes[:: -1 if abs(self.rows.step) > 1 else 1]:
-            weights = np.expand_dims(weights.astype(values.dtype), 3 - axis)
-            total: Array | None = None
-            for index, weight in zip(indexes - offset, weights, strict=True):
-                part = values.take(index, axis, mode="clip")
-                part *= weight
-                total = part if total is None else np.add(total, part, out=total)
-            assert total is not None
-            values = total
-        return values
+    def _interpolate(self, values: Array, held: Window, window: Window, out: Array) -> None:
+        """The weighted mean of the valid source pixels."""
+        valid = np.isfinite(values)
+        if valid.all():
+            self._weigh(values, held, window, out)
+            return
+        keep_only(values, valid)
+        self._weigh(values, held, window, out)
+        if (valid[1:] == valid[0]).all():  # as under clouds: one set of weights serves all bands
+            valid = valid[:1]
+        weight = np.empty((len(valid), *window.shape), out.dtype)
+        self._weigh(valid.astype(out.dtype), held, window, weight)
+        if self.method == "bilinear":  # data must not spread into fill either
+            blank(weight, self._nearest(~valid, held, window))
+        with np.errstate(invalid="ignore"):
+            out /= weight
+
+    def _nearest(self, values: Array, held: Window, window: Window) -> Array:
+        columns, rows = _centres(self.columns, window[1::2]), _centres(self.rows, window[::2])
+        picked = values.take(columns.pixels - held.left, 2, mode="clip")
+        return picked.take(rows.pixels - held.top, 1, mode="clip")
+
+    def _weigh(self, values: Array, held: Window, window: Window, out: Array) -> None:
+        """Write the weighted sums of finite `values` into `out`, one axis at a time."""
+        rows = _matrices(self.rows, self.method, window[::2], held[::2], out.dtype)
+        columns = _matrices(self.columns, self.method, window[1::2], held[1::2], out.dtype)
+
+        def down(source: Array, target: Array) -> Array:
+            for made, used, matrix in rows:
+                np.matmul(matrix, source[:, used], out=target[:, made])
+            return target
+
+        def across(source: Array, target: Array) -> Array:
+            for made, used, matrix in columns:
+                np.matmul(source[..., used], matrix.T, out=target[..., made])
+            return target
+
+        # Working across is the slower step, so do it while there are few rows.
+        with one_blas_thread, np.errstate(over="ignore", invalid="ignore"):
+            if abs(self.rows.step) > 1:
+                shape = len(out), window.shape[0], held.shape[1]
+                across(down(values, np.empty(shape, out.dtype)), out)
+            else:
+                shape = len(out), held.shape[0], window.shape[1]
+                down(across(values, np.empty(shape, out.dtype)), out)
+
+
+class Centres(NamedTuple):
+    """The source pixel under the centre of each target pixel, and the targets that have none."""
+
+    pixels: Array
+    outside: Array
+
+
+@lru_cache(maxsize=128)
+def _centres(axis: Axis, target: Span) -> Centres:
+    (pixels,), (weights,) = axis.taps(*target, "nearest")
+    return Centres(pixels, np.flatnonzero(np.isnan(weights)))
+
+
+@lru_cache(maxsize=128)
+def _matrices(
+    axis: Axis, method: str, target: Span, held: Span, dtype: np.dtype
+) -> list[tuple[slice, slice, Array]]:
+    """The banded matrix that takes the `held` source pixels to the `target` ones, in small blocks.
+
+    Each block comes after the slices of its target pixels and its source pixels. BLAS applies
+    them several times faster than NumPy can pick pixels and add them up. A source pixel that is
+    not held is replaced by the nearest one that is.
+    """
+    indexes, weights = axis.taps(*target, method)
+    indexes = (indexes - held[0]).clip(0, held[1] - held[0] - 1)
+    length = int(np.clip(BLOCK_SOURCES / abs(axis.step), 1, MOST_BLOCK_TARGETS))
+    blocks = []
+    for start in range(0, indexes.shape[1], length):
+        made = slice(start, start + length)
+        first, own = int(indexes[:, made].min()), indexes[:, made]
+        matrix = np.zeros((own.shape[1], own.max() + 1 - first), dtype)
+        np.add.at(matrix, (np.arange(len(matrix)), own - first), np.nan_to_num(weights[:, made]))
+        blocks.append((made, slice(first, first + matrix.shape[1]), matrix))
+    return blocks
 
 
 @dataclass(frozen=True)
