@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 from affine import Affine
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -146,3 +147,29 @@ def test_stretch_shares_a_folder_with_run(scene):
 
 def test_stretch_needs_three_bands(scene):
     assert "three or more" in refusal("scene.tif", "--bands", "1,2", command="stretch")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("shape", [(1301, 2111), (40, 2500), (2049, 300)])
+@pytest.mark.parametrize("chunk_bytes", [60_000, 1_000_000])
+def test_overviews_are_gdals_own_averages(shape, chunk_bytes, monkeypatch):
+    monkeypatch.setattr("rasterpca.io.tiling.CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setenv("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR")
+    rows, columns = np.indices(shape)
+    ramps = np.stack([rows, columns]).astype("float32")
+    ramps[:, 16:32, 96:192] = np.nan
+    cube = rasterpca.open_bands(write("ramps.tif", ramps, tiled=True, nodata=np.nan))
+    rasterpca.write_raster(cube, "ours.tif", cog=True)
+    assert cog_validate("ours.tif", strict=True, quiet=True) == (True, [], [])
+    with rasterio.open("ramps.tif", "r+") as theirs:
+        theirs.build_overviews([2, 4, 8], rasterio.enums.Resampling.average)
+    for level in range(3):
+        with (
+            rasterio.open("ours.tif", overview_level=level) as ours,
+            rasterio.open("ramps.tif", overview_level=level) as theirs,
+        ):
+            # A ramp's values are positions, so these errors are in the overview's pixels.
+            errors = abs(ours.read() - theirs.read()) / 2 ** (level + 1)
+            assert np.nanquantile(errors, 0.9) < 0.001
+            assert np.nanmax(errors) < 0.4  # along the edges of chunks
+            assert np.isnan(ours.read()).sum() == np.isnan(theirs.read()).sum() > 0

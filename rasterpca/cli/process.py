@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-OPEN_FILES = 4096  # --split opens one for each of up to 2,048 components
+OPEN_FILES = 8192  # --split --cog opens three for each of up to 2,048 components
 M_ARENA_MAX = -8
 
 

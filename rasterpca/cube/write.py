@@ -19,21 +19,23 @@ from rasterpca.core.variables import Dropped
 from rasterpca.cube.bands import FIT, MODEL_ID, ORIGIN, Bands
 from rasterpca.cube.pixels import Scene
 from rasterpca.engine.budget import Budget
-from rasterpca.engine.chunks import (
-    as_chunks,
-    chunk_bytes,
-    regions,
-)
+from rasterpca.engine.chunks import as_chunks, chunk_bytes
 from rasterpca.engine.cluster import client_of
 from rasterpca.engine.executor import Pass, Sink, Total
 from rasterpca.engine.workers import check_can_write
 from rasterpca.errors import InputError
 from rasterpca.io.geo.coordinates import grid_of, spatial_dims
 from rasterpca.io.geo.grid import Grid
-from rasterpca.io.geo.window import round_up
+from rasterpca.io.geo.window import Window, round_up
 from rasterpca.io.read.source import MODEL_TAG, ORIGIN_TAG
 from rasterpca.io.tiling import LARGEST_TILE, TILE_STEP, tile_shape, tile_side
-from rasterpca.io.write.cog import GROWTH, make_cloud_optimised, plain_layout
+from rasterpca.io.write.cog import (
+    GROWTH,
+    halved,
+    make_cloud_optimised,
+    overview_files,
+    plain_layout,
+)
 from rasterpca.io.write.geotiff import File, Layout, creating
 from rasterpca.io.write.store import Store, check_storable, with_one_scale
 from rasterpca.options import MIB, Resources
@@ -136,7 +138,7 @@ def write_outputs(
             if writing.format == "zarr":
                 writer = _stores(files, chunks, writing)
             else:
-                writer = _geotiffs(output, files, total, writing, resources)
+                writer = _geotiffs(output, files, chunks, total, writing, resources)
             sinks += [stack.enter_context(writer), total.sink(chunks)]
             totals.append(total)
         work = _writing_pass(list(outputs), resources, scene, margin)
@@ -151,23 +153,39 @@ def write_outputs(
 def _geotiffs(
     output: Output,
     files: Sequence[File],
+    chunks: da.Array,
     summaries: Total[list[Summary]],
     writing: Writing,
     resources: Resources,
 ) -> Iterator[Sink]:
     """A GeoTIFF has one writer, so its pixels come to this process."""
-    places = regions(output.pixels)
     compress, threads = None if writing.cog else writing.compress, Budget.of(resources).threads
+    levels = list(zip(*([file, *overview_files(file)] for file in files), strict=True))
 
-    def receive(number: int, block: Encoded) -> None:
-        for file in opened:
-            file.write(block, *places[number][1:])
+    def receive(_: int, blocks: list[tuple[Encoded, Window]]) -> None:
+        for level, block in zip(opened, blocks, strict=True):
+            for file in level:
+                file.write(*block)
 
     with ExitStack() as stack:
-        opened = [stack.enter_context(creating(file, compress, threads)) for file in files]
-        yield Sink(output.layout.encoding.encode, output.pixels, receive)
-        for file in opened:
+        opened = [
+            [stack.enter_context(creating(file, compress, threads)) for file in level]
+            for level in levels
+        ]
+        grids = [level[0].layout.grid for level in levels[:-1]]
+        yield Sink(partial(_encoded_levels, output.layout.encoding, grids), chunks, receive)
+        for file in opened[0]:
             file.tag_statistics(output.with_moments(summaries.result()))
+
+
+def _encoded_levels(
+    encoding: Encoding, grids: list[Grid], chunk: Chunk
+) -> list[tuple[Encoded, Window]]:
+    """A chunk as it is stored, and then an overview of it for each of the `grids` to halve."""
+    levels = [(chunk.values, Window.of(*chunk.spans))]
+    for grid in grids:
+        levels.append(halved(*levels[-1], grid))
+    return [(encoding.encode(values), window) for values, window in levels]
 
 
 @contextmanager

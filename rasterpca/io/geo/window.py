@@ -19,7 +19,7 @@ class Window(NamedTuple):
     right: int
 
     @classmethod
-    def of(cls, rows: slice, columns: slice) -> Window:
+    def of(cls, rows: slice | range, columns: slice | range) -> Window:
         return cls(rows.start, columns.start, rows.stop, columns.stop)
 
     @classmethod

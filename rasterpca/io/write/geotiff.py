@@ -59,11 +59,16 @@ class Layout:
     overviews: int = 0
     palette: Mapping[int, tuple[int, int, int, int]] = field(default_factory=dict)
     may_lack_pixels: bool = True
-    has_classes: bool = False  # which overviews must not average, as with a palette
+    has_classes: bool = False
 
     @property
     def count(self) -> int:
         return len(self.variables) + len(self.dropped)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether its values are classes, which overviews must not average."""
+        return bool(self.palette) or self.has_classes
 
     @cached_property
     def indexes(self) -> list[int]:
@@ -124,16 +129,16 @@ class GeoTiff:
         self._layout, self._bands = file.layout, file.bands
         self._unconfirmed: Iterable[tuple[int, ...]] = ()
 
-    def write(self, block: Encoded, rows: slice, columns: slice) -> None:
+    def write(self, block: Encoded, window: Window) -> None:
         """Write a window, which must consist of whole tiles: GDAL drops errors in partial ones."""
-        window, indexes = Window.of(rows, columns), self._layout.indexes
+        indexes = self._layout.indexes
         self._dataset.write(block.numbers[self._bands], indexes, window=(window[::2], window[1::2]))
         if block.mask is not None:
             self._dataset.write_mask(block.mask, window=(window[::2], window[1::2]))
         self.confirm()
         if self._compressed:
-            sides = zip((rows, columns), self._layout.tile, strict=True)
-            tiles = [range(along.start // side, -(-along.stop // side)) for along, side in sides]
+            sides = zip(window[:2], window[2:], self._layout.tile, strict=True)
+            tiles = [range(start // side, -(-stop // side)) for start, stop, side in sides]
             self._unconfirmed = product([index - 1 for index in indexes], *tiles)
 
     def confirm(self) -> None:
