@@ -23,10 +23,10 @@ class AnomaliesOptions(JobOptions, Writing, AnomalyRule, Reading):
 
 @takes(AnomaliesOptions)
 def anomalies(options: AnomaliesOptions) -> "Result":
-    """Find the pixels that are unlike their surroundings.
+    """Find pixels whose spectrum is unlike their surroundings.
 
-    Makes score.tif (higher is stranger), anomalies.geojson (the 100 strongest, ranked) and the
-    reports. It needs no settings.
+    Writes score.tif (higher is more anomalous), anomalies.geojson (the 100 strongest, ranked) and
+    the reports. It needs no settings and no target spectrum.
 
     Returns
     -------

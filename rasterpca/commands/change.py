@@ -23,13 +23,22 @@ def _date(words: str, metavar: str) -> Option:
 @dataclass(eq=False)
 class ChangeOptions(JobOptions, Writing, ChangeRule, Reading):
     before: Annotated[
-        Inputs, _date("The first date: a product, a multi-band file or a quoted glob.", "BEFORE")
+        Inputs,
+        _date(
+            "The date before the change: a product, a multi-band file or a quoted glob.", "BEFORE"
+        ),
     ]
-    after: Annotated[Inputs, _date("The second date. Its bands and grid may differ.", "AFTER")]
+    after: Annotated[
+        Inputs, _date("The date after the change. Its bands and grid may differ.", "AFTER")
+    ]
     output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
     _: KW_ONLY
     variates: Annotated[
-        bool, Option("Also write variates.tif, which tells kinds of change apart.", title="Change")
+        bool,
+        Option(
+            "Also write the MAD variates as variates.tif. Their signs tell kinds of change apart.",
+            title="Change",
+        ),
     ] = False
     dtype: None = field(default=None, init=False)  # each raster has its own
 
@@ -38,7 +47,7 @@ class ChangeOptions(JobOptions, Writing, ChangeRule, Reading):
 def change(options: ChangeOptions) -> "Result":
     """Map what changed between two dates.
 
-    Makes change.tif (1 where the ground changed), magnitude.tif, changes.geojson and the reports.
+    Writes change.tif (1 where the ground changed), magnitude.tif, changes.geojson and the reports.
     It needs no settings, and the dates may differ in gain, offset or sensor.
 
     Returns

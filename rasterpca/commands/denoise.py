@@ -35,8 +35,8 @@ class DenoiseOptions(JobOptions, Writing, Analysis, Reading):
 def denoise_files(options: DenoiseOptions) -> "Result":
     """Remove noise, stripes, dead lines and spikes.
 
-    Makes denoised.tif, in the bands' own units, with the model and the reports. It needs no
-    settings. With -k it is exactly the bands rebuilt from their top components.
+    Writes denoised.tif, in the units of the input, with the model and the reports. It needs no
+    settings. With -k, it only rebuilds the bands from that many components.
 
     Returns
     -------

@@ -31,9 +31,10 @@ class FitOptions(JobOptions, Analysis, Reading):
 
 @takes(FitOptions)
 def fit(options: FitOptions) -> "Result":
-    """Fit one model on one scene or many, and write no raster.
+    """Fit a model on one scene or many, without writing rasters.
 
-    Makes the reports, and a model.json that run can apply. Scenes may lie on any grids.
+    Writes the reports, and a model.json that the run command can apply with --model. The scenes may
+    be on different grids.
 
     Returns
     -------

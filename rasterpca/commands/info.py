@@ -24,9 +24,10 @@ class InfoOptions(Reading):
 
 @takes(InfoOptions)
 def info(options: InfoOptions) -> "Report":
-    """Show what would be read: bands, grid, fill, units and the output's size.
+    """Show the bands, grid, nodata values and units that would be used.
 
-    It writes nothing, and makes no pass over the scene.
+    It also estimates the size of the output. It writes nothing, and reads only a sample of the
+    pixels.
 
     Returns
     -------

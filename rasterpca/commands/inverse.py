@@ -25,16 +25,17 @@ class InverseOptions(JobOptions, Writing, Reading):
     _: KW_ONLY
     model: Annotated[
         "PathLike | PCA",
-        Option("The model.json that made them.", "FILE", is_path=True, extension="json"),
+        Option("The model.json that made the components.", "FILE", is_path=True, extension="json"),
     ]
     fit_mask: None = field(default=None, init=False)  # there is no fit
 
 
 @takes(InverseOptions)
 def inverse(options: InverseOptions) -> "Result":
-    """Turn components, perhaps edited, back into bands.
+    """Turn components back into bands (inverse PCA).
 
-    Makes reconstructed.tif. Components that are left out count as zero.
+    Writes reconstructed.tif. You can edit the components first, or give only some of them: those
+    left out count as zero.
 
     Returns
     -------

@@ -18,7 +18,12 @@ OBJECTS, PICTURE = "objects.geojson", "objects.png"
 class OrientOptions(JobOptions, Segmentation, Reading):
     raster: Annotated[
         Inputs,
-        Option("A mask, a label image or a grey image.", "RASTER", is_path=True, is_argument=True),
+        Option(
+            "A binary mask, a label image, or one band to threshold.",
+            "RASTER",
+            is_path=True,
+            is_argument=True,
+        ),
     ]
     output: Annotated[PathLike, OUTPUT] = DEFAULT_FOLDER
     fit_mask: None = field(default=None, init=False)  # there is no fit
@@ -32,9 +37,10 @@ class OrientOptions(JobOptions, Segmentation, Reading):
 
 @takes(OrientOptions)
 def orient(options: OrientOptions) -> "Result":
-    """Find the centre, size and direction of each object.
+    """Measure the centre, size and direction of each object.
 
-    Makes objects.geojson and objects.png. An azimuth is in degrees clockwise from north.
+    An object is a patch of a mask, a label, or a patch beyond a threshold. Writes objects.geojson
+    and objects.png. Azimuths are in degrees clockwise from north.
 
     Returns
     -------

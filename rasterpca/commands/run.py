@@ -38,9 +38,16 @@ class RunOptions(JobOptions, Writing, Analysis, Reading):
     scenes: Annotated[Sequence[Inputs] | None, SCENES] = None
     model: Annotated[
         "PathLike | PCA | None",
-        Option("Apply this model.json, with no fit.", "FILE", is_path=True, extension="json"),
+        Option(
+            "Apply this saved model.json, and do not fit a new one.",
+            "FILE",
+            is_path=True,
+            extension="json",
+        ),
     ] = None
-    reconstruct: Annotated[bool, Option("Also rebuild the bands from the kept components.")] = False
+    reconstruct: Annotated[
+        bool, Option("Also write reconstructed.tif: the bands rebuilt from the kept components.")
+    ] = False
     split: Annotated[bool, Option("Write pc1.tif, pc2.tif and so on, not one pcs.tif.")] = False
 
     def __post_init__(self) -> None:
@@ -51,10 +58,11 @@ class RunOptions(JobOptions, Writing, Analysis, Reading):
 
 @takes(RunOptions)
 def run(options: RunOptions) -> "Result":
-    """Write the principal components of some bands.
+    """Run a PCA and write the component images.
 
-    Makes pcs.tif, the model and the reports: open report.html. With --scene, one model is fitted
-    on all the scenes and applied to each.
+    Writes pcs.tif, the model and the reports. Open report.html to see the variance, the loadings
+    and a picture of each component. With --scene, one model is fitted on all the scenes and applied
+    to each.
 
     Returns
     -------

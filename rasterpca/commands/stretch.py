@@ -40,8 +40,8 @@ class StretchOptions(JobOptions, Writing, Reading):
 def stretch(options: StretchOptions) -> "Result":
     """Bring out faint colours with a decorrelation stretch.
 
-    Makes stretch.tif: three or more bands as 8 bits, of which the first three show as red, green
-    and blue. stretch.html shows them before and after.
+    Takes three or more bands and writes them as 8 bits in stretch.tif, where the first three show
+    as red, green and blue. stretch.html shows them before and after.
 
     Returns
     -------

@@ -34,8 +34,8 @@ DEFAULT_FOLDER = "pca_out"
 
 # Declarations that several classes share.
 INPUTS = Option(
-    "Rasters, URLs, globs or products (a folder, an archive or a metadata file). They are "
-    "stacked in the order given.",
+    "Raster files, URLs, globs such as b*.tif, or satellite products (a folder, an archive or a "
+    "metadata file). Their bands are stacked in the order given.",
     "INPUT...",
     is_path=True,
     is_argument=True,
@@ -48,33 +48,41 @@ OUTPUT = Option(
     is_recorded=False,
 )
 SCENES = Option(
-    "One of several scenes that share a model: a product, a multi-band file or a quoted glob.",
+    "Use in place of INPUT, once for each tile or date, to fit one model on them all. A scene is "
+    "a product, a multi-band file or a quoted glob.",
     "SCENE",
     flags="--scene",
     repeats="list",
     is_path=True,
 )
 COMPONENTS = Option(
-    "How many components to keep: a count (3), a share of the variance (0.99, 99%), or auto "
-    "for those that stand above the noise. By default, all.",
+    "How many components to keep: a count (3), a share of the variance (0.99 or 99%), or auto for "
+    "those above the noise floor. By default, all.",
     "K",
     flags="-k --components",
 )
 STANDARDIZE = Option(
-    "Use the correlation matrix, so that every band weighs the same. --no-standardize uses the "
-    "covariance matrix, the default, even where one band would drown the others.",
+    "Divide each band by its standard deviation, so that all count the same (correlation matrix). "
+    "The default is the covariance matrix, but input in which one band would dominate it is "
+    "refused, unless you give --no-standardize.",
     flags="--standardize/--no-standardize",
 )
 ROBUST = Option(
-    "Keep outlying pixels, such as unmasked cloud, out of the fit. They are still written."
+    "Leave outliers, such as unmasked cloud, out of the statistics. They still appear in the "
+    "output."
 )
 NODATA = Option(
-    "The fill values, in place of those that are declared or found. With none, no value is fill.",
+    "The nodata values as stored in the file, such as 0 or 0,65535. They replace the nodata tag "
+    "and the search for undeclared fill. With none, no value is nodata.",
     "LIST|none",
     repeats="join",
 )
-DIM = Option("The dimension of the bands. By default band, or the only one not in space.", flags="")
-OVERWRITE = Option("Replace an earlier result.", is_recorded=False)
+DIM = Option(
+    "The name of the dimension that holds the bands. By default band, or else the only one that "
+    "is not spatial.",
+    flags="",
+)
+OVERWRITE = Option("Replace an earlier result in the output folder.", is_recorded=False)
 MEMORY = Option(
     "A memory budget for the whole process, such as 2GB. By default 420MiB on two cores.",
     "SIZE",
@@ -89,21 +97,23 @@ class Reading(Options, title="Input"):
     bands: Annotated[
         BandList | None,
         Option(
-            "Which bands, in which order: numbers, names, roles or wavelengths, or ranges of them "
-            "(2-5; red,nir; B4-B6; 450nm-950nm).",
+            "The bands to use, in order: numbers (2-5), names (B4-B6), colours (red,nir) or "
+            "wavelengths (450nm-950nm). A number is the sensor's band number in a product, and "
+            "otherwise a position. The info command lists the choices.",
             "LIST",
             repeats="join",
         ),
     ] = None
     exclude_bands: Annotated[
         BandList | None,
-        Option("Leave these bands out. They are written as for --bands.", "LIST", repeats="join"),
+        Option("The bands to leave out, in the same notation as --bands.", "LIST", repeats="join"),
     ] = None
     nodata: Annotated[Nodata, NODATA] = None
     mask: Annotated[
         Mask | None,
         Option(
-            "Use only these pixels: a raster (non-zero keeps) or polygons.",
+            "Use only the pixels inside this mask; the others become nodata. It is polygons, a QA "
+            "layer, or a raster that is non-zero where pixels are kept.",
             "FILE",
             repeats="refuse",
             is_path=True,
@@ -112,39 +122,51 @@ class Reading(Options, title="Input"):
     fit_mask: Annotated[
         Mask | None,
         Option(
-            "Fit on these pixels alone, and still write the others.",
+            "Compute the statistics inside this mask only, but write the whole scene.",
             "FILE",
             repeats="refuse",
             is_path=True,
         ),
     ] = None
-    invert_mask: Annotated[bool, Option("Use the pixels that the masks leave out.")] = False
+    invert_mask: Annotated[
+        bool, Option("Use the pixels outside --mask and --fit-mask, not those inside.")
+    ] = False
     clouds: Annotated[
         Clouds,
         Option(
-            "A product's clouds and shadows are nodata (mask, the default), left out of the fit "
-            "alone (score), or used like any other pixel (fit)."
+            "How to use the cloud mask of a QA layer. mask (the default): cloud and shadow become "
+            "nodata. score: they are left out of the statistics, but written. fit: they are used "
+            "like any other pixel."
         ),
     ] = "mask"
     scale: Annotated[
         float | None,
-        Option("Multiply the stored numbers by this, in place of the scale in the metadata.", "X"),
+        Option("The scale in value = DN * scale + offset, in place of the metadata's.", "X"),
     ] = None
     offset: Annotated[
         float | None,
-        Option("Add this after the scale, in place of the offset in the metadata.", "X"),
+        Option("The offset in value = DN * scale + offset, in place of the metadata's.", "X"),
     ] = None
     bounds: Annotated[
         Sequence[float] | None,
-        Option("The output's extent in its CRS: west, south, east and north.", "W S E N"),
+        Option(
+            "Crop to this extent, in the first input's CRS: west, south, east and north.", "W S E N"
+        ),
     ] = None
     resolution: Annotated[
         float | None,
-        Option("The output's pixel size, in the units of its CRS. By default, the finest.", "SIZE"),
+        Option(
+            "The output's pixel size, in the units of its CRS. By default, that of the finest "
+            "input.",
+            "SIZE",
+        ),
     ] = None
     resampling: Annotated[
         Resampling | None,
-        Option("By default, bilinear onto finer pixels and average onto coarser ones."),
+        Option(
+            "How to resample inputs that are on another grid. By default, bilinear onto finer "
+            "pixels and average onto coarser ones."
+        ),
     ] = None
 
     def __post_init__(self) -> None:
@@ -185,24 +207,29 @@ class Analysis(Options, title="Analysis"):
     standardize: Annotated[bool | None, STANDARDIZE] = None
     scaling: Annotated[
         Scaling,
-        Option("Divide (whiten) or multiply (sqrt) scores by the square root of their eigenvalue."),
+        Option(
+            "whiten divides each component by its standard deviation, which gives it a variance "
+            "of 1. sqrt multiplies by it, as IDL's PCOMP does. By default, none."
+        ),
     ] = "none"
     method: Annotated[
         MethodName,
         Option(
-            "The decomposition: by variance (pca, the default), by signal to noise (mnf), by "
-            "smoothness (maf), into independent sources (ica), or of a time series (eof)."
+            "pca (the default) orders components by variance; mnf (minimum noise fraction) by "
+            "signal-to-noise ratio; maf (maximum autocorrelation factors) by smoothness. ica "
+            "finds independent components, and eof the empirical orthogonal functions of a time "
+            "series."
         ),
     ] = "pca"
     rotate: Annotated[
         Literal["varimax"] | None,
-        Option("Rotate the kept components, so that each is made of few bands."),
+        Option("Rotate the kept components so that each loads on only a few bands."),
     ] = None
     weights: Annotated[
         Any,
         Option(
-            "Weigh pixels by their area on the ground, or by a raster (in Python, also an array). "
-            "By default none, but area for --method eof.",
+            "Weight each pixel in the statistics by its area on the ground, or by a raster (in "
+            "Python, also an array). By default none, but area for --method eof.",
             "area|none|FILE",
             is_path=True,
         ),
@@ -210,7 +237,8 @@ class Analysis(Options, title="Analysis"):
     noise: Annotated[
         Any,
         Option(
-            "For --method mnf: an image of noise alone, such as a dark frame or a uniform patch.",
+            "For --method mnf: estimate the noise from this image, such as a dark frame or a "
+            "uniform patch, not from neighbouring pixels.",
             "FILE",
             is_path=True,
         ),
@@ -219,13 +247,18 @@ class Analysis(Options, title="Analysis"):
     fill_gaps: Annotated[
         bool,
         Option(
-            "Also use pixels that lack some bands, by predicting those from the others.",
+            "Keep pixels that are nodata in only some bands, such as cloudy dates of a time "
+            "series, and predict the missing values. By default they are dropped.",
             flags="--fill-gaps/--no-fill-gaps",
         ),
     ] = False
     flip: Annotated[
         str | int | Sequence[int],
-        Option("Negate these components, numbered from 1, such as 2,4.", "LIST", repeats="join"),
+        Option(
+            "Reverse the sign of these components, numbered from 1, such as 2,4.",
+            "LIST",
+            repeats="join",
+        ),
     ] = ()
 
     def __post_init__(self) -> None:
@@ -293,5 +326,8 @@ class JobOptions(Resources, title="Output"):
     overwrite: Annotated[bool, OVERWRITE] = False
     plots: Annotated[
         bool,
-        Option("With --no-plots, no report.html or other picture is drawn.", flags="--no-plots"),
+        Option(
+            "With --no-plots, no HTML report, PNG picture or QGIS style is written.",
+            flags="--no-plots",
+        ),
     ] = True

@@ -17,14 +17,18 @@ class ChangeRule(Options, title="Change"):
     threshold: Annotated[
         float | None,
         Option(
-            "Change is where the magnitude is above this. Unchanged ground has a magnitude of "
-            "about 1. By default, it is found from the scene.",
+            "A pixel counts as changed if its value in magnitude.tif is above this. Unchanged "
+            "ground has about 1. By default, it is estimated from the scene.",
             "VALUE",
         ),
     ] = None
     min_area: Annotated[
         float | None,
-        Option("Smaller patches are no change: in square metres, or pixels if on no map.", "AREA"),
+        Option(
+            "Ignore patches of change smaller than this, in square metres (in pixels if the "
+            "raster is not georeferenced).",
+            "AREA",
+        ),
     ] = None
 
     def __post_init__(self) -> None:

@@ -17,17 +17,22 @@ class Segmentation(Options, title="Objects"):
     threshold: Annotated[
         float | str | None,
         Option(
-            "Objects are the pixels above this value, or above the one that otsu finds, or each of "
-            "the labels of a label image. By default, the pixels tell which.",
+            "A number: objects are the pixels above it. otsu: find that number by Otsu's method. "
+            "labels: each value but 0 is one object. By default, it is chosen from the raster's "
+            "values.",
             "VALUE|otsu|labels",
         ),
     ] = None
     below: Annotated[bool, Option("Objects are the pixels at or below the threshold.")] = False
     min_area: Annotated[
         float | None,
-        Option("Leave out smaller objects: in square metres, or pixels if on no map.", "AREA"),
+        Option(
+            "Leave out objects smaller than this, in square metres (in pixels if the raster is "
+            "not georeferenced).",
+            "AREA",
+        ),
     ] = None
-    max_area: Annotated[float | None, Option("Leave out larger objects.", "AREA")] = None
+    max_area: Annotated[float | None, Option("Leave out objects larger than this.", "AREA")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

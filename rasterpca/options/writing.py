@@ -16,16 +16,23 @@ class Writing(Options, title="Output"):
     """How rasters are stored."""
 
     compress: Annotated[
-        Compression | None, Option("Compress the rasters. It is slower, and floats shrink little.")
+        Compression | None,
+        Option("Compress the rasters. This is slower, and floating-point data shrink little."),
     ] = None
     dtype: Annotated[
         DataType | None,
-        Option("The rasters' type. input gives rebuilt bands the type, scale and fill they had."),
+        Option(
+            "The data type of the rasters, normally float32. input gives denoised or "
+            "reconstructed bands the type, scale and nodata value of the input."
+        ),
     ] = None
     cog: Annotated[bool, Option("Write cloud-optimised GeoTIFFs, with overviews.")] = False
     format: Annotated[
         Format,
-        Option("With zarr, each raster is a .zarr folder, which a cluster's workers can write."),
+        Option(
+            "gtiff (the default) writes GeoTIFFs. zarr writes each raster as a .zarr folder, "
+            "which a cluster's workers can write in parallel."
+        ),
     ] = "gtiff"
 
     def __post_init__(self) -> None:
