@@ -119,3 +119,28 @@ def test_the_mean_field_is_found_beside_a_store():
     report(saved(), "--method", "eof", "-k", 3, "--format", "zarr", "--no-plots")
     rasterpca.inverse("pca_out/pcs.zarr", "back", model="pca_out/model.json")
     assert_allclose(read("back/reconstructed.tif"), series(), atol=0.1)
+
+
+def leading_modes(*numbers):
+    """The mean field plus some modes, by NumPy's SVD."""
+    mean = series().mean(axis=0)
+    anomalies = (series() - mean).reshape(len(MONTHS), -1)
+    times = np.linalg.svd(anomalies, full_matrices=False)[0][:, np.subtract(numbers, 1)]
+    return mean + (times @ times.T @ anomalies).reshape(series().shape)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "zarr"])
+def test_one_mode_can_be_inverted(suffix):
+    options = {"format": "zarr"} if suffix == "zarr" else {}
+    eof = rasterpca.run(saved(), method="eof", n_components=1, weights="none", **options).pca
+    rasterpca.inverse(f"pca_out/pcs.{suffix}", "back", model=eof)
+    assert_allclose(read("back/reconstructed.tif"), leading_modes(1), atol=1e-4)
+
+
+def test_chosen_or_unnamed_modes_keep_the_mean_field():
+    eof = rasterpca.run(saved(), method="eof", n_components=3, weights="none", plots=False).pca
+    rasterpca.inverse("pca_out/pcs.tif", "chosen", model=eof, bands="1,3")
+    assert_allclose(read("chosen/reconstructed.tif"), leading_modes(1, 3), atol=1e-4)
+    edited = write("pca_out/edited.tif", read("pca_out/pcs.tif")[:2], **PLACE)
+    assert "count from PC1 to PC2" in rasterpca.inverse(edited, "unnamed", model=eof).notes[-1]
+    assert_allclose(read("unnamed/reconstructed.tif"), leading_modes(1, 2), atol=1e-4)
