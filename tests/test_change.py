@@ -298,3 +298,43 @@ def test_equal_patches_at_the_limit_go_by_their_place(small_chunks, monkeypatch)
     change(GROUND, GROUND + 60 * marked(np.s_[4::8, 4::8]) * BURN[:, None] / 10, **TILES)
     places = [(one["properties"]["row"], one["properties"]["column"]) for one in features()]
     assert places == [(4.5 + n // 25 * 8, 4.5 + n % 25 * 8) for n in range(30)]
+
+
+def with_flat(patch, value):
+    return np.where(patch, value, later().clip(1, 250).round()).astype("int16")
+
+
+@pytest.mark.parametrize("value", [600, 20_000])
+def test_a_new_patch_of_one_value_is_change(value, small_chunks):
+    after = with_flat(FIELD, value)
+    assert not any("fill" in note for note in change(GROUND, after, **TILES)["notes"])
+    assert kappa(FIELD, read("pca_out/change.tif")[0]) > 0.97
+    for dates in ((GROUND, after), (after, GROUND)):
+        assert kappa(FIELD, rasterpca.detect_change(*dates).change.values) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("patch", "value", "is_on_both"),
+    [
+        (FIELD, -500, False),
+        (FIELD, 9999, False),
+        (FIELD, 32767, False),
+        (FIELD, 600, True),
+        (marked(np.s_[40:120, :30]), 600, False),
+    ],
+    ids=["negative", "nines", "the largest", "on both dates", "at the edge"],
+)
+def test_other_flat_patches_are_fill_and_get_a_note(patch, value, is_on_both):
+    before = np.where(patch & is_on_both, value, GROUND)
+    found = rasterpca.detect_change(before, with_flat(patch, value))
+    assert_array_equal(np.isnan(found.change), patch)
+    assert found.notes[-1].startswith(f"after: {value} in ")
+
+
+@pytest.mark.parametrize("command", ["change", "anomalies", "stretch", "denoise", "run"])
+@pytest.mark.parametrize("columns", [150, 900])
+def test_inputs_that_lie_apart_get_advice_that_the_command_can_follow(command, columns):
+    apart = TRANSFORM * Affine.translation(columns, 0)
+    line = refusal(write("a.tif", GROUND), write("b.tif", GROUND, transform=apart), command=command)
+    assert ("share only 25%" if columns < 200 else "does not overlap") in line
+    assert ("--scene" in line) == (command == "run")

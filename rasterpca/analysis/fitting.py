@@ -122,12 +122,15 @@ def too_few_pixels(pixels: Pixels) -> InputError:
         return InputError(f"There is {found} in {labels[0]} or any other band. Check --nodata.")
     if valid.min() < 2:
         found = "only one valid pixel" if valid.min() else "only nodata"
-        cause, remedy = f"{labels[valid.argmin()]} holds {found}", "or check --nodata"
+        cause, other_remedy = f"{labels[valid.argmin()]} holds {found}", ""
     else:
         worst = np.lexsort((valid, -lacking_alone))[0]
         cause = f"{labels[worst]} has no data where the others have"
-        remedy = "check --nodata, or add --fill-gaps"
-    return InputError(f"Too few pixels are valid in every band: {cause}. Leave it out, {remedy}.")
+        other_remedy = " `run` and `fit` can use such pixels, with --fill-gaps."
+    return InputError(
+        f"Too few pixels are valid in every band: {cause}. Leave it out, or check --nodata."
+        + other_remedy
+    )
 
 
 def _sampling(pixels: Pixels, analysis: Analysis) -> tuple[Sampling, int]:

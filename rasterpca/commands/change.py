@@ -9,6 +9,7 @@ from rasterpca.options.detection import ChangeRule
 from rasterpca.options.writing import Writing
 
 if TYPE_CHECKING:
+    from rasterpca.io.read.source import Stack
     from rasterpca.jobs.result import Result
 
 MAGNITUDE, CHANGE, VARIATES = "magnitude.tif", "change.tif", "variates.tif"
@@ -74,10 +75,12 @@ def change(options: ChangeOptions) -> "Result":
     from rasterpca.io.geo.areas import PixelAreas
     from rasterpca.jobs.job import Job, PlannedRaster
     from rasterpca.jobs.result import PAGE, REPORT
+    from rasterpca.jobs.scenes import replacing_scene_advice
     from rasterpca.report.sections.change import ChangePictures, change_sections
 
     dates, reading = (options.before, options.after), Reading.of(options)
-    plans = plan_inputs_together(dates, reading, Purpose(believes_clouds=True))
+    with replacing_scene_advice("Both dates must show the same ground; --bounds takes a part."):
+        plans = plan_inputs_together(dates, reading, Purpose(believes_clouds=True))
     stacks = [one.stack for one in plans]
     planned = [PlannedRaster([MAGNITUDE], 4, 4), PlannedRaster([CHANGE], 1, 1)]
     if options.variates:
@@ -88,7 +91,9 @@ def change(options: ChangeOptions) -> "Result":
         "change", options, options.output, {"": stacks[0]}, planned, documents, beside=stacks[1:]
     )
     with job.running():
-        stacks = [with_sampled_fill(without_empty_bands(stack, least=1)) for stack in stacks]
+        stacks = [without_empty_bands(stack, least=1) for stack in stacks]
+        # `find_change` can tell fill from a flat patch of change, but resampling would blur both.
+        stacks = [with_sampled_fill(one) if _is_resampled(one) else one for one in stacks]
         job.open({"": stacks[0]}, reads_twice=True, beside=stacks[1:])
         (before,), (after,) = job.scenes, job.scenes_beside
         for date in (before, after):  # so that the first pass keeps what the last needs
@@ -114,3 +119,10 @@ def change(options: ChangeOptions) -> "Result":
         write_polygons(job.stage / POLYGONS, patches, table, found.ground)
         sections = change_sections(found, patches, table, (before, after), pictures)
         return job.finish(sections, cover=pictures.cover() if pictures else None)
+
+
+def _is_resampled(stack: "Stack") -> bool:
+    from rasterpca.io.read.resample import placement
+
+    grids = {band.raster.grid for band in stack.bands}
+    return not all(placement(grid, stack.grid, stack.resampling).keeps_pixels for grid in grids)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
@@ -32,10 +33,14 @@ Stacks = dict[str, Stack]  # by the name of each scene's folder in the result
 def plan_scenes(
     inputs: Inputs | None, scenes: Sequence[Inputs] | None, reading: Reading, purpose: Purpose
 ) -> Stacks:
-    """Describe what to read, from the files' headers."""
-    reading, inputs = Reading.of(reading), () if inputs is None else inputs
+    """Describe what to read, from the files' headers. `reading` is all of a command's options."""
+    advice = "Inputs are stacked as bands, so give one tile at a time, or a part with --bounds."
+    takes_scenes = "scenes" in reading.declared()
+    reading = Reading.of(reading)
+    inputs = () if inputs is None else inputs
     if not (paths := _names_by_scene(scenes)):
-        return {"": plan_inputs(inputs, reading, purpose).stack}
+        with nullcontext() if takes_scenes else replacing_scene_advice(advice):
+            return {"": plan_inputs(inputs, reading, purpose).stack}
     if input_names(inputs):
         raise OptionError("Give either inputs or --scene, not both. Is a --scene pattern unquoted?")
     named = dict(
@@ -57,6 +62,18 @@ def plan_scenes(
             first, f"The scenes outside --bounds are left out: {listed(outside)}."
         )
     return stacks
+
+
+@contextmanager
+def replacing_scene_advice(advice: str) -> Iterator[None]:
+    """For a command that has no --scene: an error that ends by suggesting it gives `advice`."""
+    try:
+        yield
+    except InputError as error:
+        cause, _, remedy = error.message.rpartition(". ")
+        if "--scene" not in remedy:
+            raise
+        raise InputError(f"{cause}. {advice}") from None
 
 
 def matched_scenes(stacks: Stacks, fill_gaps: bool, model: Model | None = None) -> Stacks:

@@ -4,12 +4,13 @@ from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from operator import attrgetter
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 
+from rasterpca.analysis.change.flat_patches import restore_flat_patches
 from rasterpca.analysis.change.patches import open_specks, sieved
 from rasterpca.analysis.fitting import too_few_pixels
 from rasterpca.analysis.images import image_scene, layers_on
@@ -27,6 +28,7 @@ from rasterpca.cube.pixels import Pixels, Scene
 from rasterpca.engine.chunks import as_chunks, each_chunk
 from rasterpca.engine.cluster import connected
 from rasterpca.errors import InputError
+from rasterpca.inputs.fill import fill_notes
 from rasterpca.io.geo.areas import PixelAreas
 from rasterpca.io.geo.coordinates import grid_of
 from rasterpca.io.geo.grid import ROUNDING
@@ -81,7 +83,8 @@ def detect_change(options: DetectOptions) -> xr.Dataset:
     Returns
     -------
     A lazy Dataset of `magnitude`, `change` (1 or 0) and the MAD `variates`, each NaN where a date
-    has no data. Its attributes are the `threshold`, the `canonical_correlations` and the `shift`.
+    has no data. Its attributes are the `threshold`, the `canonical_correlations`, the `shift` and
+    the `notes`, which say what was taken for fill.
 
     Examples
     --------
@@ -100,7 +103,16 @@ def detect_change(options: DetectOptions) -> xr.Dataset:
     layers = {"magnitude": found.magnitude, "change": found.changed}
     arrays = {name: layer.isel(band=0, drop=True) for name, layer in layers.items()}
     facts = {key: value for key, value in found.facts.items() if value is not None}
+    facts["notes"] = [*_notes("before", dates[0]), *_notes("after", dates[1])]
     return xr.Dataset(arrays | {"variates": found.variates}, attrs=facts)
+
+
+def _notes(label: str, date: Scene) -> list[str]:
+    """What was decided about a date when its cube was opened, and the fill found since."""
+    bands = date.bands
+    opening = bands.labelled.attrs.get("notes", ()) if bands.is_from_files else ()
+    found = fill_notes(date.fill, cast(Any, bands.variables))  # it uses only their names
+    return [f"{label}: {note}" for note in (*opening, *found)]
 
 
 def find_change(before: Scene, after: Scene, rule: ChangeRule, resources: Resources) -> Change:
@@ -110,6 +122,7 @@ def find_change(before: Scene, after: Scene, rule: ChangeRule, resources: Resour
     squares = _squares_of_both(
         before, after, min(SAMPLE_VALUES // count, MOST_PIXELS), side, resources
     )
+    restore_flat_patches([before, after], resources)
     first = before.bands
     chosen = comparable_bands(first.variables, after.bands.variables)
     detector = ChangeDetector.fit(squares, len(first.pixels), chosen)
