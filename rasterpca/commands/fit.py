@@ -33,8 +33,8 @@ class FitOptions(JobOptions, Analysis, Reading):
 def fit(options: FitOptions) -> "Result":
     """Fit a model on one scene or many, without writing rasters.
 
-    Writes the reports, and a model.json that the run command can apply with --model. The scenes may
-    be on different grids.
+    Writes the reports, and a model.json that the run command can apply to other scenes. The scenes
+    may be on different grids.
 
     Returns
     -------
