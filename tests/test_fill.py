@@ -169,3 +169,10 @@ def test_a_layer_of_another_kind_does_not_hide_the_fill(pixels):
     stacked = np.concatenate([pixels, height])
     assert_invalid([*files, write("dem.tif", height)], stacked, stacked == 0)
     assert_invalid([*files, write("dem.tif", height.astype("uint16"))], stacked, stacked == 0)
+
+
+@pytest.mark.parametrize("dtype", ["int16", "uint16", "float32"])
+def test_missing_value_with_no_nodata_tag(pixels, dtype):
+    pixels[:, 5::7, 5::9] = 5001
+    path = write("a.tif", pixels.astype(dtype), band_tags=[{"missing_value": 5001}] * 3)
+    assert_invalid(path, pixels, pixels == 5001)

@@ -108,7 +108,7 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
             f"If it is fill, add --nodata {value}."
         )
     masks = tuple(Flags(planes_of(bands), (value,)) for value in joint)
-    return [presuming(replace(band, fills=tuple(own), masks=masks)) for band in bands]
+    return [presuming(replace(band, fills=(*band.fills, *own), masks=masks)) for band in bands]
 
 
 def _edges(bands: list[Band]) -> Array:
