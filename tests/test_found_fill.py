@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import rioxarray
 import xarray as xr
+from affine import Affine
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import TILES, Expected, read, refusal, report, smooth, with_nan, write
+from support import TILES, TRANSFORM, Expected, read, refusal, report, smooth, with_nan, write
 
 import rasterpca
 from rasterpca import PCA
+from rasterpca.inputs import sampled_fill
 
 ROW, COLUMN = np.mgrid[:90, :110]
 DISC = np.hypot(ROW - 50, COLUMN - 40) < 15
@@ -238,3 +240,19 @@ def test_a_cloud_whose_edge_no_window_sees_stays_data(monkeypatch):
     values = (ground(60, 9, 3, rows.shape) + cloud).clip(1, 255).astype("uint8")
     write("a.tif", values, tiled=True, blockxsize=128, blockysize=128)
     assert report("a.tif", "--no-plots")["n_pixels"] == rows.size
+
+
+@pytest.mark.parametrize("fill", [0, 9999, 65535])
+@pytest.mark.parametrize("tag", [None, 1])
+def test_fill_between_the_windows_of_a_resampled_band(fill, tag, monkeypatch):
+    monkeypatch.setattr(sampled_fill, "HELD_VALUES", 10_000)
+    coarse = ground(bands=2, shape=(200, 200)).astype("uint16")
+    coarse[:, 17:27, 20:180] = fill
+    files = [
+        write("fine.tif", ground(bands=1, shape=(400, 400), seed=1).astype("uint16")),
+        write("coarse.tif", coarse, transform=TRANSFORM @ Affine.scale(2), nodata=tag),
+    ]
+    assert report(*files)["n_pixels"] == 400 * 400 - 20 * 320
+    upsampled = rasterpca.open_bands(files)[1:]
+    valid = coarse[coarse != fill]
+    assert valid.min() <= upsampled.min() < upsampled.max() <= valid.max()

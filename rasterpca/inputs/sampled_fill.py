@@ -1,12 +1,16 @@
-"""Fill that shows by its behaviour in a few windows of each raster.
+"""Looks for undeclared fill before the first pass, in the pixels as they are stored.
 
-What they miss is found by the first pass, which must then be made again.
+A few windows of each raster are usually enough, as the first pass finds what they miss and is then
+made again. It cannot do so in a resampled band, whose fill is blended with its neighbours by then.
+So bands that will be resampled are searched whole, up to a limit.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
 from math import isqrt
 
@@ -16,17 +20,20 @@ from rasterpca.core.fill.evidence import EDGES, FillEvidence
 from rasterpca.core.fill.rules import find_fill
 from rasterpca.core.fill.values import Fill
 from rasterpca.core.reduction import Chunk
+from rasterpca.core.strips import Array
 from rasterpca.inputs.fill import fill_notes
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.window import Window
-from rasterpca.io.read.reader import Reader
+from rasterpca.io.read.reader import Reader, chunk_for
 from rasterpca.io.read.resample import placement
 from rasterpca.io.read.source import Band, Flags, Stack, planes_of
 
 SIDE = 128  # of a window
-HELD_VALUES = 4_000_000
+HELD_VALUES = 4_000_000  # in memory at once
 # Decoded values to spend: a share of the input if a pass is to follow, and else a fixed number.
 SHARE, THOROUGH = 0.01, 30_000_000
+# Resampled bands that declare no nodata are the likeliest to hide fill, so they may cost more.
+MOST_UNDECLARED = 500_000_000
 
 
 def with_sampled_fill(stack: Stack, is_thorough: bool = False) -> Stack:
@@ -41,11 +48,10 @@ def with_sampled_fill(stack: Stack, is_thorough: bool = False) -> Stack:
         group = [bands[number] for number in numbers]
         place = placement(grid, stack.grid, stack.resampling)
         extent = place.source_window(stack.window)
-        # Resampling would blend fill into its neighbours before a pass could find it.
-        is_urgent = is_thorough or not place.keeps_pixels
-        budget = THOROUGH * len(group) / len(bands) if is_urgent else 0
-        windows = _windows(group, extent, max(budget, SHARE * extent.area * len(group)))
-        fill = _fill_in(group, windows)
+        size, is_resampled = extent.area * len(group), not place.keeps_pixels
+        budget = THOROUGH * len(group) / len(bands) if is_thorough or is_resampled else 0
+        most = budget if all(band.declares_fill for band in group) else MOST_UNDECLARED
+        fill = _fill_in(group, extent, max(budget, SHARE * size), is_resampled and size <= most)
         notes += fill_notes(fill, group)
         masks = tuple(Flags(planes_of(group), (value,)) for value in fill.joint)
         for number, band, values in zip(numbers, group, fill.values, strict=True):
@@ -53,27 +59,33 @@ def with_sampled_fill(stack: Stack, is_thorough: bool = False) -> Stack:
     return replace(stack, bands=tuple(bands), notes=(*stack.notes, *notes))
 
 
-def _fill_in(bands: list[Band], windows: list[Window]) -> Fill:
-    fill, grid = Fill.none(len(bands)), bands[0].raster.grid
-    if not windows:
-        return fill
+def _fill_in(bands: list[Band], extent: Window, budget: float, reads_all: bool) -> Fill:
+    """Search a lattice of windows that decodes about `budget` values, or else all of `extent`."""
     stored = (replace(band, scale=1, offset=0, is_square_root=False) for band in bands)
-    reader = Reader(Stack(tuple(stored), grid), grid.shape)
-    blocks = [reader.bands(window) for window in windows]
-    reader.blocks.close()
-    reduction = FillEvidence.reduction((len(bands), len(windows), *windows[0].shape))
-    while True:
-        parts = (
-            reduction.of(Chunk.alone(fill.blanked(one) if fill else one, None)) for one in blocks
-        )
-        evidence = reduce(reduction.merge, parts)
-        # A fringe needs its surroundings, and so does a patch whose edge no window shows, which
-        # may be the midst of a cloud. Both are left to the pass.
-        evidence = replace(evidence, tallies=evidence.tallies * (evidence.tallies[EDGES] > 0))
-        found = fill | replace(find_fill(evidence), fringe=None)
-        if found == fill:
-            return fill
-        fill = found
+    stack, fill = Stack(tuple(stored), bands[0].raster.grid), Fill.none(len(bands))
+    if reads_all and extent.area * len(bands) > HELD_VALUES:
+        reader = Reader(stack, chunk_for(stack))
+        windows = [cell.clipped(extent) for cell in extent.cells(reader.chunk)]
+        read: Callable[[Window], Array] = reader.bands
+        shape: tuple[int, ...] = extent.shape
+    elif windows := _windows(bands, extent, HELD_VALUES if reads_all else budget):
+        reader = Reader(stack, stack.grid.shape)
+        read, shape = cache(reader.bands), (len(windows), *windows[0].shape)
+    else:
+        return fill
+    reduction = FillEvidence.reduction((len(bands), *shape))
+    with closing(reader.blocks):
+        while True:  # once one fill is gone, the next extreme can be judged
+            blocks = (fill.blanked(read(one)) if fill else read(one) for one in windows)
+            parts = (reduction.of(Chunk.alone(block, None)) for block in blocks)
+            evidence = reduce(reduction.merge, parts)
+            # A fringe needs its surroundings, and so does a patch whose edge no window shows,
+            # which may be the inside of a cloud. Both are left to the pass.
+            evidence = replace(evidence, tallies=evidence.tallies * (evidence.tallies[EDGES] > 0))
+            found = fill | replace(find_fill(evidence), fringe=None)
+            if found == fill:
+                return fill
+            fill = found
 
 
 def _windows(bands: list[Band], extent: Window, budget: float) -> list[Window]:
