@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from affine import Affine
 from numpy.testing import assert_array_equal
 from support import TILES, TRANSFORM, correlated, opened, read, refusal, report, with_nan, write
 
-from rasterpca import open_bands
+from rasterpca import PCA, open_bands
 from rasterpca.inputs.products.quality import ancillary_among, quality_kind, unusable
 
 PIXELS = correlated(4, 40, 50).astype("uint16")
@@ -147,3 +148,19 @@ def test_planning_reads_only_patches_of_a_large_export(monkeypatch):
         file.seek(int(dataset.get_tag_item("BLOCK_OFFSET_3_3", "TIFF", 1)))
         file.write(b"\xff" * 99)
     assert names_of(open_bands("export.tif")) == ["B4", "B5"]
+
+
+@pytest.mark.parametrize(
+    ("name", "clear", "odd", "is_masked"),
+    [("oa_fmask", 1, 4, False), ("SCL", 4, 9, True)],
+    ids=["snow", "a sliver of cloud beside fill"],
+)
+def test_a_cubes_chunk_that_shows_few_codes(name, clear, odd, is_masked):
+    codes = np.full((40, 50), clear, "uint8")
+    codes[:20, :25], codes[:20, 22:25] = 0, odd
+    if not is_masked:
+        codes[:20, :25] = odd
+    variables = {f"b{n}": (("y", "x"), band) for n, band in enumerate(PIXELS)}
+    cube = xr.Dataset(variables | {name: (("y", "x"), codes, {"nodata": 0})}).chunk(y=20, x=25)
+    scores = PCA().fit_transform(cube)
+    assert_array_equal(np.isnan(scores[0]), (codes != clear) & is_masked)

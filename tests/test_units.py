@@ -5,16 +5,28 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rioxarray
+import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from support import Expected, correlated, read, refusal, report, with_nan, write
 from test_bands import write_envi
 from test_landsat import CLEAR_REFLECTANCE, COUNTS as LANDSAT, ID, level2
 from test_sentinel_stac_hls import COUNTS as SENTINEL, asset, item, safe, write_at
 
-from rasterpca import open_bands
+from rasterpca import PCA, open_bands, run
 
 COUNTS = correlated(4, 40, 50)
 JITTER = np.random.default_rng(0).random(COUNTS.shape)  # as resampling leaves
+
+
+def assert_cube_is_read_as(path, expected):
+    """By a command and by the estimator, once rioxarray has opened the file."""
+    mean, size = np.nanmean(expected, axis=(1, 2)), np.nanmax(abs(expected))
+    with rioxarray.open_rasterio(path) as cube:
+        assert_allclose(run(cube, "of_cube", plots=False).report["mean"], mean, atol=1e-6 * size)
+        dates = cube.chunk().expand_dims(time=2).transpose("y", "time", "band", "x")
+        assert_allclose(PCA().fit(dates).mean_, mean, atol=1e-6 * size)
+        assert_allclose(PCA().fit(cube).reconstruct(cube), expected, atol=1e-5 * size)
 
 
 @pytest.mark.parametrize(
@@ -35,6 +47,8 @@ def test_modis_factor_divides(name, scale, tags, factor, on_the_bands):
     tags = tags | {"scale_factor": scale}
     path = write(f"{name}.tif", COUNTS.astype("int16"), attributes=attributes, tags=tags)
     assert_allclose(open_bands(path), COUNTS * factor, rtol=1e-6)
+    if on_the_bands:
+        assert_cube_is_read_as(path, COUNTS * factor)
 
 
 @pytest.mark.parametrize("named", [True, False])
@@ -49,6 +63,7 @@ def test_alphaearth(named):
     assert_allclose(open_bands("x.tif", bands="2-5"), expected[1:5], rtol=1e-6)
     report("x.tif", "--reconstruct", "--dtype", "input", "--no-plots")
     assert_allclose(open_bands("pca_out/reconstructed.tif"), expected, atol=1e-6)
+    assert_cube_is_read_as("x.tif", expected)
 
 
 def test_other_64_bands_of_int8_are_left_alone():
@@ -186,3 +201,20 @@ def test_offset_option_says_that_scenes_are_alike():
 @pytest.mark.parametrize("option", [("--scale", 0), ("--scale", "inf"), ("--offset", "nan")])
 def test_scale_and_offset_must_be_finite(scene, option):
     assert "is not a finite number" in refusal("scene.tif", *option, status=2)
+
+
+def test_unsigned_variables_of_a_dataset_in_a_command():
+    stored, attributes = (COUNTS * 7).astype("uint16"), {"_Unsigned": "true", "scale_factor": 0.5}
+    variables = {
+        f"v{n}": (("y", "x"), one.view("int16"), attributes) for n, one in enumerate(stored)
+    }
+    Expected(stored * 0.5).check(run(xr.Dataset(variables), plots=False).report)
+
+
+def test_valid_range_after_xarray_has_added_an_offset():
+    attributes = {"add_offset": 2000.0, "valid_range": np.array([0, 5500], "int16")}
+    stored = xr.Dataset({"v": (("band", "y", "x"), COUNTS.astype("int16"), attributes)})
+    stored.to_netcdf("v.nc")
+    with xr.open_dataset("v.nc") as decoded:
+        rebuilt = PCA().fit(decoded.v).reconstruct(decoded.v)
+    assert_allclose(rebuilt, with_nan(COUNTS + 2000, (COUNTS > 5500).any(axis=0)), rtol=1e-5)

@@ -78,6 +78,14 @@ class Bands:
             raise InputError(f"The array holds {labelled.dtype}, and PCA needs real numbers.")
         if labelled.size == 0:
             raise InputError(f"The array is empty: its sizes are {dict(labelled.sizes)}.")
+        return cls._unpacking(labelled, data, packings)
+
+    def with_packings(self, packings: list[Packing]) -> Bands:
+        """The same stored numbers, under other fill values and scales."""
+        return self._unpacking(self.labelled, self.given, packings)
+
+    @classmethod
+    def _unpacking(cls, labelled: xr.DataArray, data: Data, packings: list[Packing]) -> Bands:
         pixels = _lazy(labelled.variable)
         is_masked = np.ma.isMaskedArray(da.utils.meta_from_array(pixels))
         if is_masked or any(packing.changes_values for packing in packings):
@@ -186,6 +194,8 @@ class Bands:
         dtypes, fills, scales, offsets = (self._along_bands(name) for name in STORED)
         if dtypes and fills and scales and offsets:
             return Encoding.common(dtypes, [[fill] for fill in fills], scales, offsets)
+        if any(one.is_square_root for one in self.packings):  # which no scale tag can express
+            return Encoding.plain("float32", len(self.packings))
         own = (
             (self.labelled.dtype.name, one.fills, one.scale, one.offset) for one in self.packings
         )

@@ -25,6 +25,7 @@ from rasterpca.io.read.valid_range import (
 
 Data = xr.DataArray | xr.Dataset | Array | da.Array
 Cube = TypeVar("Cube", xr.DataArray, Array, da.Array)  # a result is of the same kind
+Number = TypeVar("Number", float, Array)
 
 FILL_ATTRIBUTES = ("_FillValue", "nodata", "missing_value", "nodatavals")
 PER_BAND_ATTRIBUTES = ("scales", "offsets", "nodatavals")
@@ -37,6 +38,7 @@ class Packing:
     """The fill values, scale and offset of a band that its library has not decoded.
 
     Numbers outside `valid` are nodata. `wrap` is added to negative ones if they are `_Unsigned`.
+    `counts` and `is_square_root` mean what they do for a `Band` of a file.
     """
 
     fills: tuple[float, ...]
@@ -45,16 +47,16 @@ class Packing:
     counts: bool | None
     valid: tuple[float, float] = ANY_NUMBER
     wrap: int = 0
+    is_square_root: bool = False
 
     @classmethod
     def of(cls, array: xr.DataArray, band: int, count: int) -> Packing:
         """`band` is the position of one of its `count` bands."""
         labels = array[array.dims[0]].values
-        # rioxarray lists values for all the file's bands, and numbers those that are left from 1.
+        # rioxarray lists values for all the file's bands, and labels each band with its number.
         is_numbered = (
             array.dims[0] == "band" and "band" in array.coords and labels.dtype.kind in "ui"
         )
-
         is_unsigned = (
             str(array.attrs.get("_Unsigned")).lower() == "true" and array.dtype.kind == "i"
         )
@@ -85,24 +87,22 @@ class Packing:
             offset = (*stated("offsets"), *stated("add_offset"), offset)[0]
             valid = valid_range(numbers)
             is_packed = _are_whole(array.attrs, VALID_RANGE_NAMES)
-            if is_packed and "scale_factor" in array.encoding:
+            if is_packed and {"scale_factor", "add_offset"} & array.encoding.keys():
                 valid = _decoded_range(valid, array.encoding)
             elif not is_packed and array.dtype.kind != "f" and scale > 0:
                 valid = np.rint((valid[0] - offset) / scale), np.rint((valid[1] - offset) / scale)
-        # Floats may have been counts on disk, but who knows what was done to them since.
+        # Floats may have been counts on disk, but may have been changed since.
         counts = False if scale != 1 else True if array.dtype.kind in "ui" else None
         return cls(tuple(sorted(fills)), scale, offset, counts, valid, wrap)
 
-    def unpacked(self, number: float) -> float:
-        return number * self.scale + self.offset
+    def unpacked(self, number: Number) -> Number:
+        value = number * self.scale + self.offset
+        return value * abs(value) if self.is_square_root else value
 
     @property
     def changes_values(self) -> bool:
-        return bool(self.fills or self.wrap) or (self.scale, self.offset, self.valid) != (
-            1,
-            0,
-            ANY_NUMBER,
-        )
+        is_scaled = (self.scale, self.offset) != (1, 0)
+        return is_scaled or bool(self.fills or self.wrap) or self.valid != ANY_NUMBER
 
 
 def unpacked(block: Array, packings: list[Packing], dtype: str) -> Array:
@@ -113,7 +113,7 @@ def unpacked(block: Array, packings: list[Packing], dtype: str) -> Array:
         if packing.wrap:
             numbers = np.where(numbers < 0, numbers + float(packing.wrap), numbers)
         if (packing.scale, packing.offset, packing.wrap) != (1, 0, 0):
-            band[...] = numbers.astype(float) * packing.scale + packing.offset
+            band[...] = packing.unpacked(numbers.astype(float))
         blank(band, outside(numbers, packing.valid))
         for where in occurrences(numbers, packing.fills).values():
             blank(band, where)
@@ -138,7 +138,7 @@ def labelled_bands(data: Data, dim: Hashable | None) -> tuple[xr.DataArray, list
 
 
 def check_bands_come_first(data: object) -> None:
-    """Most image libraries' arrays have them last."""
+    """Refuse a plain array that seems to be (y, x, band), as most image libraries' are."""
     if not isinstance(data, np.ndarray | da.Array) or data.ndim < 3:
         return
     *others, last = data.shape
@@ -151,15 +151,15 @@ def check_bands_come_first(data: object) -> None:
 
 
 def _are_whole(attributes: Mapping[Any, Any], names: Sequence[str]) -> bool:
-    """Then, by CF's rule, they are in the packed numbers and not in the physical values."""
+    """Whether these attributes are integers. CF then takes them as stored numbers, not values."""
     return all(
         np.asarray(attributes[name]).dtype.kind != "f" for name in names if name in attributes
     )
 
 
 def _decoded_range(valid: tuple[float, float], encoding: Mapping[Any, Any]) -> tuple[float, float]:
-    """xarray applies the scale to the values, but not to their valid range."""
-    scale, offset = float(encoding["scale_factor"]), float(encoding.get("add_offset", 0))
+    """xarray applies the scale and offset to the values, but not to their valid range."""
+    scale, offset = float(encoding.get("scale_factor", 1)), float(encoding.get("add_offset", 0))
     low, high = sorted([(valid[0] - 0.5) * scale + offset, (valid[1] + 0.5) * scale + offset])
     return low, high
 

@@ -21,6 +21,7 @@ from rasterpca.inputs.expand import names_in
 from rasterpca.inputs.plan import PLAIN, Plan, Purpose, plan_together
 from rasterpca.inputs.products.collection import is_stac_object
 from rasterpca.io.geo.coordinates import grid_of
+from rasterpca.io.geo.grid import Grid
 from rasterpca.io.read.arrays import ArrayDataset, GivenRaster
 from rasterpca.io.read.source import MODEL_TAG, Exclusion, Flags, Stack
 from rasterpca.options import Reading
@@ -53,7 +54,10 @@ def plan_inputs_together(groups: Sequence[Any], reading: Reading, purpose: Purpo
     named = list(map(input_names, groups))
     given = (one for one in chain(*named) if isinstance(one, Given) and is_cube(one.value))
     cubes = {one: _bands_of(one.value) for one in given}
-    rasters: dict[str, str] = {one: _raster(bands, one.key) for one, bands in cubes.items()}
+    rasters: dict[str, str] = {
+        one: GivenRaster(NAME, as_dataset(bands, grid_of(bands.labelled)), one.key)
+        for one, bands in cubes.items()
+    }
     paths = [[rasters.get(name, name) for name in names] for names in named]
     plans = []
     for names, planned in zip(named, plan_together(paths, reading, purpose), strict=True):
@@ -74,18 +78,19 @@ def _bands_of(data: Data) -> Bands:
         images = [one for one in data.data_vars.values() if one.ndim >= 2]
         if len(images) != 1:
             stacked = Bands.of(data)
-            return replace(three_dimensional(stacked.labelled), packings=stacked.packings)
+            return three_dimensional(stacked.labelled).with_packings(stacked.packings)
         data = images[0].assign_coords({n: one for n, one in data.items() if not one.ndim})
     if data.ndim == 2 and not {"band", "component"} & set(data.coords):
         data = data.assign_coords(band=str(data.name or "band"))
     return three_dimensional(data)
 
 
-def _raster(bands: Bands, key: int) -> GivenRaster:
+def as_dataset(bands: Bands, grid: Grid) -> ArrayDataset:
+    """(band, y, x) bands as the readers of files take them."""
     pixels, packings, attributes = bands.labelled.variable, bands.packings, bands.labelled.attrs
-    is_masked = np.ma.isMaskedArray(da.utils.meta_from_array(pixels.data)) if pixels.chunks else 0
+    is_masked = pixels.chunks and np.ma.isMaskedArray(da.utils.meta_from_array(pixels.data))
     if is_masked or any(packing.wrap for packing in packings):  # which no file's header can say
-        pixels = xr.Variable(pixels.dims, Bands.of(bands.labelled).pixels)
+        pixels = xr.Variable(pixels.dims, bands.pixels)
         packings = [Packing((), 1, 0, packing.counts) for packing in packings]
     fields = [
         {
@@ -99,15 +104,16 @@ def _raster(bands: Bands, key: int) -> GivenRaster:
         }
         for variable, packing in zip(bands.variables, packings, strict=True)
     ]
-    dataset = ArrayDataset(
+    source = os.path.basename(str(bands.labelled.encoding.get("source", "")))
+    return ArrayDataset(
         xr.Variable(pixels.dims, pixels.data) if pixels.chunks else pixels,
-        grid_of(bands.labelled),
+        grid,
         fields,
         tuple(bands.files),
         attributes.get(MODEL_ID, attributes.get(MODEL_TAG)),
         bands.spacings,
+        {**attributes, "source": source},
     )
-    return GivenRaster(NAME, dataset, key)
 
 
 def _with_own_settings(stack: Stack, bands: Bands) -> Stack:

@@ -36,7 +36,8 @@ class ArrayDataset:
     """(band, y, x) `pixels`, lazy or not, behind what we use of a rasterio dataset.
 
     `fields` are those of each `Band`, other than its place and type. `files` are those that the
-    pixels come from, and `spacings` say how bands were upsampled on the way.
+    pixels come from, `spacings` say how bands were upsampled on the way, and `attributes` stand in
+    for a file's tags.
     """
 
     pixels: xr.Variable
@@ -45,6 +46,7 @@ class ArrayDataset:
     files: tuple[str, ...] = ()
     model_id: str | None = None
     spacings: Sequence[Spacing] = ()
+    attributes: Mapping[Any, Any] = field(default_factory=dict)
     driver: str = field(default="xarray", init=False)
 
     @property
@@ -108,6 +110,10 @@ class ArrayDataset:
         out = np.empty(part.shape, self.dtype) if out is None else out
         out[...] = part.values
         return out
+
+    def tags(self, index: int = 0) -> dict[str, str]:
+        """As rasterio's. All bands share the array's attributes."""
+        return {str(key): str(value) for key, value in self.attributes.items()}
 
     def close(self) -> None:
         """The array is the caller's to close."""
