@@ -14,6 +14,7 @@ from test_urls import PIXELS, host  # noqa: F401
 import rasterpca
 from rasterpca import open_bands
 from rasterpca.inputs.products import collection
+from rasterpca.io import retry
 from rasterpca.io.access import remedy_for
 
 DATES = correlated(6, 40, 50).astype("uint16")
@@ -174,3 +175,16 @@ def test_buckets_at_another_endpoint(bucket):
     assert "AWS_S3_ENDPOINT=objects.example" in refusal(path)
     assert "AWS_S3_ENDPOINT=eodata.dataspace.copernicus.eu" in refusal("s3://eodata/a.tif")
     assert "AWS_NO_SIGN_REQUEST=YES" in refusal("s3://paid/a.tif")
+
+
+def test_composites_are_named_by_the_start_of_their_period():
+    items = dated()
+    for one in items:
+        one["properties"] = {"datetime": None, "start_datetime": one["properties"]["datetime"]}
+    assert open_bands(save("search.json", items)).band.values.tolist() == NAMES
+
+
+def test_an_item_that_needs_a_signature_is_asked_for_once(host, monkeypatch):  # noqa: F811
+    save("search.json", dated())
+    monkeypatch.setattr(retry, "time", None)  # so that a pause before another try fails
+    assert "409" in refusal(f"http://{host}/private/search.json")

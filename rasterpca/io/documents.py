@@ -20,6 +20,7 @@ from rasterpca.options import MIB
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 LARGEST_DOCUMENT_BYTES = 64 * MIB
+REFUSALS = (401, 403, 404, 409)  # HTTP answers that another try cannot change
 
 
 def read_text(path: str, opener: Opener | None = None) -> str:
@@ -30,7 +31,7 @@ def read_text(path: str, opener: Opener | None = None) -> str:
             return file.read(LARGEST_DOCUMENT_BYTES + 1)
 
     def is_transient(error: Exception) -> bool:
-        return is_url(path) and not (isinstance(error, HTTPError) and error.code in (401, 403, 404))
+        return is_url(path) and not (isinstance(error, HTTPError) and error.code in REFUSALS)
 
     try:
         data = with_retries(attempt, (OSError, HTTPException), is_transient)

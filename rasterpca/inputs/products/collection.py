@@ -38,6 +38,12 @@ def is_item(document: Any) -> bool:
     return "stac_version" in document or isinstance(document.get("assets"), dict)  # before 0.8
 
 
+def time_of(item: Json) -> str:
+    """When it was taken or, for a composite, when its period starts. "" if it does not say."""
+    properties = item["properties"] or {}
+    return str(properties.get("datetime") or properties.get("start_datetime") or "")
+
+
 def is_collection(document: Any) -> bool:
     features = document.get("features") if isinstance(document, dict) else None
     return isinstance(features, list) and all(map(is_item, features))
@@ -98,7 +104,7 @@ def items_in(document: Any, path: str) -> list[Given]:
     distinct = {
         (one.document.get("collection"), one.document.get("id", id(one))): one for one in items
     }
-    items = sorted(distinct.values(), key=_time)
+    items = sorted(distinct.values(), key=lambda item: time_of(item.document))
     if following:
         note = f"{label} is one page of a longer search. Only its {len(items)} items are read."
         items[0] = replace(items[0], notes=(note,))
@@ -107,11 +113,6 @@ def items_in(document: Any, path: str) -> list[Given]:
 
 def _named(item: Item) -> Given:
     return Given(str(item.document.get("id") or "item"), item)
-
-
-def _time(item: Item) -> str:
-    properties = item.document["properties"] or {}
-    return str(properties.get("datetime") or properties.get("start_datetime") or "")
 
 
 def _link(document: Json, relation: str) -> Json | None:

@@ -14,7 +14,7 @@ from rasterpca.errors import InputError
 from rasterpca.inputs.products.access import check_access
 from rasterpca.inputs.products.assets import local_copies, located
 from rasterpca.inputs.products.codes import QualityKind
-from rasterpca.inputs.products.collection import Item, is_item, is_search_address
+from rasterpca.inputs.products.collection import Item, is_item, is_search_address, time_of
 from rasterpca.inputs.products.container import Container, Folder, Member
 from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
 from rasterpca.inputs.products.quality import ancillary_among, kinds_named
@@ -88,7 +88,7 @@ def product_of(item: Any, path: str, copies: dict[str, str] | None = None) -> Pr
     product = Product(
         f"STAC item {item.get('id', '')}",
         path,
-        (properties.get("datetime") or "")[:10],
+        time_of(item)[:10],
         tuple(layers),
         quality,
         notes,
