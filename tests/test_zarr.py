@@ -170,3 +170,15 @@ def test_what_a_store_cannot_be(scene, monkeypatch):
     monkeypatch.setitem(sys.modules, "zarr", None)
     assert "rasterpca[zarr]" in refusal("scene.tif", *ZARR, status=2)
     assert "pcs.tif" in report("scene.tif")["files"]
+
+
+def test_variables_of_a_store_are_named_as_those_of_netcdf(scene):
+    variables = {name: (("y", "x"), band) for name, band in zip("abcd", scene, strict=True)}
+    places = {"y": -30.0 * np.arange(70), "x": 30.0 * np.arange(90)}
+    xr.Dataset(variables, places).to_zarr("v.zarr", zarr_format=2)
+    assert "Name each one that you want, as in v.zarr:" in (line := refusal("v.zarr"))
+    assert sorted(line.split(": ")[2].split(".")[0].split(", ")) == list("abcd")
+    cube = rasterpca.open_bands(["v.zarr:c", "v.zarr:a"])
+    assert cube.band.values.tolist() == ["c", "a"]
+    assert_array_equal(cube, scene[[2, 0]])
+    assert "v.zarr:e cannot be read" in refusal("v.zarr:e", "v.zarr:a")

@@ -22,7 +22,7 @@ from rasterpca.io.locations import anchored, is_local, shown, stem_of
 from rasterpca.options import Inputs as Inputs, PathLike
 
 SIDECAR = re.compile(r"\.(aux\.xml|aux|ovr|msk|hdr|tfw|j2w|jgw|pgw|wld|prj|qml|sta|enp)$", re.I)
-VARIABLE = re.compile(r"(.+\.(?:(nc4?|cdf)|h5|hdf5|he5)):(.+)", re.IGNORECASE)
+VARIABLE = re.compile(r"(.+\.(nc4?|cdf|h5|hdf5|he5|zarr)):(.+)", re.IGNORECASE)
 ENVI_SUFFIXES = ("", ".dat", ".img", ".bsq", ".bil", ".bip", ".raw", ".bin", ".envi")
 NOT_BANDS = (".txt", ".xml", ".json", ".jpeg", ".jpg", ".md5")
 
@@ -68,10 +68,9 @@ def expand(paths: list[str], notes: Notes) -> list[Product | str]:
 
 
 def _matches(name: str) -> list[str]:
-    """A name that exists is never a pattern, whatever brackets it has."""
-    if (match := VARIABLE.fullmatch(name)) and os.path.isfile(file := anchored(match[1])):
-        variable = match[3].lstrip("/")
-        return [f'NETCDF:"{file}":{match[3]}' if match[2] else f'HDF5:"{file}"://{variable}']
+    """The paths that one name stands for. A name that exists is never taken as a pattern."""
+    if (match := VARIABLE.fullmatch(name)) and os.path.exists(file := anchored(match[1])):
+        return [_subdataset(file, match[2].lower(), match[3])]
     path = anchored(name)
     if not is_local(path) or os.path.exists(path) or not re.search(r"[*?[]", name):
         return [path]
@@ -80,6 +79,15 @@ def _matches(name: str) -> list[str]:
     if not found:
         raise InputError(f"No file matches {shown(name)}. Check the path.")
     return [anchored(path) for path in sorted(found)]
+
+
+def _subdataset(file: str, suffix: str, variable: str) -> str:
+    """GDAL's name for file:variable."""
+    if suffix == "zarr":
+        return f'ZARR:"{file}":/{variable.lstrip("/")}'
+    if suffix.startswith("h"):
+        return f'HDF5:"{file}"://{variable.lstrip("/")}'
+    return f'NETCDF:"{file}":{variable}'
 
 
 def _without_sidecars(paths: list[str]) -> list[str]:

@@ -32,6 +32,7 @@ from rasterpca.options import Reading
 FINER = 0.98  # projections alone change a pixel's size by less than this
 LARGEST_SIDE, MOST_VALUES = 10_000_000, 500_000_000_000
 MOST_UPSAMPLING, MOST_DEGREES = 1000, 10
+TILES = "To fit one model on tiles, give each to run or fit with --scene."
 
 
 class OutsideBoundsError(InputError):
@@ -131,11 +132,11 @@ def _shared(boxes: dict[Raster, Box | None], lattice: Grid, must_share_half: boo
     extents = f"{_extent(other.grid)} against {_extent(first.grid)}"
     if share(first, other) == 0:
         raise InputError(
-            f"{other} does not overlap {first} ({extents}). Give other tiles as --scene."
+            f"{other} does not overlap {first} ({extents}). Check the files and their CRS. {TILES}"
         )
     raise InputError(
         f"The inputs share only {overall:.0%} of the smallest one's area: see {other} and {first} "
-        f"({extents}). Give tiles as --scene, or stack their overlap with --bounds."
+        f"({extents}). Choose their overlap with --bounds. {TILES}"
     )
 
 

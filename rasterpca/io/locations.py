@@ -16,7 +16,7 @@ _URL = re.compile(
     re.IGNORECASE,
 )
 _GDAL_NAME = re.compile(r"/vsi|[A-Za-z][A-Za-z0-9_+]+:")
-_SUBDATASET = re.compile(r'^(?:NETCDF|HDF5):"(.*)":/*', re.IGNORECASE)
+_SUBDATASET = re.compile(r'^(?:NETCDF|HDF5|ZARR):"(.*)":/*', re.IGNORECASE)
 _ARCHIVE = re.compile(r"/vsi(?:zip|tar)/\{?(.+?\.(?:zip|tar|tar\.gz|tgz))\}?/(.+)", re.IGNORECASE)
 # The second form is a password with a character that should have been escaped.
 _USER_AND_PASSWORD = re.compile(r"(?<=://)([^/?#\s]*@|[^/?#\s:[]*:(?!\d*([/?#\s]|$))\S*@)")

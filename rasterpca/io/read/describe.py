@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ from rasterpca.io.gdal import Dataset, are_stored, block_counts, inspect
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.window import Shape
 from rasterpca.io.locations import file_on_disk, is_local, is_url, shown
+from rasterpca.io.multidim.arrays import ArrayFile
 from rasterpca.io.read.arrays import GivenRaster
 from rasterpca.io.read.band_tags import band_tags
 from rasterpca.io.read.source import MODEL_TAG, ORIGIN_TAG, Band, Flags, Planes, Raster
@@ -83,14 +84,7 @@ def _header(dataset: Dataset, path: str, fills: tuple[float, ...] | None) -> Hea
 
 def _check(dataset: Dataset, path: str) -> None:
     if dataset.count == 0:
-        parts = dataset.subdatasets if dataset.driver in ("netCDF", "HDF5") else ()
-        names = [name.rpartition(":")[2].lstrip("/") for name in parts]
-        if not names:
-            raise InputError(f"{shown(path)} has no bands.")
-        raise InputError(
-            f"{shown(path)} holds several variables: {', '.join(names)}. "
-            f"Name each one that you want, as in {shown(path)}:{names[0]}"
-        )
+        raise InputError(_no_bands(dataset, path))
     check_band_count(dataset.count, shown(path))
     if any(dtype.startswith("complex") for dtype in dataset.dtypes):
         raise InputError(
@@ -100,6 +94,22 @@ def _check(dataset: Dataset, path: str) -> None:
     if dataset.transform.is_degenerate:
         raise InputError(f"{shown(path)} has pixels of no size. Repair its geotransform.")
     check_length(dataset)
+
+
+def _no_bands(dataset: Dataset, path: str) -> str:
+    """What to say of a file that has no bands of its own, as one of several variables has not."""
+    names = [name.rpartition(":")[2].lstrip("/") for name in dataset.subdatasets]
+    if dataset.driver == "Zarr":  # whose subdatasets include the coordinates
+        with closing(ArrayFile(dataset.name, "Zarr")) as file:
+            names = [array.path.lstrip("/") for array in file.headers if len(array.shape) > 1]
+    if not names:
+        return f"{shown(path)} has no bands."
+    has_short_form = dataset.driver in ("netCDF", "HDF5", "Zarr")
+    example = f"{shown(path)}:{names[0]}" if has_short_form else shown(dataset.subdatasets[0])
+    return (
+        f"{shown(path)} holds several variables: {', '.join(names)}. "
+        f"Name each one that you want, as in {example}"
+    )
 
 
 def _raster(dataset: Dataset, path: str) -> Raster:
