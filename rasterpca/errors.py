@@ -2,7 +2,7 @@
 
 import re
 
-# How Python spells each flag: "--fill-gaps" is "fill_gaps=True". The options enter themselves here.
+# How Python spells each flag: "--fill-gaps" is "fill_gaps=True". Declaring an option adds it here.
 KEYWORDS: dict[str, str] = {}
 _FLAG = re.compile(
     r"(?<![^\s(])(--?[a-z][a-z-]*)(?![\w/]|\.\w)( -?\d[\d.e+-]*\b(?![%-]|,\d)| \w+)?"
@@ -10,7 +10,7 @@ _FLAG = re.compile(
 
 
 def with_keywords(text: str) -> str:
-    """A text that names flags, for a reader who calls us from Python."""
+    """The text with each command-line flag spelled as its Python keyword."""
 
     def spelled(match: re.Match[str]) -> str:
         flag, word = match[1], match[2] or ""
@@ -60,4 +60,4 @@ class NotFittedError(ModelError, AttributeError):
 
 
 class TableError(InputError, ValueError):
-    """A table of samples by bands is unfit. scikit-learn expects a ValueError."""
+    """A table of samples by bands cannot be used. scikit-learn expects a ValueError."""

@@ -164,7 +164,7 @@ def test_info_shows_the_decisions_without_reading_the_scene(scene, monkeypatch):
         file.seek(damaged)
         file.write(b"\xff" * 99)
     printed = cli("info", *files).stdout
-    for words in ("90 x 70 pixels of 30", "0 fills the border", "100.8 kB", "3  b3"):
+    for words in ("90 x 70 pixels of 30 m", "0 fills the border", "100.8 kB", "3  b3"):
         assert words in printed
     found = json.loads(cli("info", *files, "-k", 2, "--json").stdout)
     assert (found["output_bytes"], found["details"][0]["fill"]) == (2 * 4 * 90 * 70, [0])

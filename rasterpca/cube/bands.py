@@ -166,7 +166,7 @@ class Bands:
         return as_chunks(self.pixels, self.mask(FIT), margin)
 
     def as_images(self) -> Bands:
-        """The same bands with their rows and columns last, for what looks at neighbours."""
+        """The same bands with their rows and columns last, for work that needs neighbours."""
         spatial = spatial_dims(self.labelled)
         if self.dim in spatial:
             raise InputError(
@@ -181,7 +181,7 @@ class Bands:
 
     @cached_property
     def spacings(self) -> tuple[Spacing, ...]:
-        """How far apart each band's stored pixels are now, after any coarsening."""
+        """How each band was upsampled from its stored pixels, allowing for any later coarsening."""
         sizes, methods = self._along_bands(STORED_RESOLUTION), self._along_bands(RESAMPLING)
         columns = self.labelled[spatial_dims(self.labelled)[1]].values
         if not (sizes and methods and len(columns) > 1):
@@ -241,7 +241,7 @@ class Bands:
         )
 
     def wrap(self, values: da.Array | Array, labels: Labels, attributes: dict[str, Any]) -> Any:
-        """New bands on the same pixels: under `labels`, if the input was labelled."""
+        """New bands on the same grid: a DataArray with `labels`, or plain if the input was."""
         dim, coordinates = labels
         if not isinstance(self.given, xr.DataArray | xr.Dataset):
             return values

@@ -18,7 +18,7 @@ from rasterpca.io.geo.coordinates import grid_of
 
 
 def fill_search(bands: Bands) -> Reduction[Fill]:
-    """The fill that is still in these bands."""
+    """A reduction that finds any undeclared fill that is still in these bands."""
     by_behaviour = FillEvidence.reduction(bands.pixels.shape).then(find_fill)
     # The border of a file was looked at when it was opened.
     if bands.is_from_files or bands.pixels.ndim != 3 or any(one.fills for one in bands.packings):
@@ -29,6 +29,7 @@ def fill_search(bands: Bands) -> Reduction[Fill]:
 
 
 def _edge_rows(height: int, chunk: Chunk) -> list[tuple[int, Array]]:
+    """The chunk's pieces of the raster's first row (0) and last row (-1)."""
     rows = chunk.spans[0]
     return [(end, chunk.own_values[:, end].copy()) for end in (0, -1) if rows[end] == end % height]
 

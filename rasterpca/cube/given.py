@@ -89,7 +89,7 @@ def as_dataset(bands: Bands, grid: Grid) -> ArrayDataset:
     """(band, y, x) bands as the readers of files take them."""
     pixels, packings, attributes = bands.labelled.variable, bands.packings, bands.labelled.attrs
     is_masked = pixels.chunks and np.ma.isMaskedArray(da.utils.meta_from_array(pixels.data))
-    if is_masked or any(packing.wrap for packing in packings):  # which no file's header can say
+    if is_masked or any(packing.wrap for packing in packings):  # a `Band` can express neither
         pixels = xr.Variable(pixels.dims, bands.pixels)
         packings = [Packing((), 1, 0, packing.counts) for packing in packings]
     fields = [

@@ -18,14 +18,15 @@ from rasterpca.io.read.reader import Reader, chunk_for
 from rasterpca.io.read.source import Band, Stack
 from rasterpca.io.read.valid_range import ANY_NUMBER
 
-GLANCE = 16  # pixels a side: enough to tell, and within one block of each file
+FIRST_SIDE = 16  # of the first window that is read, which lies within one block of each file
 
 
 def without_empty_bands(
     stack: Stack, among_others: bool = False, least: int = 2, most_chunks: int | None = None
 ) -> Stack:
-    """Only bands that look empty in the middle of the scene are read on, until a pixel shows.
+    """The stack without the bands that have no valid pixel.
 
+    The search starts in the middle of the scene, and reads each band until a valid pixel shows.
     A scene `among_others` may be wholly empty, as the tiles of a mosaic can be. Otherwise the
     `least` number of bands must be left. After `most_chunks`, the search ends with a note.
     """
@@ -52,8 +53,9 @@ def without_empty_bands(
     if among_others and not bands:
         return replace(stack, notes=(*stack.notes, "There is no valid pixel."))
     if len(bands) < least:
-        where = " inside the mask" * bool(stack.excluded)
-        clouds = " and --clouds" * any(flags.bits for band in empty for flags in band.masks)
+        where = " inside the mask" if stack.excluded else ""
+        has_qa = any(flags.bits for band in empty for flags in band.masks)
+        clouds = " and --clouds" if has_qa else ""
         culprit = listed(map(str, empty), most=3) if bands else files_of(empty)
         raise InputError(f"There is no valid pixel in {culprit}{where}. Check --nodata{clouds}.")
     note = f"Left out {listed(band.name for band in empty)}: no valid pixel."
@@ -64,7 +66,7 @@ def without_empty_bands(
 
 
 def _noting_counts(band: Band, values: Array) -> Band:
-    """Counts are often saved as floats, and a model of reflectance must still refuse them."""
+    """Mark a band of floats that holds DN, so that a model of reflectance refuses it."""
     are_counts = values.max() > 2 and (values == values.round()).all()
     return replace(band, variable=replace(band.variable, counts=True)) if are_counts else band
 
@@ -77,9 +79,11 @@ def _can_be_empty(band: Band) -> bool:
 
 
 def _outwards(stack: Stack) -> Iterator[Window]:
+    """A small window in the middle of the scene, and then all chunks, the nearest first."""
     whole = stack.grid.window
     row, column = whole.bottom // 2, whole.right // 2
-    yield next(Window(row, column, row + 1, column + 1).cells((GLANCE, GLANCE))).clipped(whole)
+    middle = Window(row, column, row + 1, column + 1)
+    yield middle.on_lattice((FIRST_SIDE, FIRST_SIDE)).clipped(whole)
     chunks = [chunk.clipped(whole) for chunk in whole.cells(chunk_for(stack))]
     yield from sorted(
         chunks, key=lambda c: hypot(c.top + c.bottom - 2 * row, c.left + c.right - 2 * column)

@@ -19,7 +19,7 @@ from rasterpca.inputs.products.product import Product
 from rasterpca.inputs.products.quality import ancillary_among, ends_in, kinds_named
 from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.locations import anchored, is_local, shown, stem_of
-from rasterpca.options import Inputs as Inputs, PathLike
+from rasterpca.options import Inputs, PathLike
 
 SIDECAR = re.compile(r"\.(aux\.xml|aux|ovr|msk|hdr|tfw|j2w|jgw|pgw|wld|prj|qml|sta|enp)$", re.I)
 VARIABLE = re.compile(r"(.+\.(nc4?|cdf|h5|hdf5|he5|zarr)):(.+)", re.IGNORECASE)
@@ -54,6 +54,7 @@ def named_paths(inputs: Inputs) -> list[str]:
 
 
 def expand(paths: list[str], notes: Notes) -> list[Product | str]:
+    """The products that some of the paths stand for, and the other paths, in the order given."""
     items: list[Product | str] = [*_without_sidecars(paths)]
     gatherers = [sensor.gather for sensor in SENSORS]
     gatherers.append(partial(_with_qa_layer, notes=notes))
@@ -91,7 +92,7 @@ def _subdataset(file: str, suffix: str, variable: str) -> str:
 
 
 def _without_sidecars(paths: list[str]) -> list[str]:
-    """A glob such as * also finds the headers and overviews of the rasters that it finds."""
+    """Drop the headers and overviews that a glob such as * finds beside their rasters."""
     rasters = [path for path in paths if not SIDECAR.search(path)]
     owners = {*rasters, *(os.path.splitext(path)[0] for path in rasters)}
     return [one for one in paths if not (SIDECAR.search(one) and SIDECAR.sub("", one) in owners)]
@@ -130,6 +131,7 @@ def _files_of(product: Product, paths: list[str], is_alone: bool) -> list[str]:
 
 
 def _items(path: str) -> Sequence[Product | str]:
+    """The products at a path, or else the raster that it names."""
     if products := products_at(path):
         return products
     if is_archive(path) or (os.path.isdir(path) and not path.lower().endswith(".zarr")):
@@ -156,6 +158,7 @@ def _envi_data(header: str) -> str:
 
 
 def _suggest_products(paths: list[str], notes: Notes) -> None:
+    """Add a note if loose bands lie beside the metadata of their product."""
     bands = [path for path in paths if is_local(path) and ends_in(stem_of(path), r"B\d+")]
     for folder in dict.fromkeys(map(os.path.dirname, bands)):
         members = Folder(folder).members()

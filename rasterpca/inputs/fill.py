@@ -1,4 +1,4 @@
-"""Fill that nobody declared, found from a raster's first and last rows."""
+"""Undeclared fill that shows in a raster's first and last rows, and the notes on all such fill."""
 
 from __future__ import annotations
 
@@ -16,17 +16,22 @@ from rasterpca.core.wording import listed
 from rasterpca.inputs.notes import Notes, file_names, files_of
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.projection import affine_between, box_in
+from rasterpca.io.geo.window import nearest_pixels
 from rasterpca.io.read.reader import Reader
 from rasterpca.io.read.sampling import rows_of
 from rasterpca.io.read.source import Band, Flags, planes_of
 
 MOST_NOTES = 3
 ALWAYS_FILL = -9999
-NETCDF_FILL = 9.969209968386869e36  # like the least float, it stands for all that are near as large
+# netCDF's default. As with the least float, the reader matches all values beyond 1e30 to it.
+NETCDF_FILL = 9.969209968386869e36
 
 
 def with_undeclared_fill(bands: list[Band], notes: Notes) -> list[Band]:
-    """Each multi-band file is judged alone, and single-band files of one scene together."""
+    """The bands with the fill that their borders show, for those that declare none.
+
+    Each multi-band file is judged alone, and single-band files of one extent together.
+    """
     groups: list[list[Band]] = []
     for band in bands:
         if not (band.declares_fill or band.flagged_bad):
@@ -40,12 +45,12 @@ def with_undeclared_fill(bands: list[Band], notes: Notes) -> list[Band]:
 def _judged_in_groups(bands: list[Band], groups: list[list[Band]], notes: Notes) -> list[Band]:
     judged: dict[int, Band] = {}
     for group in groups:
-        judged.update(zip(map(id, group), _judged(group, notes), strict=True))
+        judged.update(zip(map(id, group), _with_border_fill(group, notes), strict=True))
     return [judged.get(id(band), band) for band in bands]
 
 
 def presumed_fill_notes(reader: Reader) -> Notes:
-    """Only a pass over the pixels tells which presumed fills there were."""
+    """A note for each presumed fill value that the reader has met, which takes a pass."""
     return [
         f"{value:.6g} in {file_names(path for _, path in found)} is taken as nodata."
         for value, found in groupby(sorted(reader.presumed_found), itemgetter(0))
@@ -53,7 +58,7 @@ def presumed_fill_notes(reader: Reader) -> Notes:
 
 
 def fill_notes(fill: Fill, bands: Sequence[Band]) -> Notes:
-    """What was found to be fill by its behaviour, in these bands."""
+    """The notes on the fill that was found in these bands by its behaviour."""
     by_value = fill.bands_by_value
     notes = [
         f"{value:.7g} in {listed(bands[n].name for n in numbers)} behaves as fill, so it is nodata."
@@ -88,7 +93,8 @@ def _same_extent(first: Grid, second: Grid) -> bool:
     )
 
 
-def _judged(bands: list[Band], notes: Notes) -> list[Band]:
+def _with_border_fill(bands: list[Band], notes: Notes) -> list[Band]:
+    """One group of bands with the fill that their borders show together."""
     kinds = {np.dtype(band.dtype).kind for band in bands}
     dtypes = dict.fromkeys(band.dtype for band in bands)
     is_map = set(dtypes) == {"uint8"} and bands[0].raster.grid.is_on_earth
@@ -97,7 +103,7 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
         # A layer of another type, such as a DEM, must not hide the fill of the image beside it.
         groups = [[band for band in bands if band.dtype == dtype] for dtype in dtypes]
         images = [group for group in groups if len(group) > 1]
-        return list(map(presuming, _judged_in_groups(bands, images, notes)))
+        return list(map(with_presumed_fills, _judged_in_groups(bands, images, notes)))
     files = files_of(bands)
     for value in (*own, *joint):
         where = "" if value in own else " where all bands hold it"
@@ -108,7 +114,9 @@ def _judged(bands: list[Band], notes: Notes) -> list[Band]:
             f"If it is fill, add --nodata {value}."
         )
     masks = tuple(Flags(planes_of(bands), (value,)) for value in joint)
-    return [presuming(replace(band, fills=(*band.fills, *own), masks=masks)) for band in bands]
+    return [
+        with_presumed_fills(replace(band, fills=(*band.fills, *own), masks=masks)) for band in bands
+    ]
 
 
 def _edges(bands: list[Band]) -> Array:
@@ -118,14 +126,15 @@ def _edges(bands: list[Band]) -> Array:
     edges = []
     for planes in planes_of(bands):
         grid = planes.raster.grid
-        rows = [0, grid.height - 1][:: 1 if grid.transform.e * first.transform.e >= 0 else -1]
-        columns = ((np.arange(width) + 0.5) * grid.width / width).astype(int)
+        is_flipped = grid.transform.e * first.transform.e < 0
+        rows = [grid.height - 1, 0] if is_flipped else [0, grid.height - 1]
+        columns = nearest_pixels(grid.width, width)
         edges.append(np.stack(rows_of(planes, rows), axis=1)[:, :, columns])
     return np.concatenate(edges)
 
 
-def presuming(band: Band) -> Band:
-    """Some values are fill wherever they are."""
+def with_presumed_fills(band: Band) -> Band:
+    """A signed or float band with no declared fill, with the values that are always fill."""
     kind = np.dtype(band.dtype).kind
     if kind == "u" or band.declares_fill:
         return band

@@ -10,11 +10,11 @@ from math import ceil
 import numpy as np
 from affine import Affine
 
+from rasterpca.core.canvas import Box
 from rasterpca.errors import InputError
 from rasterpca.inputs.notes import Notes, files_of
 from rasterpca.io.geo.grid import ROUNDING, Grid, crs_name
 from rasterpca.io.geo.projection import (
-    Box,
     affine_between,
     box_in,
     footprint,
@@ -31,7 +31,7 @@ from rasterpca.options import Reading
 
 FINER = 0.98  # projections alone change a pixel's size by less than this
 LARGEST_SIDE, MOST_VALUES = 10_000_000, 500_000_000_000
-MOST_UPSAMPLING, MOST_DEGREES = 1000, 10
+MOST_UPSAMPLING, MOST_DEGREES = 1000, 10  # beyond these, --resolution is in the wrong unit
 TILES = "To fit one model on tiles, give each to run or fit with --scene."
 
 
@@ -48,8 +48,7 @@ def output_grid(bands: Sequence[Band], reading: Reading, notes: Notes, among_oth
     for raster in rasters[1:]:
         check_comparable(rasters[0], raster)
     first = rasters[0].grid
-    is_placed_by_points = (first.gcps or first.rpcs) and not first.is_on_map
-    if is_placed_by_points and (reading.bounds or reading.resolution):
+    if first.is_placed_by_points and (reading.bounds or reading.resolution):
         raise InputError(
             f"{rasters[0]} is {first}, so --bounds and --resolution have no meaning. "
             "Warp it to a map first."
@@ -120,6 +119,8 @@ def _footprints(rasters: list[Raster], lattice: Grid) -> dict[Raster, Box | None
 
 
 def _shared(boxes: dict[Raster, Box | None], lattice: Grid, must_share_half: bool) -> Box:
+    """The box that all the rasters cover. Refuses rasters that hardly overlap."""
+
     def share(*rasters: Raster) -> float:
         found = [box for raster in rasters if (box := boxes[raster])]
         common = len(found) == len(rasters) and shared_box(found)
@@ -141,6 +142,7 @@ def _shared(boxes: dict[Raster, Box | None], lattice: Grid, must_share_half: boo
 
 
 def _bounded(shared: Box, lattice: Grid, bounds: Sequence[float], own_part: bool) -> Box:
+    """The box of --bounds on the lattice or, with `own_part`, the part that the input covers."""
     west, south, east, north = bounds
     box = box_in((south, west, north, east), Grid(0, 0, crs=lattice.crs), lattice)
     part = box and shared_box([box, turned_to(shared, box, lattice.turn)])
@@ -186,8 +188,8 @@ def _note_changes(
         if not place.keeps_pixels:
             crs = "" if affine_between(grid, source) else f" in {crs_name(source.crs)}"
             notes.append(
-                f"Resampled {files_of(members)} from pixels of {source.pixel_size[0]:.6g}{crs} "
-                f"({place.method})."
+                f"Resampled {files_of(members)} from pixels of {source.pixel_size[0]:.6g} "
+                f"{source.unit}{crs} ({place.method})."
             )
     if is_changed:
         notes.append(f"The output grid is {grid}.")

@@ -26,7 +26,7 @@ from rasterpca.io.locations import shown, stem_of
 from rasterpca.io.read.arrays import ArrayDataset, GivenRaster
 from rasterpca.io.read.describe import describe
 from rasterpca.io.read.matching import flagged
-from rasterpca.io.read.patches import patches
+from rasterpca.io.read.patches import patches, valid_values
 from rasterpca.io.read.resample import placement
 from rasterpca.io.read.sampling import COARSE_SIDE, coarse
 from rasterpca.io.read.source import Band, Exclusion, Flags
@@ -38,9 +38,10 @@ LEAST_CLEAR_SHARE = 0.01
 
 @dataclass(frozen=True)
 class UserMask:
-    """What a mask leaves out, words for what it keeps, and about which share of the grid that is.
+    """A mask that the user gave.
 
-    `keeps` and `share` are those of the mask as it is stored, before any inversion.
+    `keeps` is what a note calls the pixels that it keeps, and `share` is roughly their share of
+    the grid. Both describe the mask as it is stored, before any inversion.
     """
 
     exclusion: Exclusion
@@ -50,11 +51,11 @@ class UserMask:
 
 
 def user_mask(path: str, inverted: bool, band: Band, grid: Grid) -> UserMask:
-    """`band` is any band of the input, for checking that both are georeferenced alike."""
+    """Open a mask. `band` is any band of the input, to check that the two can be aligned."""
     if isinstance(path, Given) and not is_vector(path):
         path = _as_raster(path, grid)
     if is_vector(path):
-        if not grid.is_on_map and (grid.gcps or grid.rpcs):
+        if grid.is_placed_by_points:
             raise InputError(
                 f"{band} is {grid}, so {shown(path)} has no place on it. Use a raster."
             )
@@ -78,11 +79,11 @@ def with_quality(
     clouds: Clouds,
     grid: Grid,
     notes: Notes,
-    may_be_all: bool,
+    believes_clouds: bool,
 ) -> tuple[list[Band], Exclusion | None]:
     """The bands masked by a QA layer, and its clouds if only the fit avoids them.
 
-    A layer that calls nearly all pixels cloud is not believed, unless they `may_be_all`.
+    A layer that calls nearly all pixels cloud is not believed, unless `believes_clouds`.
     """
     covered = next(filter(layer.covers, bands), None)
     if covered is None or layer.kind.cloud is None:
@@ -91,7 +92,7 @@ def with_quality(
     cloud = layer.flags(layer.kind.cloud)
     if clouds != "fit":
         cloudy = _cloudy_share(layer, cloud, grid)
-        if 1 - cloudy < LEAST_CLEAR_SHARE and not may_be_all:
+        if 1 - cloudy < LEAST_CLEAR_SHARE and not believes_clouds:
             notes.append(
                 f"{layer} leaves under 1% of the pixels clear, so all are used, clouds too."
             )
@@ -142,7 +143,7 @@ def _left_out_by(mask: Band) -> tuple[tuple[Flags, ...], str]:
         return QualityLayer(mask, kind).unusable, kind.keeps
     if ends_in(stem_of(mask.raster.path), DECODED_LAYERS):
         sample = patches(mask.planes)
-        odd = sample[np.isfinite(sample) & ~np.isin(sample, (0, 1, *mask.fills))]
+        odd = valid_values(sample, (0, 1, *mask.fills))
         if odd.size:
             raise InputError(
                 f"{mask.raster} is named as a QA layer, but its values ({sample.min():g} to "

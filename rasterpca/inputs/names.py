@@ -32,7 +32,7 @@ def with_distinct_names(bands: list[Band]) -> list[Band]:
 
 
 def numbered(names: list[str]) -> list[str]:
-    """Repeats get a number. Letter case does not count, as some disks ignore it."""
+    """The names with _2, _3 and so on after repeats. Case is ignored, as some disks ignore it."""
     taken, seen, result = {name.lower() for name in names}, Counter[str](), []
     for name in names:
         key = name.lower()

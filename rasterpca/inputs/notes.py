@@ -28,4 +28,5 @@ def quoted(word: str) -> str:
     word = f".{os.sep}{word}" if word.startswith("-") else word
     if os.name != "nt":
         return shlex.quote(word)
-    return '"' + word + "." * word.endswith("\\") + '"'  # a last backslash would escape the quote
+    # A last backslash would escape the quote.
+    return f'"{word}."' if word.endswith("\\") else f'"{word}"'

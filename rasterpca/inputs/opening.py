@@ -10,7 +10,7 @@ import numpy as np
 from rasterpca.core.variables import Variable, band_ending
 from rasterpca.core.wording import listed
 from rasterpca.errors import InputError
-from rasterpca.inputs.fill import presuming, with_undeclared_fill
+from rasterpca.inputs.fill import with_presumed_fills, with_undeclared_fill
 from rasterpca.inputs.names import with_distinct_names
 from rasterpca.inputs.notes import Notes, file_names, files_of
 from rasterpca.inputs.products.product import Layer, Product
@@ -54,9 +54,9 @@ def open_loose(
     as_drawing: bool = False,
     beside: Sequence[str] = (),
 ) -> OpenedInput:
-    """Open rasters that are no product's. `as_drawing` keeps a plain border and allows a palette.
+    """Open rasters that belong to no product.
 
-    `beside` are the files of the products that were also given.
+    `as_drawing` is that of `Purpose`. `beside` are the files of the products that were also given.
     """
     ancillary = ancillary_files(paths)
     if ancillary and reading.bands is None:
@@ -108,7 +108,7 @@ def open_loose(
         notes.append(f"Left out {listed(bad, most=3)}: flagged as bad.")
     # What is fill is judged on all good bands, so that choosing some does not change it.
     some = [bands[n] for n in good]
-    some = [*map(presuming, some)] if as_drawing else with_undeclared_fill(some, notes)
+    some = [*map(with_presumed_fills, some)] if as_drawing else with_undeclared_fill(some, notes)
     judged = dict(zip(good, some, strict=True))
     taken = [judged.get(n, bands[n]) for n in wanted]
     scaled = [stored[n] for n in wanted if (stored[n].scale, stored[n].offset) != (1, 0)]
@@ -152,11 +152,7 @@ def open_product(product: Product, reading: Reading, notes: Notes) -> OpenedInpu
     if not any(layer.scaling or layer.usual_scaling for layer in layers):
         bands = recognized(bands, notes)
     quality, is_shifted = _quality_of(product), any(band.offset < 0 for band in bands)
-    if (
-        is_shifted
-        and product.offset_witnesses
-        and is_offset_subtracted(product.offset_witnesses, quality)
-    ):
+    if is_shifted and product.dark_bands and is_offset_subtracted(product.dark_bands, quality):
         notes.append(
             "The item's offset is not applied: the pixels show that it is already removed."
         )
@@ -199,6 +195,7 @@ def _measurements(header: Header, notes: Notes, allows_palette: bool = False) ->
 
 
 def _is_mostly_opaque(alpha: Band) -> bool:
+    """Whether a quarter or more of the non-zero pixels in three rows have the full value."""
     height = alpha.raster.grid.height
     values = np.concatenate(rows_of(alpha.planes, [0, height // 2, height - 1]), axis=None)
     # Wider types often hold an 8-bit alpha, and floats one that ends at 1.
@@ -213,6 +210,7 @@ def _aliases(band: Band) -> tuple[str, ...]:
 
 
 def _as_described(band: Band, layer: Layer, product: Product, reading: Reading) -> Band:
+    """A file's band with the name, fill and scale that its product gives it."""
     if layer.index or band.raster.count == 1:
         known = layer.band
         unit = layer.unit or band.variable.unit

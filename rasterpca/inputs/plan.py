@@ -13,7 +13,7 @@ from rasterpca.core.encoding import can_hold
 from rasterpca.core.forking import no_fork
 from rasterpca.core.model import check_band_count
 from rasterpca.errors import InputError
-from rasterpca.inputs.expand import Inputs, expand, is_name, named_paths
+from rasterpca.inputs.expand import expand, is_name, named_paths
 from rasterpca.inputs.grids import output_grid
 from rasterpca.inputs.masks import user_mask, with_quality
 from rasterpca.inputs.names import with_distinct_names
@@ -25,12 +25,15 @@ from rasterpca.inputs.units import overridden
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.locations import anchored, shown
 from rasterpca.io.read.source import Band, Exclusion, Stack
-from rasterpca.options import Reading
+from rasterpca.options import Inputs, Reading
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A stack, and all that --bands could name. Empty bands are still in it: they take a search."""
+    """A stack, and all the bands that --bands could name.
+
+    The stack still has any empty bands, as finding those means reading pixels.
+    """
 
     stack: Stack
     choices: list[Choice]
@@ -41,9 +44,9 @@ class Purpose:
     """What a job will do with its input, where that changes how it is read."""
 
     among_others: bool = False  # a scene that need not touch the masks
-    as_drawing: bool = False  # see `open_loose`
-    copies_clouds: bool = False
-    believes_clouds: bool = False  # even if they cover the whole scene
+    as_drawing: bool = False  # a picture: its plain border is not fill, and it may have a palette
+    copies_clouds: bool = False  # clouds keep their values, as with --clouds score
+    believes_clouds: bool = False  # clouds are masked even if they cover the whole scene
     fills_gaps: bool = False
 
 
@@ -62,19 +65,19 @@ def plan_together(groups: Sequence[Inputs], reading: Reading, purpose: Purpose) 
         _open_inputs(expand(some, own), reading, own, purpose.as_drawing)
         for some, own in zip(paths, notes, strict=True)
     ]
-    offered = [band for inputs in opened for band in _offered(inputs)]
-    check_band_count(len(offered))
-    grid = output_grid(offered, reading, notes[0], purpose.among_others)
+    usable = [band for inputs in opened for band in _usable_bands(inputs)]
+    check_band_count(len(usable))
+    grid = output_grid(usable, reading, notes[0], purpose.among_others)
     return [
         _planned(*own, grid, reading, purpose) for own in zip(paths, opened, notes, strict=True)
     ]
 
 
-def _offered(opened_inputs: list[OpenedInput]) -> list[Band]:
-    offered = [band for opened in opened_inputs for band in opened.bands if not band.flagged_bad]
-    if not offered:
+def _usable_bands(opened_inputs: list[OpenedInput]) -> list[Band]:
+    usable = [band for opened in opened_inputs for band in opened.bands if not band.flagged_bad]
+    if not usable:
         raise InputError("Every band is flagged as bad, or is an alpha band. Choose others.")
-    return offered
+    return usable
 
 
 def _planned(
@@ -85,7 +88,7 @@ def _planned(
     reading: Reading,
     purpose: Purpose,
 ) -> Plan:
-    offered = _offered(opened_inputs)
+    usable = _usable_bands(opened_inputs)
     for name, value in (("scale", reading.scale), ("offset", reading.offset)):
         if value is not None:
             notes.append(f"The {name} of every band is {value:g}, whatever its metadata says.")
@@ -94,17 +97,18 @@ def _planned(
     clouds: list[Exclusion] = []
     # One date's clouds are gaps that the other dates can fill, however few pixels they leave.
     is_series = purpose.fills_gaps and _count_acquisitions(opened_inputs) > 1
-    fate = reading.clouds
-    if fate != "fit" and (is_series or purpose.copies_clouds):
-        fate = "mask" if is_series else "score"
-    if fate == "mask" != reading.clouds:
+    cloud_mode = reading.clouds
+    if cloud_mode != "fit" and (is_series or purpose.copies_clouds):
+        cloud_mode = "mask" if is_series else "score"
+    if is_series and reading.clouds == "score":
         notes.append("With --fill-gaps, each date's clouds are gaps, despite --clouds score.")
-    may_be_all = is_series or purpose.believes_clouds
+    believes_clouds = is_series or purpose.believes_clouds
     for opened in opened_inputs:
         masked = [overridden(band, reading) for band in opened.bands]
         for layer in opened.quality:
-            masked, unfitted = with_quality(masked, layer, fate, grid, notes, may_be_all)
-            clouds += [unfitted] if unfitted and unfitted not in clouds else []
+            masked, unfitted = with_quality(masked, layer, cloud_mode, grid, notes, believes_clouds)
+            if unfitted and unfitted not in clouds:
+                clouds.append(unfitted)
         bands += masked
 
     def mask(path: Any, limits: str) -> tuple[Exclusion, ...]:
@@ -121,10 +125,10 @@ def _planned(
         return (found.exclusion,)
 
     for fill in reading.fills or ():
-        if not any(_can_hold(band, fill) for band in offered):
+        if not any(_can_hold(band, fill) for band in usable):
             raise InputError(
-                f"--nodata {fill:g} cannot occur in {files_of(offered)}, whose type is "
-                f"{offered[0].dtype}. Give the fill as it is stored, before any scale."
+                f"--nodata {fill:g} cannot occur in {files_of(usable)}, whose type is "
+                f"{usable[0].dtype}. Give the fill as it is stored, before any scale."
             )
     named = [*paths, *(file for opened in opened_inputs for file in opened.files)]
     results = {path for opened in opened_inputs for path in opened.results}

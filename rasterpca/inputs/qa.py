@@ -16,11 +16,12 @@ from rasterpca.inputs.products.quality import kinds_named, quality_kind, suspect
 from rasterpca.io.geo.projection import is_same_crs
 from rasterpca.io.locations import shown, stem_of
 from rasterpca.io.read.describe import describe
-from rasterpca.io.read.patches import patches
+from rasterpca.io.read.patches import patches, valid_values
 from rasterpca.io.read.sampling import coarse
 from rasterpca.io.read.source import Band, Flags, Planes
 
-FEW_VALUES, MOST_PIXELS, LEAST_SAMPLE = 16, 0.9, 256
+FEW_VALUES, MOST_PIXELS = 16, 0.9  # in a layer of codes, so few values cover this share
+LEAST_SAMPLE = 256  # valid pixels
 
 Place = tuple[str, int]  # a band's path and index
 
@@ -45,8 +46,10 @@ class QualityLayer:
         indexes = [band.index + number - 1 for number in code.bands]
         present = tuple(index for index in indexes if index <= band.raster.count)
         planes = Planes(band.raster, present, band.dtype)
-        if with_nodata:  # not a tag of 0, which exports put on layers where 0 is clear
-            values += (*filter(None, band.fills), *([np.nan] if "float" in band.dtype else []))
+        if with_nodata:
+            # Exports put a nodata tag of 0 on layers in which 0 means clear.
+            values += tuple(fill for fill in band.fills if fill != 0)
+            values += (np.nan,) if "float" in band.dtype else ()
         return Flags((planes,), values, code.bits, code.fields)
 
     @property
@@ -130,18 +133,16 @@ def quality_layers(candidates: Sequence[Band], bands: Sequence[Band]) -> list[Qu
 
 
 def _is_ancillary(name: str, band: Band, is_settled: bool) -> bool:
+    """Whether a band with a suspect name is no measurement. Unless the name settles it, look."""
     if is_settled and not kinds_named(name):
         return True
     sample = patches(band.planes)
     if is_settled and quality_kind(name, sample, band.fills):
         return True
-    if _valid(sample, band).size < LEAST_SAMPLE < sample.size:  # mostly fill, or a mask's zeros
+    blanks = (0, *band.fills)
+    if valid_values(sample, blanks).size < LEAST_SAMPLE < sample.size:
         sample = coarse(band.planes, band.raster.grid.window)
-    return _are_codes(_valid(sample, band))
-
-
-def _valid(sample: Array, band: Band) -> Array:
-    return sample[np.isfinite(sample) & ~np.isin(sample, (0, *band.fills))]
+    return _are_codes(valid_values(sample, blanks))
 
 
 def _are_codes(sample: Array) -> bool:

@@ -14,9 +14,10 @@ from rasterpca.inputs.notes import Notes
 from rasterpca.inputs.products.product import Layer
 from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.inputs.qa import QualityLayer
+from rasterpca.io.geo.window import nearest_pixels
 from rasterpca.io.read.describe import describe
 from rasterpca.io.read.matching import flagged
-from rasterpca.io.read.patches import patches
+from rasterpca.io.read.patches import patches, valid_values
 from rasterpca.io.read.sampling import coarse
 from rasterpca.io.read.scaling import MOST_OTHER, MOST_REFLECTANCE, are_counts
 from rasterpca.io.read.source import Band
@@ -28,7 +29,7 @@ SAMPLE_SIDE, LEAST_CLEAR_PIXELS = 256, 50
 
 
 def recognized(bands: list[Band], notes: Notes) -> list[Band]:
-    """Bands that no metadata describes, with what a sensor knows from their names and tags."""
+    """Bands that no product describes, corrected by any sensor that knows their names or tags."""
     for sensor in SENSORS:
         bands = sensor.complete_loose(bands, notes)
     return bands
@@ -45,7 +46,7 @@ def calibrated(band: Band, layer: Layer) -> Band:
         and (is_reflectance or layer.band.is_thermal)
     ):
         sample = patches(band.planes)
-        if not (np.isfinite(sample) & ~np.isin(sample, band.fills)).any():
+        if not valid_values(sample, band.fills).size:
             sample = _whole_scene(band)
         most = MOST_REFLECTANCE if is_reflectance else MOST_OTHER
         if not are_counts(sample, scale, offset, most):
@@ -57,11 +58,11 @@ def calibrated(band: Band, layer: Layer) -> Band:
 
 def overridden(band: Band, reading: Reading) -> Band:
     """A band with --scale and --offset, each in place of its own."""
-    scale = band.scale if reading.scale is None else reading.scale
-    offset = band.offset if reading.offset is None else reading.offset
     if reading.scale is None and reading.offset is None:
         return band
-    # Another scale gives another unit. What was guessed of the offset of DN no longer counts.
+    scale = band.scale if reading.scale is None else reading.scale
+    offset = band.offset if reading.offset is None else reading.offset
+    # Another scale gives another unit. A unit such as "DN with the offset" is dropped either way.
     is_same = math.isclose(scale, band.scale, rel_tol=1e-6)
     keeps_unit = is_same and broad_unit(band.variable.unit)
     return replace(
@@ -73,21 +74,21 @@ def overridden(band: Band, reading: Reading) -> Band:
     )
 
 
-def is_offset_subtracted(witnesses: Sequence[Layer], quality: Sequence[QualityLayer]) -> bool:
+def is_offset_subtracted(dark_bands: Sequence[Layer], quality: Sequence[QualityLayer]) -> bool:
     """Whether the stated offset would make much of a dark band's clear ground negative."""
     unusable = [
         flagged(coarse(flags.planes[0], layer.band.raster.grid.window, SAMPLE_SIDE), flags)
         for layer in quality
         for flags in layer.unusable
     ]
-    for layer in witnesses:
+    for layer in dark_bands:
         band = calibrated(describe(layer.path).bands[(layer.index or 1) - 1], layer)
         if band.offset >= 0:
             continue
         counts = _whole_scene(band)[0]
         clear = valid = counts > 0
         for marks in unusable:
-            clear = clear & ~_stretched(marks, counts.shape)
+            clear = clear & ~marks[np.ix_(*map(nearest_pixels, marks.shape, counts.shape))]
         values = counts[clear if clear.sum() >= LEAST_CLEAR_PIXELS else valid]
         impossible = values * band.scale + band.offset < IMPOSSIBLE_REFLECTANCE
         if impossible.sum() > IMPOSSIBLE_SHARE * values.size:
@@ -97,9 +98,3 @@ def is_offset_subtracted(witnesses: Sequence[Layer], quality: Sequence[QualityLa
 
 def _whole_scene(band: Band) -> Array:
     return coarse(band.planes, band.raster.grid.window, SAMPLE_SIDE)
-
-
-def _stretched(marks: Array, shape: tuple[int, ...]) -> Array:
-    """A sample of the same ground at another size, by nearest neighbour."""
-    sides = zip(marks.shape, shape, strict=True)
-    return marks[np.ix_(*(((np.arange(new) + 0.5) * old / new).astype(int) for old, new in sides))]

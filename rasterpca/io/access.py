@@ -54,7 +54,7 @@ def bucket_remedy(charges: bool, endpoint: str | None) -> str:
 
 
 def remedy_for(url: str, cause: str) -> str:
-    """As far as the address and GDAL's words tell."""
+    """What to do about a failed request, as far as its address and GDAL's message tell."""
     if bucket := bucket_of(url):
         return bucket_remedy(bucket in CHARGING_BUCKETS, BUCKET_ENDPOINTS.get(bucket)) or ANY_BUCKET
     if re.search(r"code\D*401", cause):

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
+from math import ceil
 from pathlib import Path
 from uuid import uuid4
 
@@ -26,7 +27,7 @@ def fingerprint(path: PathLike) -> str:
     """
     if is_store(path):
         files = [file for file in files_in(Path(path)) if not file.name.endswith(CACHES)]
-        pieces = " ".join(map(fingerprint, files[:: -(-len(files) // PIECES)]))
+        pieces = " ".join(map(fingerprint, files[:: ceil(len(files) / PIECES)]))
         return blake2b(f"{len(files)} {pieces}".encode(), digest_size=8).hexdigest()
     with open(path, "rb", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size

@@ -101,7 +101,7 @@ def read_model(path: str) -> Model:
 
 
 def _text(path: Path) -> str:
-    """An empty document, for a file that is not worth reading, such as a raster."""
+    """The file's text, or "{}" if it is too large or cannot be JSON, as a raster cannot."""
     with path.open("rb") as file:
         if os.fstat(file.fileno()).st_size > LARGEST_MODEL_BYTES or b"{" not in file.peek()[:64]:
             return "{}"
@@ -201,7 +201,7 @@ def _pairs(file: schema.ModelFile) -> dict[str, schema.PairMoments]:
 
 
 def _checksum(file: schema.ModelFile) -> str:
-    """Covers the moments, which `id` leaves out."""
+    """A digest of the model's `id` and of the moments, which `id` leaves out."""
     digest, pairs = sha256(file.id.encode()), sorted(_pairs(file).items())
     others = (part for _, one in pairs for part in (one.n_pairs, one.mean, one.scatter))
     gaps = msgspec.structs.astuple(file.gaps) if file.gaps else ()

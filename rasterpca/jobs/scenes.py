@@ -16,7 +16,7 @@ from rasterpca.core.wording import listed
 from rasterpca.cube.given import input_names, is_cube, plan_inputs
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.empty import without_empty_bands
-from rasterpca.inputs.expand import Inputs, is_name, named_paths
+from rasterpca.inputs.expand import is_name, named_paths
 from rasterpca.inputs.grids import OutsideBoundsError
 from rasterpca.inputs.names import numbered
 from rasterpca.inputs.notes import files_of
@@ -25,7 +25,7 @@ from rasterpca.inputs.products.collection import is_search_result, is_stac_objec
 from rasterpca.inputs.sampled_fill import with_sampled_fill
 from rasterpca.io.locations import anchored, is_local, shown
 from rasterpca.io.read.source import Stack
-from rasterpca.options import Reading
+from rasterpca.options import Inputs, Reading
 
 Stacks = dict[str, Stack]  # by the name of each scene's folder in the result
 

@@ -11,12 +11,16 @@ from rasterpca.core.fill.rules import are_zeros_measured
 from rasterpca.core.strips import Array
 
 BORDER_FILLS = (0, 65535)
-BORDER_RUN = 16
+BORDER_RUN = 16  # neighbouring pixels that must hold a value
 WHITE = 255
 
 
 class BorderFill(NamedTuple):
-    """Values that are fill in any band, those that are fill in all together, and near misses."""
+    """The values that a border shows to be fill.
+
+    `own` are fill in any band that holds them, and `joint` only where all bands do. `doubtful` are
+    on the border, but too seldom to tell.
+    """
 
     own: list[int]
     joint: list[int]

@@ -14,7 +14,7 @@ from rasterpca.core.fill.evidence import COUNT, EDGE_SUM, EDGES, IN_RUNS, FillEv
 from rasterpca.core.fill.values import Fill
 from rasterpca.core.strips import Array
 
-LEAST_PIXELS = 16
+LEAST_PIXELS = 16  # in a patch of fill
 LEAST_LEVELS = 32  # a band with fewer distinct values is a class layer
 TAIL = 0.005  # of the pixels, on each side
 ABRUPTNESS = 0.8  # how far the neighbours of fill lie towards the ordinary values, at least
@@ -22,7 +22,9 @@ LEAST_STEPS = 3  # between the data and fill, since rounding alone makes one
 LEAST_BLOCKS = 4  # in an upsampled band, one odd pixel is a patch too
 FAR = 1000  # interquartile ranges
 HUGE = 1e30
-FRINGE_SHARE, LEAST_EDGES, DARKEST_SCENE = 0.25, 64, 64
+FRINGE_SHARE = 0.25  # of the pixels along a collar's edge that are nearly black or white
+LEAST_EDGES = 64  # pixels along a collar's edge
+DARKEST_SCENE = 64  # DN. In a darker scene, a dark fringe cannot be told from the ground
 MANY_BANDS = 0.1  # of all bands
 PLATEAU_SHARE, LEAST_PLATEAU = 0.01, 32  # of the sampled pixels
 LONE_SHARE = 0.95  # of the pixels with a value near that of a plateau
@@ -34,6 +36,7 @@ NEVER_MEASURED = (-9999, -(2**15), -(2**31))
 class Ordinary:
     """The quantiles of a band outside its flat patches and its extremes, from least to most.
 
+    `is_whole` says that all its values are whole numbers.
     `step` is the least difference between its values. If the band was upsampled, and is all
     patches, `block` is how many sampled pixels share a typical value.
     """
@@ -88,7 +91,11 @@ class Ordinary:
 
 
 class Extreme(NamedTuple):
-    """A band's least or greatest value, and how it behaves."""
+    """A band's least or greatest value, and how it behaves.
+
+    The functions of the same names define `is_patch`, `stands_apart` and `is_abrupt`.
+    `is_below_data` is true of a common zero or negative value in a band of positive data.
+    """
 
     band: int
     value: float
@@ -201,6 +208,7 @@ def _is_abrupt(value: float, tally: Array, band: Ordinary) -> bool:
 
 
 def _is_patch(tally: Array) -> bool:
+    """Whether a value has enough pixels, of which most have an equal neighbour."""
     return bool(tally[COUNT] >= LEAST_PIXELS and tally[IN_RUNS] > tally[COUNT] / 2)
 
 
@@ -218,7 +226,7 @@ def _is_a_code(value: float) -> bool:
 
 
 def _are_zeros_fill(tally: Array, sample: Array) -> bool:
-    """Pixels that are 0 in all bands, unless the scene fades into them, as true black does."""
+    """Whether pixels that are 0 in all bands are fill. A scene fades into true black."""
     if not _is_patch(tally) or len(sample) < 2:
         return False
     others = sample[:, np.isfinite(sample).all(axis=0) & (sample != 0).any(axis=0)]
@@ -238,7 +246,7 @@ def are_zeros_measured(pixels: Array) -> bool:
 
 
 def _fringe(counts: Array, sample: Array) -> tuple[float, float] | None:
-    """Lossy compression leaves a collar nearly black or white, not exactly so."""
+    """The brightness range of the nearly black or white pixels that JPEG leaves by a collar."""
     edges, dark, light = counts
     if edges < LEAST_EDGES:
         return None

@@ -11,16 +11,17 @@ from rasterpca.core.blanking import blank
 from rasterpca.core.strips import Array
 
 FRINGE_WIDTH = 16  # pixels: a JPEG block, with its colour at half the resolution
-RUN_REACH = 4
-COLLAR_NOISE = 3
+RUN_REACH = 4  # pixels on each side of the middle of a long run
+COLLAR_NOISE = 3  # DN by which compression can change the inside of a collar
 ROUNDING = 2 * float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
 class Fill:
-    """`values` are fill in each band, and `joint` values where every band holds them.
+    """The undeclared fill of some bands.
 
-    `fringe` is the range of brightness that, near nodata, is what lossy compression left of it.
+    `values` lists each band's own fill values. `joint` values are fill where every band holds them.
+    `fringe` is a range of brightness: near a collar, such pixels are compression artefacts.
     """
 
     values: tuple[tuple[float, ...], ...]
@@ -76,7 +77,7 @@ def in_long_runs(marks: Array) -> Array:
 
 
 def _holds(values: Array, value: float) -> Array:
-    """Allows for a fill that was found in float32 and is met in float64, or the reverse."""
+    """Where `values` equal a fill value, even if one is float32 and the other float64."""
     if values.dtype == np.float64 and value % 1:
         return abs(values - value) <= abs(value) * ROUNDING
     with np.errstate(over="ignore"):

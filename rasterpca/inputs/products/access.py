@@ -11,7 +11,7 @@ LOGINS = {"http", "oauth2", "openIdConnect", "apiKey"}
 
 
 def check_access(item: Json, asset: Json) -> None:
-    """If the item says that an asset needs something, and it does not open, name that thing."""
+    """If the item says that an asset needs credentials, and it does not open, say which."""
     if is_url(asset["href"]) and (remedy := _stated_remedy(item["properties"] | asset)):
         inspect(asset["href"], lambda _: None, remedy)
 

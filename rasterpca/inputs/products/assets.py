@@ -22,7 +22,10 @@ def plain_url(path: str) -> str:
 
 
 def located(assets: dict[str, Json], item_path: str, copies: dict[str, str]) -> dict[str, Json]:
-    """The assets that are there, each with an `href` that can be opened. `copies` are by key."""
+    """The assets that exist, each with an `href` that can be opened.
+
+    `copies` are the paths of downloaded assets, by their keys.
+    """
     found = {}
     for key, asset in assets.items():
         path = _resolved(asset["href"], item_path)

@@ -10,8 +10,10 @@ from rasterpca.core.strips import Array
 
 @dataclass(frozen=True)
 class Code:
-    """The pixels of a QA layer that hold one of `values`, or have one of `bits` set, or have all
-    the bits of one of `fields` set. In a layer of several bands, all of `bands` must do so.
+    """How a QA layer marks some pixels.
+
+    They hold one of `values`, or have one of `bits` set, or have all the bits of one of `fields`
+    set. In a layer of several bands, all of `bands` must do so.
     """
 
     values: tuple[float, ...] = ()
@@ -49,7 +51,7 @@ class QualityKind:
 
     `pattern` matches its name, if that has other spellings. Several kinds can share a name, and
     the first that `fits` a layer is taken. A kind with no `cloud` applies only as --mask, and
-    `keeps` words what such a mask leaves.
+    `keeps` is what a note calls the pixels that such a mask leaves.
     """
 
     name: str

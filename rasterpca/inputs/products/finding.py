@@ -31,12 +31,12 @@ def products_at(path: str) -> list[Product]:
         return [_listed(path)] if isinstance(path.value, Item) else []
     name = PurePath(shown(path)).name
     if is_url(path) and stac.is_item_address(path):
-        with _damage_named(path):
+        with _refusing_damage(path):
             document = read_json(path := plain_url(path))
             if is_collection(document):
                 return [_listed(item) for item in items_in(document, path)]
             return [_checked(stac.product_of(document, path))]
-    with _damage_named(path):
+    with _refusing_damage(path):
         is_product = any(pattern.fullmatch(name) for pattern, _ in READERS)
         if is_local(path) and not is_product and (items := items_at(path)):
             return list(map(_listed, items))
@@ -62,7 +62,11 @@ def products_in(container: Container, depth: int = 0) -> list[Product]:
 
 
 def _shallowest(container: Container) -> list[Product]:
-    """One product; or all, by date, of those that have no metadata file to be named by."""
+    """The products at the least depth that has any.
+
+    Several are refused if the user can name each by its metadata file. HLS granules have none, so
+    all of those are returned, by date.
+    """
     for depth in range(DEEPEST_METADATA + 1):
         products = products_in(container, depth)
         files = set(map(container.path, container.members(depth=depth))) if products[1:] else ()
@@ -79,7 +83,7 @@ def _shallowest(container: Container) -> list[Product]:
 
 
 def _listed(item: Given) -> Product:
-    with _damage_named(item):
+    with _refusing_damage(item):
         product = stac.product_of_listed(item.value)
     return _checked(product, f"the item {item}")
 
@@ -92,12 +96,13 @@ def _is_item(container: Container, member: Member) -> bool:
 
 
 def _read(reader: Read, container: Container, member: Member) -> Product:
-    with _damage_named(container.path(member)):
+    with _refusing_damage(container.path(member)):
         return reader(container, member)
 
 
 @contextmanager
-def _damage_named(path: str) -> Iterator[None]:
+def _refusing_damage(path: str) -> Iterator[None]:
+    """Turn whatever a reader raises on damaged metadata into an InputError that names it."""
     try:
         yield
     except (

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 
 from rasterpca.core.variables import broad_unit
 from rasterpca.inputs.products.codes import QualityKind
-
-Scaling = tuple[float, float]
+from rasterpca.io.read.scaling import Scaling
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,8 @@ class Layer:
 
     def with_defaults(self, scaling: Scaling | None, fill: float, unit: str | None) -> Layer:
         """The layer with the mission's values for whatever a catalogue did not state."""
-        is_better = (self.scaling or scaling) and self.unit in (None, broad_unit(unit))
-        unit = unit if is_better else self.unit
+        is_more_exact = (self.scaling or scaling) and self.unit in (None, broad_unit(unit))
+        unit = unit if is_more_exact else self.unit
         fills = self.fills or (fill,)
         return replace(self, usual_scaling=scaling, unit=unit, fills=fills)
 
@@ -64,7 +63,7 @@ class Product:
 
     `title` says what it is and how it is read. `quality` is the QA layer's path and kind, or None
     for a kind that its values must show. If the provider may already have subtracted the offset
-    from the pixels, `offset_witnesses` are the dark bands that would show it.
+    from the pixels, `dark_bands` are the bands that would show it.
     """
 
     title: str
@@ -73,7 +72,7 @@ class Product:
     layers: tuple[Layer, ...]
     quality: tuple[str, QualityKind | None] | None = None
     notes: tuple[str, ...] = ()
-    offset_witnesses: tuple[Layer, ...] = ()
+    dark_bands: tuple[Layer, ...] = ()
 
     @property
     def paths(self) -> set[str]:
@@ -81,7 +80,10 @@ class Product:
         return {self.metadata, *quality, *(layer.path for layer in self.layers)}
 
     def limited_to(self, paths: list[str]) -> Product:
-        """The product cut to these files. Unless they hold every default band, all are read."""
+        """The product with only the bands in these files.
+
+        If the files lack a default band, the user has chosen them: all are read, in that order.
+        """
         given = [path.lower() for path in paths]
         layers = [layer for layer in self.layers if layer.path.lower() in given]
         if any(layer.band.default and layer not in layers for layer in self.layers):
@@ -90,7 +92,13 @@ class Product:
         return replace(self, layers=tuple(layers))
 
 
+def note_unmasked(quality: object, name: str) -> tuple[str, ...]:
+    """A note if the product's QA layer, which is called `name`, was not found."""
+    return () if quality else (f"There is no {name} layer, so clouds are not masked.",)
+
+
 def note_missing(bands: Sequence[SensorBand], layers: list[Layer]) -> tuple[str, ...]:
+    """A note if any of the sensor's default bands has no file."""
     found = {layer.band.name for layer in layers}
     missing = [band.name for band in bands if band.default and band.name not in found]
     return (f"The product lacks the files of {', '.join(missing)}.",) if missing else ()

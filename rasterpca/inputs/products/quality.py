@@ -15,6 +15,7 @@ from rasterpca.core.variables import BAND_WORD
 from rasterpca.inputs.products.codes import Clues, QualityKind
 from rasterpca.inputs.products.sensors import SENSORS
 from rasterpca.io.read.matching import flagged
+from rasterpca.io.read.patches import valid_values
 from rasterpca.io.read.source import Flags
 
 QUALITY_KINDS = [kind for sensor in SENSORS for kind in sensor.quality]
@@ -40,7 +41,7 @@ def kinds_named(name: str) -> list[QualityKind]:
 
 def quality_kind(name: str, sample: Array, fills: tuple[float, ...] = ()) -> QualityKind | None:
     """The kind of QA layer that has this name and can hold these values, if any."""
-    values = np.unique(sample[np.isfinite(sample) & ~np.isin(sample, fills)])
+    values = np.unique(valid_values(sample, fills))
     is_binary = bool(np.isin(values, (0, 1, 255)).all())
     if is_binary and re.search(rf"({DECODED_LAYERS}).*(mask|clear|binary|valid)", name, re.I):
         return None  # a plain mask that was made from the layer
@@ -54,9 +55,9 @@ def unusable(kind: QualityKind, values: Array) -> Array:
 
 
 def suspects_among(names: Sequence[str]) -> dict[str, bool]:
-    """The names with a word for a QA, mask or angle layer, and whether that settles it.
+    """The names that hold a word for a QA, mask or angle layer, each with whether it surely is one.
 
-    It does if the word ends the name, or stands where another name has its band. If not, as in
+    It is if the word ends the name, or stands where another name has its band. If not, as in
     B04_fmask_applied, only the layer's values can tell.
     """
     patterns = [DECODED_LAYERS, *(sensor.ancillary for sensor in SENSORS)]
@@ -75,7 +76,7 @@ def suspects_among(names: Sequence[str]) -> dict[str, bool]:
         is_in_place = any(one.startswith(head) and one.endswith(tail) for one in others)
         return is_in_place and not has_band and not re.fullmatch(VAGUE_LAYERS, word[0], re.I)
 
-    def names_the_set(word: re.Match[str]) -> bool:
+    def is_in_every_name(word: re.Match[str]) -> bool:
         """A word that every name has, such as a site's code, marks none of them."""
         return all(_word(re.escape(word[0]), name) for name in names)
 
@@ -83,7 +84,7 @@ def suspects_among(names: Sequence[str]) -> dict[str, bool]:
     return {
         name: is_settled(name, word)
         for name, word in found.items()
-        if ends_in(name, pattern) or not names_the_set(word)
+        if ends_in(name, pattern) or not is_in_every_name(word)
     }
 
 

@@ -29,8 +29,8 @@ class Sensor:
     ancillary
         The pattern of its other layers that are not measurements.
     ancillary_beside
-        Two patterns: layers whose names other fields use too, and bands that must be given with
-        them for them to count as this sensor's.
+        Two patterns. The first matches layers with ambiguous names, such as AOT. They count as
+        ancillary only beside a band that the second matches.
     item_bands, complete_item
         The bands of a STAC item, or none if it is of another sensor; and the item's product with
         what catalogues leave out or get wrong.

@@ -16,7 +16,13 @@ from rasterpca.inputs.products.assets import local_copies, located
 from rasterpca.inputs.products.codes import QualityKind
 from rasterpca.inputs.products.collection import Item, is_item, is_search_address, time_of
 from rasterpca.inputs.products.container import Container, Folder, Member
-from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
+from rasterpca.inputs.products.product import (
+    Layer,
+    Product,
+    SensorBand,
+    note_missing,
+    note_unmasked,
+)
 from rasterpca.inputs.products.quality import ancillary_among, kinds_named
 from rasterpca.inputs.products.sensor import Json, Sensor
 from rasterpca.inputs.products.sensors import SENSORS
@@ -27,7 +33,6 @@ from rasterpca.io.read.band_tags import known_unit
 METADATA = re.compile(r".*\.(geo)?json", re.IGNORECASE)
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img")
 NOT_DATA_ROLES = {"thumbnail", "overview", "visual", "metadata", "cloud", "data-mask", "qa"}
-NO_CLOUD_LAYER = "There is no QA layer, so clouds are not masked."
 NOT_DEFAULT_ROLES = ("pan", "cirrus", "lwir", "lwir11", "lwir12")
 
 
@@ -80,9 +85,9 @@ def product_of(item: Any, path: str, copies: dict[str, str] | None = None) -> Pr
     layers = _in_sensor_order(found, bands)
     if not layers:  # another sensor, or something derived from this one, such as land cover
         sensor, bands, layers = None, (), _numbered(found)
-    for layer in [one for one in layers if one.band.default][:1]:
-        check_access(item, item["assets"][layer.aliases[0]])
-    notes = note_missing(bands, layers) + (() if quality else (NO_CLOUD_LAYER,))
+    if first := next((layer for layer in layers if layer.band.default), None):
+        check_access(item, item["assets"][first.aliases[0]])
+    notes = note_missing(bands, layers) + note_unmasked(quality, "QA")
     if copies and any(key in copies for key in remote):
         notes += ("Files beside the item are read in place of the assets of the same names.",)
     product = Product(
@@ -140,6 +145,7 @@ def _band_fields(asset: Json, properties: Json) -> list[Json]:
 
 
 def _layers(key: str, asset: Json, path: str, properties: Json) -> Iterator[Layer]:
+    """A layer for each band of an asset. Its first alias is the asset's key."""
     bands = _band_fields(asset, properties)
     for index, fields in enumerate(bands, 1):
         role, micrometres = fields.get("common_name"), fields.get("center_wavelength")
@@ -147,13 +153,15 @@ def _layers(key: str, asset: Json, path: str, properties: Json) -> Iterator[Laye
         wavelength = round(float(micrometres) * 1000, 6) if micrometres else None
         has_scaling = "scale" in fields or "offset" in fields
         scaling = float(fields.get("scale", 1)), float(fields.get("offset", 0))
-        nodata = [float(fields["nodata"])] if "nodata" in fields else None
+        fills = None
+        if "nodata" in fields:
+            fills = tuple(fill for fill in [float(fields["nodata"])] if math.isfinite(fill))
         yield Layer(
             SensorBand(str(name), 0, role, wavelength, role not in NOT_DEFAULT_ROLES),
             path,
             scaling if has_scaling else None,
             known_unit(fields.get("unit")),
-            nodata and tuple(filter(math.isfinite, nodata)),  # type: ignore[arg-type]
+            fills,
             index if len(bands) > 1 else None,
             aliases=(key,),
         )
@@ -182,13 +190,14 @@ def _in_sensor_order(layers: list[Layer], sensor: Sequence[SensorBand]) -> list[
 
 
 def _identified(layer: Layer, sensor: Sequence[SensorBand]) -> SensorBand | None:
+    """Which of the sensor's bands it is: by its asset's key, a name such as B04, or its role."""
     if named := [band for band in sensor if layer.aliases[0] in band.aliases]:
         return named[0]
     for label in (layer.band.name, *layer.aliases, stem_of(layer.path) if not layer.index else ""):
         match = re.search(
             r"(?:^|[_.])B(?:AND)?0?(\d+A?(?:_VCID_\d)?)(?:_\d0m|\.TIF)?$", label.upper()
         )
-        for band in sensor if match else ():
+        for band in sensor:
             if match and band.name[1:].lstrip("0") == match[1]:
                 return band
     role, wavelength = layer.band.role, layer.band.wavelength

@@ -88,8 +88,8 @@ def grid_of(array: xr.DataArray) -> Grid:
 
 
 def _cf_attributes(grid: Grid) -> tuple[dict[str, str], dict[str, str]]:
-    """Those of x and y. Without them GDAL ignores a netCDF file's coordinates, and flips it."""
-    if grid.is_rotated or not (grid.is_on_map or (grid.crs and not (grid.gcps or grid.rpcs))):
+    """The attributes of x and y. Without them GDAL ignores a netCDF file's coordinates."""
+    if grid.is_rotated or grid.is_placed_by_points or not (grid.is_on_map or grid.crs):
         return {}, {}
     if full_circle(grid.crs) == 360:
         return (
@@ -104,6 +104,7 @@ def _cf_attributes(grid: Grid) -> tuple[dict[str, str], dict[str, str]]:
 
 
 def _axes(grid: Grid) -> Affine:
+    """The map from pixels to the x and y coordinates, which cannot express a rotation."""
     return Affine.identity() if grid.is_rotated else grid.transform
 
 

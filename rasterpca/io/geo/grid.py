@@ -82,6 +82,11 @@ class Grid:
         return self.transform != Affine.identity()
 
     @property
+    def is_placed_by_points(self) -> bool:
+        """Whether only GCPs or RPCs place it."""
+        return bool(self.gcps or self.rpcs) and not self.is_on_map
+
+    @property
     def is_on_earth(self) -> bool:
         crs = CRS.from_wkt(self.crs) if self.crs else None
         return crs is not None and (crs.is_geographic or crs.is_projected)
@@ -125,8 +130,7 @@ class Grid:
             "samp_scale": self.rpcs["samp_scale"] / pixels.a,
             "line_scale": self.rpcs["line_scale"] / pixels.e,
         }
-        placed_by_points = (gcps or rpcs) and not self.is_on_map
-        transform = self.transform if placed_by_points else self.transform @ pixels
+        transform = self.transform if self.is_placed_by_points else self.transform @ pixels
         return Grid(height, width, transform, self.crs, gcps, rpcs)
 
     def __str__(self) -> str:
@@ -137,7 +141,7 @@ class Grid:
         across, down = (f"{side:.6g}" for side in self.pixel_size)
         pixel = across if across == down else f"{across} x {down}"
         origin = f"({self.transform.c:.10g}, {self.transform.f:.10g})"
-        return f"{size} of {pixel} from {origin} in {crs_name(self.crs)}"
+        return f"{size} of {pixel} {self.unit} from {origin} in {crs_name(self.crs)}"
 
 
 @lru_cache(maxsize=64)

@@ -13,7 +13,7 @@ from rasterpca.io.geo.ground import WGS84, Ground
 from rasterpca.io.geo.projection import pixels_in
 
 TILE = (512, 4096)  # the pixels that are painted and traced at once
-SLIT = 0.001  # of a pixel
+SLIT = 0.001  # of a pixel: half the width of the cut from a pole
 LONGEST_EDGE = 64  # pixels. An edge that is straight on the grid is a curve in degrees
 
 
@@ -42,6 +42,7 @@ def outlines(runs: Runs, numbers: Array, ground: Ground) -> Array:
 
 
 def _whole(tiles: tuple[int, ...], polygons: tuple[shapely.Polygon, ...]) -> shapely.Geometry:
+    """One patch's geometry, from its polygons and the numbers of the tiles that they lie in."""
     if tiles[0] != tiles[-1]:
         return shapely.union_all(polygons)
     return shapely.multipolygons(polygons) if len(polygons) > 1 else polygons[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ def _at_each_turn(polygons: Array, turn: float | None, span: tuple[float, ...]) 
     copies = []
     for shift in np.arange(-2, 3) * turn:
         inside = polygons[(left + shift < span[1]) & (right + shift > span[0])]
-        copies.append(shapely.transform(inside, np.array([shift, 0]).__add__))
+        copies.append(shapely.transform(inside, partial(np.add, (shift, 0))))
     return np.concatenate(copies)
 
 

@@ -9,7 +9,7 @@ from affine import Affine
 from rasterio._err import CPLE_AppDefinedError
 from rasterio.warp import transform
 
-from rasterpca.core.canvas import Box as Box
+from rasterpca.core.canvas import Box
 from rasterpca.core.strips import Array
 from rasterpca.errors import InputError
 from rasterpca.io.gdal import GDAL_ERRORS, environment

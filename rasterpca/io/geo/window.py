@@ -7,7 +7,12 @@ from itertools import product
 from math import ceil, floor
 from typing import NamedTuple
 
+import numpy as np
+
+from rasterpca.core.strips import Array
+
 Shape = tuple[int, int]
+Span = tuple[int, int]  # a start and a stop along one axis
 
 
 class Window(NamedTuple):
@@ -66,6 +71,11 @@ class Window(NamedTuple):
 
 
 NOWHERE = Window(0, 0, 0, 0)
+
+
+def nearest_pixels(size: int, count: int) -> Array:
+    """The pixels that nearest-neighbour resampling takes to turn `size` pixels into `count`."""
+    return ((np.arange(count) + 0.5) * size / count).astype(int)
 
 
 def round_up(value: int, step: int) -> int:

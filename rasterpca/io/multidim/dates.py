@@ -70,7 +70,7 @@ def _text(seconds: int, calendar: str) -> str:
     number, clock = divmod(seconds, DAY)
     if calendar == "standard":
         calendar = "julian" if number < _day_number(REFORM, calendar) else "proleptic_gregorian"
-    year = min(number // 366, number // 360)  # never too late
+    year = min(number // 366, number // 360)  # this year or an earlier one
     while _year_start(year + 1, calendar) <= number:
         year += 1
     starts = _month_starts(year, calendar)
@@ -87,7 +87,7 @@ def _day_number(date: Date, calendar: str) -> int:
 
 def _month_starts(year: int, calendar: str) -> list[int]:
     start = _year_start(year, calendar)
-    february = _year_start(year + 1, calendar) - start - 337
+    february = _year_start(year + 1, calendar) - start - 337  # the days of the other months
     lengths = [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30]
     return list(accumulate([30] * 11 if calendar == "360_day" else lengths, initial=start))
 

@@ -48,10 +48,10 @@ def place_of(dataset: Any, file: ArrayFile, axes: Axes) -> Place:
     elif crs and crs.is_projected and (metres := METRES.get(x.text("units").removesuffix("s"))):
         xs, ys = (values * metres / crs.linear_units_factor[1] for values in (xs, ys))
     is_placed = axes.are_in_gdal_order and not dataset.transform.is_identity
-    degrees = crs or (CRS.from_epsg(4326) if in_degrees else None)
+    map_crs = crs or (CRS.from_epsg(4326) if in_degrees else None)
     if is_placed and stated_role(x) and stated_role(y):
-        return Place(dataset.transform, degrees, by_driver=True)
-    if not in_degrees and _count_pixels(xs) and _count_pixels(ys):
+        return Place(dataset.transform, map_crs, by_driver=True)
+    if not in_degrees and _are_pixel_numbers(xs) and _are_pixel_numbers(ys):
         stored = _stored_transform(dataset, file)
         if stored.b or stored.d:  # a rotated grid has no coordinates along its axes
             return Place(stored @ Affine.translation(xs[0] // 1, ys[0] // 1), crs)
@@ -62,10 +62,10 @@ def place_of(dataset: Any, file: ArrayFile, axes: Axes) -> Place:
     if not (across and down):
         return Place(Affine.identity(), None, is_bottom_up=is_bottom_up)
     transform = Affine(across[1], 0, across[0], 0, down[1], down[0])
-    return Place(transform, degrees, is_bottom_up=is_bottom_up)
+    return Place(transform, map_crs, is_bottom_up=is_bottom_up)
 
 
-def _count_pixels(values: Array) -> bool:
+def _are_pixel_numbers(values: Array) -> bool:
     """Whether these could be the numbers of pixels, or their centres."""
     return values[0] >= 0 and values[0] % 0.5 == 0 and bool((np.diff(values) == 1).all())
 

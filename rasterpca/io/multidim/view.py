@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from rasterpca.core.strips import Array
+from rasterpca.io.geo.window import Span, nearest_pixels
 from rasterpca.io.locations import shown
 from rasterpca.io.multidim.arrays import ArrayFile, ArrayHeader
 from rasterpca.io.multidim.axes import axes_of, is_wavelength
@@ -28,8 +29,6 @@ PER_BAND = {"colorinterp", "descriptions", "dtypes", "mask_flag_enums", "nodatav
 PER_BAND |= {"offsets", "scales", "units"}
 LARGEST_BLOCK_BYTES = 64 * MIB  # in all bands together
 SQUARE_BLOCK = 256
-
-Span = tuple[int, int]
 
 
 def arranged(dataset: Any) -> Any:
@@ -167,7 +166,7 @@ class VariableView:
             yield slice(first, stop), [(int(low), int(high) + 1) for low, high in ends]
 
     def _mask_invalid(self, values: Array) -> None:
-        """GDAL's netCDF driver reads values outside `valid_range` as nodata, so we do."""
+        """GDAL's netCDF driver reads values outside `valid_range` as nodata. Do the same."""
         limits, nodata = np.ravel(self._array.attributes.get("valid_range", ())), self.nodata
         if self.driver != "netCDF" or nodata is None or limits.dtype.kind not in "if":
             return
@@ -192,7 +191,7 @@ class VariableView:
 
 
 def _array_shown(dataset: Any, name: str | None, arrays: list[ArrayHeader]) -> ArrayHeader | None:
-    """The array that a dataset shows, by its `name` in the dataset's path or by what else tells."""
+    """The array that a dataset shows: by the `name` in its path, else by its tags or its size."""
     arrays = [array for array in arrays if len(array.shape) > 1]
     if name:  # GDAL's HDF5 driver spells spaces as underscores
         paths = {array.path.replace(" ", "_"): array for array in arrays}
@@ -208,6 +207,6 @@ def _array_shown(dataset: Any, name: str | None, arrays: list[ArrayHeader]) -> A
 
 def _picked_by_block(span: Span, count: int, block: int) -> list[tuple[slice, Array]]:
     """`count` evenly spaced pixels of a span, grouped by block, and where each group goes."""
-    picked = span[0] + ((np.arange(count) + 0.5) * (span[1] - span[0]) / count).astype(int)
+    picked = span[0] + nearest_pixels(span[1] - span[0], count)
     starts = np.flatnonzero(np.diff(picked // block, prepend=-1))
     return [(slice(first, stop), picked[first:stop]) for first, stop in pairwise([*starts, count])]

@@ -14,12 +14,12 @@ from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
 from rasterpca.io.fingerprints import Snapshot
 from rasterpca.io.geo.grid import Grid
+from rasterpca.io.geo.window import Span, nearest_pixels
 from rasterpca.io.read.source import Band, Raster
 from rasterpca.io.read.valid_range import ANY_NUMBER
 from rasterpca.options.given import Given
 
-Span = tuple[int, int]
-NEAREST_TYPES = {"bool": "uint8", "float16": "float32"}  # that files have too
+NEAREST_TYPES = {"bool": "uint8", "float16": "float32"}  # for types that no file has
 
 
 class GivenRaster(Given):
@@ -63,7 +63,7 @@ class ArrayDataset:
 
     @property
     def is_held(self) -> bool:
-        """Whether its pixels are in this process or persisted on a cluster, and not a recipe."""
+        """Whether its pixels are already computed, in this process or on a cluster."""
         return self.pixels.chunks is None or bool(self._futures())
 
     def bands(self, name: str, fills: tuple[float, ...] | None) -> list[Band]:
@@ -102,8 +102,7 @@ class ArrayDataset:
         bands = slice(None) if is_all else np.subtract(indexes, 1)
         part = self.pixels[bands, *(slice(*span) for span in window)]
         if out_shape:
-            sides = zip(part.shape[1:], out_shape[1:], strict=True)
-            part = part[:, *(((np.arange(n) + 0.5) * size / n).astype(int) for size, n in sides)]
+            part = part[:, *map(nearest_pixels, part.shape[1:], out_shape[1:])]
         if part.chunks:  # we are already in one of a pass's threads
             futures = self._futures()
             part = part.compute(scheduler=futures[0].client.get if futures else "synchronous")

@@ -22,7 +22,7 @@ from rasterpca.errors import InputError
 from rasterpca.io.gdal import Dataset, inspect
 from rasterpca.io.locations import is_local, stem_of
 from rasterpca.io.read.patches import read_patches
-from rasterpca.io.read.scaling import MOST_OTHER, MOST_REFLECTANCE, are_counts
+from rasterpca.io.read.scaling import MOST_OTHER, MOST_REFLECTANCE, Scaling, are_counts
 from rasterpca.io.read.source import ORIGIN_TAG
 from rasterpca.io.read.valid_range import (
     ANY_NUMBER,
@@ -44,13 +44,13 @@ UNIT_SPELLINGS = {
 ENVI_FIELD = re.compile(r"^[ \t]*([^=;\n]+?)\s*=[ \t]*(\{[^}]*\}|.*)", re.MULTILINE)
 
 NODATA_TAGS = (*VALID_RANGE_NAMES, "missing_value")
-FEW_LEVELS = 16  # a sample of no more may be all fill codes
-
-Scaling = tuple[float, float]
+FEW_LEVELS = 16  # a sample with fewer distinct values may hold nothing but fill codes
 
 
 @dataclass(frozen=True)
 class BandTags:
+    """What a file says of one band, apart from its type, nodata value and mask."""
+
     variable: Variable
     scale: float
     offset: float
@@ -106,8 +106,10 @@ def known_unit(unit: str | None) -> str | None:
 
 
 def _stored_range(dataset: Dataset, index: int, valid: Range, scale: float, offset: float) -> Range:
-    """A valid range as stored numbers. Tags give it in those or in physical values, and it may
-    be left over from before a conversion: it counts only if it holds most of the distinct values.
+    """A valid range, as stored numbers.
+
+    Tags give it in those or in physical values, and it may be left over from before a conversion.
+    So it counts only in the reading under which it holds most of a sample's distinct values.
     """
     if valid == ANY_NUMBER:
         return valid
@@ -210,4 +212,4 @@ def _number(text: str | None) -> float | None:
         value = float(text or "")
     except ValueError:
         return None
-    return value if abs(value) < float("inf") else None
+    return value if np.isfinite(value) else None

@@ -1,4 +1,4 @@
-"""What a raster's own header says about its bands. Reads no pixels."""
+"""What a raster's own header says about its bands."""
 
 from __future__ import annotations
 

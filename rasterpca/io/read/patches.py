@@ -8,7 +8,7 @@ import numpy as np
 
 from rasterpca.core.strips import Array
 from rasterpca.io.gdal import Dataset, inspect
-from rasterpca.io.geo.window import Window
+from rasterpca.io.geo.window import Span, Window
 from rasterpca.io.read.source import Planes
 
 PATCH_SIDE, PATCHES_A_SIDE = 32, 6
@@ -34,7 +34,12 @@ def read_patches(
     return np.concatenate([part.reshape(len(indexes), 1, -1) for part in parts], axis=2)
 
 
-def _spans(start: int, end: int, count: int) -> list[tuple[int, int]]:
+def valid_values(sample: Array, fills: Sequence[float]) -> Array:
+    """The values of a sample that are finite and are not among `fills`, in one dimension."""
+    return sample[np.isfinite(sample) & ~np.isin(sample, fills)]
+
+
+def _spans(start: int, end: int, count: int) -> list[Span]:
     step = (end - start) / count
     middles = (int(start + step * (number + 0.5)) for number in range(count))
     # On multiples of their side, patches straddle no tiles.

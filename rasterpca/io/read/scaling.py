@@ -6,13 +6,17 @@ import numpy as np
 
 from rasterpca.core.strips import Array
 
+Scaling = tuple[float, float]  # a scale and an offset
+
 # Scaled values stay below these and DN do not: reflectance; then kelvin, radiance and the like.
 MOST_REFLECTANCE, MOST_OTHER = 2, 1000
 
 
 def are_counts(sample: Array, scale: float, offset: float, most_scaled: float) -> bool:
-    """DN are whole numbers, and scaled values are whole steps of the scale. Resampling spoils
-    both, and then only the size tells. Distinct values are judged, so that fill has no weight.
+    """Whether a sample of floats holds DN that still need their scale and offset.
+
+    DN are whole numbers, and scaled values are whole steps of the scale. Resampling spoils both,
+    and then only the size tells. Distinct values are judged, so that fill has no weight.
     """
     values = np.unique(sample[abs(sample) < 1e30]).astype(float)
     if values.size < 3:

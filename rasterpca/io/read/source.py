@@ -58,10 +58,10 @@ class Planes:
 
 @dataclass(frozen=True)
 class Flags:
-    """The pixels at which every plane holds one of `values`, has one of `bits` set, or has all
-    the bits of one of `fields` set.
+    """A test that marks pixels by their stored values.
 
-    Pixels beyond the planes' extent count too.
+    It marks those at which every plane holds one of `values`, has one of `bits` set, or has all
+    the bits of one of `fields` set. It also marks those beyond the planes' extent.
     """
 
     planes: tuple[Planes, ...]
@@ -72,7 +72,7 @@ class Flags:
 
 @dataclass(frozen=True)
 class Exclusion:
-    """The pixels that some flags mark or that lie outside some shapes; or all the others."""
+    """The pixels that some flags mark or that lie outside some shapes. `inverted`: all others."""
 
     parts: tuple[Flags | Shapes, ...]
     inverted: bool = False
@@ -171,7 +171,7 @@ class Stack:
         window = self.grid.window
         for exclusion in self.excluded:
             if isinstance(shapes := exclusion.parts[0], Shapes) and not exclusion.inverted:
-                around = window.clipped(shapes.window or window)
+                around = window.clipped(shapes.window)
                 window = around if around.area else window
         return window
 

@@ -34,7 +34,7 @@ def check_length(dataset: Dataset) -> None:
         with _opened(path) as (file, size):
             missing = SHORTFALLS[dataset.driver](dataset, file, size)
     except (EOFError, struct.error, tarfile.ReadError, zipfile.BadZipFile, zlib.error):
-        missing = 1
+        missing = 1  # the header or the archive itself ends early
     except (OSError, LookupError, RuntimeError, ValueError):
         return  # only GDAL can reach this file
     if missing > 0:

@@ -17,7 +17,7 @@ VALID_RANGE_NAMES = ("valid_range", "valid_min", "valid_max")
 
 
 def numbers_in(text: str) -> list[float]:
-    """Those of a tag such as "{0,100}" or "-2000, 10000"."""
+    """The numbers in a tag such as "{0,100}" or "-2000, 10000"."""
     return [float(match[0]) for match in re.finditer(NUMBER, text, re.IGNORECASE)]
 
 

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from rasterpca.core.canvas import Box
 from rasterpca.core.summary import Summary
 from rasterpca.io.geo.grid import ROUNDING, Grid
-from rasterpca.io.geo.projection import Box, box_in, is_same_crs
+from rasterpca.io.geo.projection import box_in, is_same_crs
 from rasterpca.io.geo.window import Window
 from rasterpca.io.write.geotiff import File, statistics_tags
 

@@ -98,6 +98,7 @@ def clear_abandoned(folder: Path) -> None:
 
 @contextmanager
 def _owning(stage: Path) -> Iterator[None]:
+    """Hold a stage's lock, or raise Timeout. At the end, undo any unfinished swap and delete it."""
     lock = stage.with_name(f"{stage.name}.lock")
     held = FileLock(lock, timeout=0).acquire()
     try:
@@ -173,6 +174,7 @@ def _flush(*paths: Path) -> None:
 
 
 def _undo_swap(stage: Path) -> None:
+    """If a swap began and did not end, put every file back where it was."""
     if not (stage / "journal").exists():
         return
     for name in json.loads((stage / "journal").read_text()):

@@ -33,7 +33,7 @@ def check_storable(grids: Sequence[Grid]) -> None:
     if not find_spec("zarr"):
         raise OptionError("--format zarr needs the package zarr: pip install 'rasterpca[zarr]'")
     for grid in grids:
-        if grid.is_rotated or (not grid.is_on_map and (grid.gcps or grid.rpcs)):
+        if grid.is_rotated or grid.is_placed_by_points:
             raise InputError(
                 f"The input ({grid}) is not north-up on a map, so GDAL could not place a Zarr "
                 "store of it. Use --format gtiff."

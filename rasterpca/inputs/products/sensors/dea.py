@@ -45,10 +45,10 @@ FMASK = QualityKind("Fmask", Code((0, 255)), Code((2, 3)), fits=_holds_classes)
 def _item_bands(item: Json) -> list[SensorBand]:
     """NBART, which is corrected for terrain too, if the item has it; else NBAR."""
     prefixes = {key.partition("_")[0] for key in item["assets"]} & {"nbar", "nbart"}
-    of_sentinel = sentinel2.SENSOR.item_bands(item)
-    keys = SENTINEL_KEYS if of_sentinel else LANDSAT_KEYS
     if not prefixes:
         return []
+    of_sentinel = sentinel2.SENSOR.item_bands(item)
+    keys = SENTINEL_KEYS if of_sentinel else LANDSAT_KEYS
     return [
         replace(band, aliases=(f"{max(prefixes)}_{keys.get(str(band.role), band.role)}",))
         for band in of_sentinel or landsat.SENSOR.item_bands(item)

@@ -9,7 +9,7 @@ from datetime import datetime
 from rasterpca.core.variables import SURFACE
 from rasterpca.inputs.products.codes import Clues, Code, QualityKind
 from rasterpca.inputs.products.container import Container, Member
-from rasterpca.inputs.products.product import Layer, Product, note_missing
+from rasterpca.inputs.products.product import Layer, Product, note_missing, note_unmasked
 from rasterpca.inputs.products.sensor import Json, Sensor
 from rasterpca.inputs.products.sensors.landsat import OLI
 from rasterpca.inputs.products.sensors.sentinel2 import MSI
@@ -49,14 +49,14 @@ def read(container: Container, any_file: Member) -> Product:
         for band in sensor
         if band.name in paths
     ]
-    unmasked = () if "FMASK" in paths else ("There is no Fmask layer, so clouds are not masked.",)
+    quality = (paths["FMASK"], FMASK) if "FMASK" in paths else None
     return Product(
         f"HLS {kind.upper()}, read as surface reflectance",
         container.path(any_file.with_name(granule)),
         datetime.strptime(day, "%Y%j").date().isoformat(),
         tuple(layers),
-        (paths["FMASK"], FMASK) if "FMASK" in paths else None,
-        note_missing(sensor, layers) + unmasked,
+        quality,
+        note_missing(sensor, layers) + note_unmasked(quality, "Fmask"),
     )
 
 
@@ -76,7 +76,7 @@ def _complete_item(product: Product, item: Json) -> Product:
 
 
 def _complete_loose(bands: list[Band], notes: list[str]) -> list[Band]:
-    """Subsetting services rename the files, and keep the codes."""
+    """Mask saturated pixels in files that a subsetting service, such as AppEEARS, has renamed."""
     return [
         replace(band, fills=(*band.fills, SATURATED))
         if FILL in band.fills and re.match(r"HLS\.?[LS]30", stem_of(band.raster.path).upper())

@@ -10,10 +10,17 @@ from xml.etree import ElementTree
 from rasterpca.core.variables import REFLECTANCE, SURFACE, TOP_OF_ATMOSPHERE
 from rasterpca.inputs.products.codes import Clues, Code, QualityKind, is_not_binary
 from rasterpca.inputs.products.container import Container, Member
-from rasterpca.inputs.products.product import Layer, Product, Scaling, SensorBand, note_missing
+from rasterpca.inputs.products.product import (
+    Layer,
+    Product,
+    SensorBand,
+    note_missing,
+    note_unmasked,
+)
 from rasterpca.inputs.products.sensor import Json, Sensor, platform_of
 from rasterpca.io.documents import parse_json, read_text
 from rasterpca.io.locations import is_local, is_url, shown, stem_of
+from rasterpca.io.read.scaling import Scaling
 
 Groups = dict[str, dict[str, str]]
 
@@ -58,6 +65,7 @@ def _is_of_mss(clues: Clues) -> bool:
 
 
 def _is_early(clues: Clues) -> bool:
+    """Whether bits 14-15 are in use, as they were only before the collections."""
     return bool(((clues.values >= 1 << 14) & (clues.values < 65535)).any())
 
 
@@ -114,11 +122,10 @@ def read(container: Container, metadata: Member) -> Product:
     notes = note_missing(sensor, layers)
     if files.renamed:
         notes += ("The files are not named as in the MTL, and were matched by their endings.",)
-    if not quality:
-        notes += (f"There is no {kind.name} layer, so clouds are not masked.",)
+    notes += note_unmasked(quality, kind.name)
     quantity = SURFACE if is_level2 else TOP_OF_ATMOSPHERE
     if not any(layer.unit == quantity for layer in layers):
-        quantity = "counts, for want of reflectance in the MTL"
+        quantity = "counts (DN), because the MTL gives no reflectance"
     return Product(
         f"Landsat {satellite} Level-{2 if is_level2 else 1}, read as {quantity}",
         container.path(metadata),
@@ -264,13 +271,14 @@ def _complete_item(product: Product, item: Json) -> Product:
             notes += ("The item has neither scales nor an MTL, so its bands are read as stored.",)
         else:
             values = _mtl_values(read_text(min(documents, key=is_url)))
-            layers = [
-                layer.with_defaults(scaling, 0, unit)
-                for layer in layers
-                if not _was_lost(values, _key(layer.band, False))
-                for scaling, unit in [_calibration(values, layer.band)]
-            ]
+            recorded = (one for one in layers if not _was_lost(values, _key(one.band, False)))
+            layers = [_with_mtl_factors(layer, values) for layer in recorded]
     return replace(product, layers=tuple(layers), notes=notes)
+
+
+def _with_mtl_factors(layer: Layer, values: dict[str, str]) -> Layer:
+    scaling, unit = _calibration(values, layer.band)
+    return layer.with_defaults(scaling, 0, unit)
 
 
 def _with_fixed_factors(layer: Layer, item: Json) -> Layer:

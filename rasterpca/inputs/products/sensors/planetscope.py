@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from rasterpca.core.variables import SURFACE, TOP_OF_ATMOSPHERE
 from rasterpca.inputs.products.codes import Clues, Code, QualityKind
 from rasterpca.inputs.products.container import Container, Member
-from rasterpca.inputs.products.product import Layer, Product, SensorBand
+from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_unmasked
 from rasterpca.inputs.products.sensor import Sensor
 
 METADATA = r"(?P<product>(?P<scene>.+_(?:[13][AB]|BGRN))_Analytic\w*?)_metadata\w*\.xml"
@@ -61,9 +61,10 @@ def read(container: Container, metadata: Member) -> Product:
     count, layers = int(root.findtext(".//{*}numBands") or len(gains)), []
     if not count:
         raise ValueError("it lists no band")
-    for number, facts in enumerate(BANDS.get(count, [(None, None)] * count) if image else (), 1):
+    known = BANDS.get(count, [(None, None)] * count) if image else []
+    for number, (role, wavelength) in enumerate(known, 1):
         gain = 0.0001 if _has(image, "SR|TOAR") else float(gains[number] or "")
-        band = SensorBand(f"B{number}", number, *facts)
+        band = SensorBand(f"B{number}", number, role, wavelength)
         layers.append(Layer(band, files[image], (gain, 0), unit, (0,), number))
     return Product(
         f"PlanetScope, read as {unit}",
@@ -71,7 +72,7 @@ def read(container: Container, metadata: Member) -> Product:
         root.findtext(".//{*}acquisitionDateTime", "").strip()[:10],
         tuple(layers),
         masks[0] if masks else None,
-        () if masks else ("There is no UDM2 layer, so clouds are not masked.",),
+        note_unmasked(masks, "UDM2"),
     )
 
 

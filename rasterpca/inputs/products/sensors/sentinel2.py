@@ -14,7 +14,13 @@ from rasterpca.errors import InputError
 from rasterpca.inputs.notes import Notes, files_of
 from rasterpca.inputs.products.codes import Code, QualityKind
 from rasterpca.inputs.products.container import Container, Member, container_of
-from rasterpca.inputs.products.product import Layer, Product, SensorBand, note_missing
+from rasterpca.inputs.products.product import (
+    Layer,
+    Product,
+    SensorBand,
+    note_missing,
+    note_unmasked,
+)
 from rasterpca.inputs.products.sensor import Json, Sensor, platform_of
 from rasterpca.io.locations import archive_member, is_local, shown
 from rasterpca.io.read.patches import patches
@@ -48,7 +54,8 @@ IMAGE = re.compile(r".*_(B\d\d|B8A|SCL)(?:_L2A_TL_.*?)?(?:_(\d\d)m)?\.(?:jp2|tif
 IN_GRANULE = re.compile(r"(.+)[/\\]GRANULE[/\\]([^/\\]+)([/\\]IMG_DATA([/\\].+)?)?")
 OTHER_IMAGES = "AOT|WVP|TCI(_[RGB])?|PVI|CLD|SNW"
 DATED_NAME = re.compile(r"(?:S2[A-D]_|T\d\d[A-Z]{3}_).*?(?<!\d)(20\d{6})(?!\d)")
-FIRST_DAY_WITH_OFFSET, LEAST_WITH_OFFSET = "20220125", 700
+FIRST_DAY_WITH_OFFSET = "20220125"
+LEAST_WITH_OFFSET = 700  # DN that include the offset of 1000 are seldom lower
 DARK_BANDS = ("B02", "B04", "B12")  # blue and red over plants, and infrared over water
 SATURATED = 65535, 32767  # the second because the JPEG 2000 files have 15 bits
 
@@ -112,14 +119,14 @@ def _product(container: Container, metadata: Member, images: dict[str, str]) -> 
     ]
     level = "2A, read as surface" if is_level2 else "1C, read as top-of-atmosphere"
     offset = f" with the offset {offsets[1]:g}" if offsets else ""
-    unmasked = () if "SCL" in images else ("There is no SCL layer, so clouds are not masked.",)
+    quality = (images["SCL"], SCL) if "SCL" in images else None
     return Product(
         f"Sentinel-2 Level-{level} reflectance{offset}",
         container.path(metadata),
         (_text(root, "PRODUCT_START_TIME") or "")[:10],
         tuple(layers),
-        (images["SCL"], SCL) if "SCL" in images else None,
-        note_missing(MSI, layers) + unmasked,
+        quality,
+        note_missing(MSI, layers) + note_unmasked(quality, "SCL"),
     )
 
 
@@ -158,9 +165,9 @@ def _complete_item(product: Product, item: Json) -> Product:
         layer = replace(layer, scaling=scaling).with_defaults((0.0001, offset), 0, unit)
         layers.append(layer.with_fill(*SATURATED))
     by_name = {layer.band.name: layer for layer in layers}
-    witnesses = [by_name[name] for name in (*DARK_BANDS, *by_name) if name in by_name]
-    witnesses = list(dict.fromkeys(witnesses))[: len(DARK_BANDS)]
-    return replace(product, layers=tuple(layers), offset_witnesses=tuple(witnesses))
+    dark = [by_name[name] for name in (*DARK_BANDS, *by_name) if name in by_name]
+    dark = list(dict.fromkeys(dark))[: len(DARK_BANDS)]
+    return replace(product, layers=tuple(layers), dark_bands=tuple(dark))
 
 
 def _complete_loose(bands: list[Band], notes: Notes) -> list[Band]:
