@@ -23,11 +23,11 @@ def test_limit_of_a_container_is_found(groups, files):
     for name, text in {"proc/self/cgroup": groups, **files}.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    assert list(memory_limits(Path())) == [2**30]
+    assert list(memory_limits(Path.cwd())) == [2**30]
 
 
 def test_other_systems_have_no_limit():
-    assert list(memory_limits(Path())) == []
+    assert list(memory_limits(Path.cwd())) == []
 
 
 def test_many_cores_stay_within_a_small_container(monkeypatch):

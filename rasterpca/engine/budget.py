@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import dask
@@ -46,8 +48,19 @@ class Budget:
         return max(0, self.pixel_bytes - self.chunks_in_flight(bytes_each) * bytes_each)
 
 
-def memory_limits(root: Path = Path("/")) -> Iterator[int]:
+def cache_bytes() -> int:
+    """About what the system's file cache can hold for us: half of the memory. 0 if unknown."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else 0
+    return min([total, *memory_limits()]) // 2
+
+
+@cache
+def memory_limits(root: Path = Path("/")) -> tuple[int, ...]:
     """Those of the Linux control groups that hold us, as in a container or a batch job."""
+    return tuple(_limits_under(root))
+
+
+def _limits_under(root: Path) -> Iterator[int]:
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text(errors="replace").splitlines():
             _, controllers, path = line.split(":", 2)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import islice
 from typing import Any, Generic, NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.local import SynchronousExecutor
 
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.blas import one_blas_thread
@@ -28,7 +28,7 @@ from rasterpca.engine.allocator import (
 )
 from rasterpca.engine.budget import Budget
 from rasterpca.engine.chunks import as_chunks, chunk_bytes, closers, is_remote, regions
-from rasterpca.engine.graph import ChunkGraph, chunk_work, compute_chunks, is_chunkwise
+from rasterpca.engine.graph import ChunkGraph, chunk_tasks, chunk_work, is_chunkwise
 from rasterpca.engine.runs import InOrder, Receive, by_run, runs_of
 from rasterpca.engine.workers import call_on_all
 from rasterpca.options import LOCAL, Resources
@@ -108,19 +108,11 @@ class Pass:
                 finally:
                     call_on_all(client, [*closers(work), restore_worker])
             return
-        graph = ChunkGraph(work)
         budget = Budget.of(self.resources, any(map(is_remote, arrays.values())))
         in_flight = budget.chunks_in_flight(self.chunk_bytes, self.held_bytes)
         reuse_memory()
-        # A new thread takes GDAL 10 ms to open its database of CRSs: as long as a small scene.
-        pool: Executor = SynchronousExecutor()
-        if work.npartitions > 1:
-            pool = ThreadPoolExecutor(min(budget.threads, in_flight), "rasterpca")
         with one_blas_thread, no_fork.paused():
-            try:
-                graph.run(lambda *task: pool.submit(_without_fork, *task), in_flight, finished)
-            finally:
-                pool.shutdown(cancel_futures=True)
+            _run_in_threads(work, min(budget.threads, in_flight), in_flight, finished)
         if self.held_bytes > LARGEST_REUSED_BYTES:  # large matrices are about to be decomposed
             release_memory()
 
@@ -147,6 +139,31 @@ def compute_in_memory(array: da.Array, resources: Resources) -> Array:
 
 def _compute_here(sink: Sink, size: int, resources: Resources) -> None:
     Pass("Computing", replace(resources, scheduler=LOCAL), size).run([sink])
+
+
+def _run_in_threads(work: da.Array, threads: int, in_flight: int, finished: Receive) -> None:
+    pool = ThreadPoolExecutor(threads, "rasterpca")
+
+    def submit(*call: Any) -> Future[Any]:
+        return pool.submit(_without_fork, *call)
+
+    try:
+        if not is_chunkwise(work):
+            ChunkGraph(work).run(submit, in_flight, finished)
+        elif work.npartitions == 1:
+            # A new thread takes GDAL 10 ms to open its database of CRSs: as long as a small scene.
+            finished(0, _without_fork(*chunk_tasks(work, range(1))))
+        else:
+            waiting = enumerate(chunk_tasks(work, range(work.npartitions)))
+            running = {submit(task): number for number, task in islice(waiting, in_flight)}
+            while running:
+                future = min(
+                    wait(running, return_when=FIRST_COMPLETED).done, key=running.__getitem__
+                )
+                finished(running.pop(future), future.result())
+                running |= {submit(task): number for number, task in islice(waiting, 1)}
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _stream_chunks(client: Any, work: da.Array, finished: Callable[..., None]) -> None:
@@ -184,7 +201,7 @@ def _merge_run(pickled: bytes, numbers: range) -> list[Any]:
     with one_blas_thread:
         return reduce(
             lambda *parts: [merge(*pair) for merge, *pair in zip(merges, *parts, strict=True)],
-            compute_chunks(work, numbers),
+            (task() for task in chunk_tasks(work, numbers)),
         )
 
 

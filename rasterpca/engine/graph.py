@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
+from graphlib import TopologicalSorter
+from itertools import chain
 from typing import Any
 from uuid import uuid4
 
@@ -12,9 +15,13 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.blockwise import Blockwise
-from dask.core import flatten, get
+from dask.core import flatten
 from dask.local import get_async
 from dask.optimization import cull
+
+from rasterpca.engine.runs import Receive
+
+CHUNKS_AT_ONCE = 256  # whose tasks are in memory
 
 
 def chunk_work(function: Callable[..., Any], arrays: Sequence[da.Array]) -> da.Array:
@@ -25,16 +32,24 @@ def chunk_work(function: Callable[..., Any], arrays: Sequence[da.Array]) -> da.A
 
 
 def is_chunkwise(work: da.Array) -> bool:
-    """Whether it is only functions of chunks, so that any process can compute any chunk alone."""
-    return all(isinstance(layer, Blockwise) for layer in work.dask.layers.values())
+    """Whether it is only functions of chunks, of which no two share a step.
+
+    Any thread or process can then compute any chunk alone, with no scheduler.
+    """
+    layers = work.dask.layers.values()
+    return all(isinstance(one, Blockwise) and len(one) == work.npartitions for one in layers)
 
 
-def compute_chunks(work: da.Array, numbers: range) -> Iterator[Any]:
-    """The results of some chunks of `chunk_work`, one at a time, in this thread."""
-    places = np.transpose(np.unravel_index(numbers, work.numblocks)).tolist()
-    keys = [(work.name, *place) for place in places]
-    graph = dict(work.dask.cull(set(keys)))  # not fused, which would take longer than it saves
-    return (get(cull(graph, [key])[0], [key])[0].pop() for key in keys)
+def chunk_tasks(work: da.Array, numbers: range) -> Iterator[Callable[[], Any]]:
+    """A function that computes each of these chunks of a `chunk_work` that `is_chunkwise`.
+
+    Fusing the steps, and having dask order them for each chunk, took a twentieth of a run.
+    """
+    for start in range(0, len(numbers), CHUNKS_AT_ONCE):
+        places = np.unravel_index(numbers[start : start + CHUNKS_AT_ONCE], work.numblocks)
+        keys = [(work.name, *place) for place in np.transpose(places).tolist()]
+        graph = dict(work.dask.cull(set(keys)) if len(keys) < work.npartitions else work.dask)
+        yield from (partial(_compute, graph, key) for key in keys)
 
 
 class ChunkGraph:
@@ -56,7 +71,7 @@ class ChunkGraph:
         self,
         submit: Callable[..., Future[Any]],
         in_flight: int,
-        finished: Callable[[int, Any], None],
+        finished: Receive,
     ) -> None:
         """Run in an executor. `finished` gets each chunk's number and result, in this thread."""
         callbacks = [(None, None, None, partial(self.deliver, finished), None)]
@@ -66,7 +81,7 @@ class ChunkGraph:
         """The tasks that these keys need."""
         return cull(self._graph, keys)[0]
 
-    def deliver(self, finished: Callable[[int, Any], None], key: str, box: Any, *_: object) -> None:
+    def deliver(self, finished: Receive, key: str, box: Any, *_: object) -> None:
         if key in self._numbers:
             finished(self._numbers[key], box.pop())
 
@@ -74,6 +89,20 @@ class ChunkGraph:
 def ancestors(array: da.Array) -> list[str]:
     """The names of an array and of all the arrays that it was made from."""
     return list(array.dask.layers)
+
+
+def _compute(graph: dict[Any, Any], key: Any) -> Any:
+    """Run the tasks that `key` needs, and let go of each result after its last use."""
+    needs = cull(graph, [key])[1]
+    uses = Counter(chain(*needs.values()))
+    results: dict[Any, Any] = {}
+    for step in TopologicalSorter(needs).static_order():
+        results[step] = graph[step](results)
+        for used in needs[step]:
+            uses[used] -= 1
+            if not uses[used]:
+                del results[used]
+    return results[key].pop()
 
 
 def _boxed(function: Callable[..., Any], *blocks: Any) -> list[Any]:

@@ -28,7 +28,7 @@ from rasterpca.cube.write import (
     merge_bands,
     write_outputs,
 )
-from rasterpca.engine.budget import Budget
+from rasterpca.engine.budget import Budget, cache_bytes
 from rasterpca.engine.cluster import client_of, connected
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.expand import is_name
@@ -205,7 +205,7 @@ class Job:
         """Of a cluster's workers, only those that write stores are known to share the folder."""
         if client_of(self.resources) and self._writing.format != "zarr":
             return None
-        return Scratch.beside_output(self.stage, self._disk_bytes[1], scenes)
+        return Scratch.within(self.stage, cache_bytes(), self._disk_bytes[1], scenes)
 
     def _usable_resources(self) -> Resources:
         """Pixels that are in memory are not sent to a cluster."""

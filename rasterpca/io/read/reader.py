@@ -42,6 +42,7 @@ class Run:
 
     first: Band
     planes: Planes
+    place: Placement
     position: slice
     scale: Array
     shift: Array
@@ -55,7 +56,7 @@ class Reader:
     ) -> None:
         self.stack, self.chunk = stack, chunk
         self._dtype = stack.dtype
-        self._runs = list(_runs(stack.bands, self._dtype))
+        self._runs = list(_runs(stack))
         self._groups = list(self._grouped_runs())
         self.blocks = BlockReader(self._patterns(), spare_bytes, scratch)
         self.presumed_found: set[tuple[float, str]] = set()
@@ -104,7 +105,7 @@ class Reader:
                 position = slice(group[0].position.start, group[-1].position.stop)
                 out = block[position, *part.within(window)]
                 load = partial(self._decode_all, read, group)
-                _read_placed(self._placement(group[0]), load, part, out)
+                _read_placed(group[0].place, load, part, out)
         if excluded is not None:  # not `blank`, which would compute with what was never read
             np.copyto(block, np.nan, where=excluded)
         self.stack.check_unchanged(FILES_WATCHED)
@@ -115,12 +116,9 @@ class Reader:
             found = ChunkRead(self.blocks).excluded(exclusions, self.stack.grid, window)
         return np.zeros(window.shape, bool) if found is None else found
 
-    def _placement(self, run: Run) -> Placement:
-        return placement(run.first.raster.grid, self.stack.grid, self.stack.resampling)
-
     def _grouped_runs(self) -> Iterator[list[Run]]:
         """Neighbouring runs that are resampled alike make one group, which shares that work."""
-        for place, runs in groupby(self._runs, self._placement):
+        for place, runs in groupby(self._runs, lambda run: run.place):
             if place.keeps_pixels or isinstance(place, Warp):
                 yield from ([run] for run in runs)
             else:
@@ -181,8 +179,8 @@ class Reader:
 
         masks = {}
         for run in self._runs:
-            add(run.planes, [self._placement(run)])
-            masks[run.first.masks, run.first.raster.grid] = self._placement(run)
+            add(run.planes, [run.place])
+            masks[run.first.masks, run.first.raster.grid] = run.place
         own = set(patterns)
         for (flag_sets, grid), place in masks.items():
             for planes in {one for flags in flag_sets for one in flags.planes} - own:
@@ -297,15 +295,16 @@ def _around_the_rest(excluded: Array, window: Window) -> Window:
     return Window(top + rows[0], left + columns[0], top + rows[-1] + 1, left + columns[-1] + 1)
 
 
-def _runs(bands: tuple[Band, ...], dtype: str) -> Iterator[Run]:
-    start = 0
+def _runs(stack: Stack) -> Iterator[Run]:
+    start, dtype = 0, stack.dtype
     for _, group in groupby(
-        bands, lambda band: (band.raster, band.dtype, band.fills, band.masks, band.valid)
+        stack.bands, lambda band: (band.raster, band.dtype, band.fills, band.masks, band.valid)
     ):
         members = list(group)
         yield Run(
             members[0],
             planes_of(members)[0],
+            placement(members[0].raster.grid, stack.grid, stack.resampling),
             slice(start, start + len(members)),
             np.array([band.scale for band in members], dtype)[:, None, None],
             np.array([band.offset / band.scale for band in members], dtype)[:, None, None],

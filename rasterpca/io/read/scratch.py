@@ -17,7 +17,7 @@ from uuid import uuid4
 
 from rasterpca.core.strips import Array
 
-LARGEST_SCRATCH_BYTES = 4 * 2**30
+LEAST_LIMIT_BYTES = 4 * 2**30
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,13 @@ class Scratch:
     _uniform: dict[str, Any] = field(default_factory=dict)  # blocks of pure fill need no file
 
     @classmethod
-    def beside_output(cls, folder: Path, output_bytes: int, scenes: int) -> Scratch:
-        """One scene's share of the space that the output does not need."""
-        room = (shutil.disk_usage(folder).free - output_bytes) // 2
-        return cls(folder, max(0, min(room, LARGEST_SCRATCH_BYTES)) // scenes)
+    def within(cls, folder: Path, cache_bytes: int, reserved: int = 0, scenes: int = 1) -> Scratch:
+        """One scene's share of half the space that is free, less what is `reserved` for output.
+
+        Past 4 GiB it takes only what the file cache holds: a disk can be slower than decoding.
+        """
+        room = (shutil.disk_usage(folder).free - reserved) // 2
+        return cls(folder, max(0, min(room, max(LEAST_LIMIT_BYTES, cache_bytes))) // scenes)
 
     def read(self, name: str, out: Array, offset: int = 0) -> bool:
         """Fill `out` from this byte of the scratch file `name` on. False if there is none."""
@@ -54,7 +57,7 @@ class Scratch:
         With `keep`, what was loaded is saved. Without it, the file is deleted as it is read, which
         frees its pages of the file cache for the output.
         """
-        path, values = self.folder / name, out.ravel("K")
+        values = out.ravel("K")
         if self.read(name, out):
             if not keep:
                 self.delete(name)
@@ -66,6 +69,7 @@ class Scratch:
             self._uniform[name] = values[0]
             return
         with suppress(OSError):  # without the copy, the next pass is only slower
-            draft = self.folder / f"draft-{uuid4().hex}"
-            draft.write_bytes(values.data)
-            draft.replace(path)
+            path = os.path.join(self.folder, name)
+            with open(draft := f"{path}-{uuid4().hex}", "wb") as file:
+                file.write(values.data)
+            os.replace(draft, path)
