@@ -1,10 +1,13 @@
-"""Run docs/recipes.md as it is typed, and draw its pictures: python scripts/recipes.py
+"""The inputs and the pictures of docs/recipes.md.
 
-The sample has one date, so the other dates are simulated from it, with planted answers.
+With a folder's name, it makes that folder and writes the recipes' inputs there. With none, it runs
+the page as it is typed, and redraws docs/pictures. The sample has one date, so the other dates are
+simulated from it, with planted answers.
 """
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import re
 import shlex
@@ -18,7 +21,6 @@ import geopandas
 import numpy as np
 import rasterio
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
-from rasterio.windows import Window
 from scipy.ndimage import gaussian_filter
 
 ROOT = Path(__file__).parent.parent
@@ -36,7 +38,6 @@ def make_inputs() -> None:
         with rasterio.open(path) as band:
             bands.append(band.read(1))
             profile = {"driver": "GTiff", "crs": band.crs, "transform": band.transform}
-            east = band.window_transform(Window(175, 0, 1, 1))
     scene, rng = np.array(bands, "float32"), np.random.default_rng(0)
 
     def save(name: str, pixels: np.ndarray, **changes: object) -> None:
@@ -49,8 +50,6 @@ def make_inputs() -> None:
     later[:, *BURN] *= np.array([1, 0.95, 1.1, 0.5, 1.1, 1.6])[:, None, None]
     save("before.tif", scene)
     save("after.tif", later)
-    save("west.tif", scene[:, :, :175])
-    save("east.tif", scene[:, :, 175:], transform=east)
 
     wavelengths = np.arange(400, 2500, 20)
     centres = [485, 560, 660, 835, 1650, 2220]
@@ -81,8 +80,8 @@ def make_inputs() -> None:
         save(f"cloudy/{month}.tif", np.where(cloud < np.quantile(cloud, 0.7), ndvi, np.nan)[None])
 
 
-def run_page() -> None:
-    page, names = (ROOT / "docs/recipes.md").read_text("utf-8"), {}
+def run_page(name: str = "recipes.md") -> None:
+    page, names = (ROOT / "docs" / name).read_text("utf-8"), {}
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
         if language == "python":
             exec(code, names)
@@ -110,7 +109,7 @@ def draw(name: str, panels: dict[str, Image.Image]) -> None:
     sheet.save(ROOT / "docs/pictures" / f"{name}.jpg", quality=85)
 
 
-def main() -> None:
+def draw_pictures() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         make_inputs()
         run_page()
@@ -153,6 +152,20 @@ def main() -> None:
         }
         for name, panels in pictures.items():
             draw(name, panels)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="a new folder for the inputs")
+    folder = parser.parse_args().folder
+    if folder is None:
+        draw_pictures()
+    elif folder.exists():
+        parser.error(f"{folder} exists. Name a new folder.")
+    else:
+        folder.mkdir(parents=True)
+        with contextlib.chdir(folder):
+            make_inputs()
 
 
 if __name__ == "__main__":

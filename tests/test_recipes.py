@@ -1,7 +1,10 @@
-"""docs/recipes.md, run as it is typed, finds what was planted."""
+"""The recipes and the tutorial, run as they are typed, give what they promise."""
 
 import json
+import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +15,11 @@ from support import ROOT, Expected, opened, read
 
 @pytest.fixture(scope="module")
 def recipes(tmp_path_factory):
-    script, folder = runpy.run_path(ROOT / "scripts/recipes.py"), tmp_path_factory.mktemp("recipes")
+    path, folder = ROOT / "scripts/recipes.py", tmp_path_factory.mktemp("recipes") / "practice"
+    subprocess.run([sys.executable, path, folder], check=True)
+    script = runpy.run_path(path)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        script["make_inputs"]()
         script["run_page"]()
     return script | {"folder": folder}
 
@@ -81,6 +85,10 @@ def test_the_mosaic_equals_the_whole():
     assert_allclose(read("mosaic/pcs.vrt"), Expected(read("before.tif")).scores[:3], atol=1e-4)
 
 
+def test_a_further_scene_gets_the_same_features():
+    assert_allclose(read("more_features/pcs.tif"), read("features/pcs.tif")[..., 175:], atol=1e-5)
+
+
 def test_clusters_lie_on_the_scene():
     with opened("clusters.tif") as clusters, opened("before.tif") as scene:
         assert clusters.transform.almost_equals(scene.transform)
@@ -95,3 +103,24 @@ def test_the_classifier_finds_the_planted_cover():
         assert (cover.dtypes, cover.nodata, cover.crs) == (("uint8",), 255, truth.crs)
         assert cover.transform.almost_equals(truth.transform)
         assert (cover.read() == truth.read()).mean() > 0.95
+
+
+def test_the_tutorial_finds_the_sea(recipes):
+    recipes["run_page"]("tutorial.md")
+    assert sorted(path.name for path in Path("three").glob("*.tif")) == [
+        f"pc{number}.tif" for number in (1, 2, 3)
+    ]
+    sea = first_feature("sea/objects.geojson")
+    assert (round(sea["area"] / 1e6), round(sea["azimuth"])) == (16, 12)
+
+
+@pytest.mark.parametrize(
+    "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
