@@ -6,7 +6,6 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Annotated, Any
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 
@@ -71,7 +70,7 @@ def anomaly_score(options: ScoreOptions) -> Any:
 
 
 def fit_detector(pixels: Pixels, name: DetectorName) -> Detector:
-    """One pass."""
+    """Measure the scene's background, as a rule in one pass."""
     variables = pixels.first.variables
     if name == "rx":
         moments = pixels.reduce(MOMENTS, "Measuring")
@@ -87,18 +86,19 @@ def fit_detector(pixels: Pixels, name: DetectorName) -> Detector:
 
 
 def scores_of(detector: Detector, bands: Bands) -> xr.DataArray:
-    chunks: da.Array = as_chunks(bands.pixels, None, detector.margin)
+    """The lazy anomaly score, as a cube of one band."""
+    chunks = as_chunks(bands.pixels, None, detector.margin)
     return layers_on(bands, each_chunk(partial(_score, detector), chunks, "float32", 1), ["score"])
 
 
 def _coverage(chunk: Chunk) -> Array:
     values = chunk.own_values
-    return (
-        coverage_of(values) if np.isnan(values.min()) else np.full(len(values) + 2, values[0].size)
-    )
+    if np.isnan(values.min()):
+        return coverage_of(values)
+    return np.full(len(values) + 2, values[0].size)  # the same counts, found faster
 
 
-COVERAGE = Reduction(_coverage, operator.add)
+COVERAGE = Reduction(_coverage, operator.add)  # `coverage_of` a whole scene
 
 
 def _score(detector: Detector, chunk: Chunk) -> Array:

@@ -23,7 +23,10 @@ from rasterpca.options import Reading
 
 
 def noise_moments(noise: Any, pixels: Pixels) -> Moments:
-    """`noise` is a path, a cube or a table. Only declared fill is left out: 0 is a value here."""
+    """The moments of a dark frame, with its bands in the order and the units of the `pixels`.
+
+    `noise` is a path, a cube or a table. Only declared nodata is left out: 0 is a value here.
+    """
     label, bands = "--noise", pixels.first
     if isinstance(noise, str | os.PathLike):
         label = f"--noise {shown(os.fspath(noise))}"
@@ -45,7 +48,7 @@ def noise_moments(noise: Any, pixels: Pixels) -> Moments:
 
 
 def check_noisy(noise: Moments, bands: Moments, sources: list[str]) -> None:
-    """A band that varies and has no noise would become the first component."""
+    """Refuse a band that varies and has no noise: it would become the first component."""
     if (is_dead := (noise.scatter.diagonal() == 0) & (bands.scatter.diagonal() > 0)).any():
         raise InputError(
             f"--noise is constant where the input has {sources[int(is_dead.argmax())]}. Leave that "

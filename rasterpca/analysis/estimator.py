@@ -17,7 +17,7 @@ from rasterpca.analysis.tables import SAMPLE, is_table, table_as_cube
 from rasterpca.analysis.weights import is_weighted, with_weights
 from rasterpca.core.fill.values import Fill
 from rasterpca.core.methods import method_named
-from rasterpca.core.model import Model, component_names
+from rasterpca.core.model import Model, check_analysis, component_names
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.cube.bands import NODATA_GIVEN, Bands, Labels, band_labels
@@ -113,11 +113,8 @@ class PCA(Analysis, Transformer):
         self, X: "Data | DataFrame", y: object = None, **resources: Unpack[ResourceKeywords]
     ) -> Self:
         """Like `fit`, but add a scene, on any grid, to all the pixels so far."""
-        analysis, earlier, bands = (
-            self._analysis(X),
-            self._statistics,
-            self._bands(X, self._statistics),
-        )
+        analysis, earlier = self._analysis(X), self._statistics
+        bands = self._bands(X, earlier)
         if earlier and earlier.noise_variance is not None:
             raise ModelError(
                 "This model was written by denoise, whose noise estimate cannot be continued. "
@@ -135,6 +132,7 @@ class PCA(Analysis, Transformer):
             )
         if earlier:
             earlier.order_of(bands.variables)  # refuse other bands before reading them
+        check_analysis(bands.sources, analysis)
         with connected(Resources.parse(**resources)) as connection:
             pixels = with_weights(self._pixels(X, bands, connection), analysis)
             statistics, model = first_pass(pixels, analysis), None
@@ -190,14 +188,11 @@ class PCA(Analysis, Transformer):
     def inverse_transform(self, X: Cube, *, dtype: str | None = None) -> Cube:
         """Turn scores back into bands, in their own units. Components left out count as zero."""
         model, scores = self.model, table_as_cube(X) if is_table(X) else X
-        if (
-            isinstance(scores, xr.DataArray)
-            and scores.coords.get("component", np.ones(1)).ndim == 0
-        ):
-            scores = scores.expand_dims("component")
-        given = Bands.of(
-            scores, "component" if "component" in getattr(scores, "dims", ()) else None
-        )
+        if isinstance(scores, xr.DataArray) and "component" in scores.coords:
+            is_one_selected = scores["component"].ndim == 0
+            scores = scores.expand_dims("component") if is_one_selected else scores
+        dim = "component" if "component" in getattr(scores, "dims", ()) else None
+        given = Bands.of(scores, dim)
         labels = self._labels or band_labels(self.dim or "band", model.statistics.variables)
         return _like(X, bands_from_scores(model, given, dtype or model.statistics.dtype, labels))
 
@@ -209,10 +204,8 @@ class PCA(Analysis, Transformer):
     ) -> xr.DataArray: ...
     def reconstruct(self, X: Any, k: Components = None, *, dtype: str | None = None) -> Any:
         """Rebuild bands from their top `k` components: by default, those that the model keeps."""
-        projection, kept = (
-            self._projection(X),
-            self.n_components_ if k is None else self.model.count(k),
-        )
+        projection = self._projection(X)
+        kept = self.n_components_ if k is None else self.model.count(k)
         return _like(X, projection.rebuilt(kept, dtype or projection.bands.dtype))
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
@@ -309,7 +302,7 @@ class PCA(Analysis, Transformer):
         return Bands.of(cube, fills=fills)
 
     def _analysis(self, data: Any) -> Analysis:
-        """A table's columns are taken as they are, as scikit-learn takes them."""
+        """The settings for a fit. As in scikit-learn, a table's columns get no check of units."""
         analysis = Analysis.of(self)
         if hasattr(self.weights, "iloc") and hasattr(data, "iloc") and self.weights.index.is_unique:
             analysis.weights = self.weights.reindex(data.index)  # a Series goes by its index
@@ -325,7 +318,7 @@ class PCA(Analysis, Transformer):
         return Pixels([scene], resources)
 
     def _projection(self, data: Any, resources: Resources | None = None) -> Projection:
-        """Results stay lazy, so the fill that they leave out is that which the fit found."""
+        """Results are lazy and cannot search for fill, so they leave out what the fit found."""
         statistics, bands = self.model.statistics, self._bands(data, self._statistics)
         if statistics.fill and self.nodata is None and not bands.labelled.attrs.get(NODATA_GIVEN):
             places = np.argsort(statistics.order_of(bands.variables)).tolist()
@@ -364,5 +357,5 @@ def load_model(path: PathLike) -> PCA:
 
 
 def _like(given: Any, result: Any) -> Any:
-    """A table, if one was given."""
+    """The result as an array of samples by columns if a table was `given`, else as it is."""
     return result.transpose(SAMPLE, ...).data if is_table(given) else result

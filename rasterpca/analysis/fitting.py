@@ -12,7 +12,7 @@ import numpy as np
 
 from rasterpca.analysis.dark_frame import check_noisy, noise_moments
 from rasterpca.analysis.gaps import GAP_STATISTICS, extra_moments, fit_gaps, with_gaps_filled_by
-from rasterpca.analysis.sampling import draw, enlarged, sampling_for
+from rasterpca.analysis.sampling import enlarged, sample_of, sampling_for
 from rasterpca.analysis.weights import WeightedPixels, weighted, with_weights
 from rasterpca.core.methods import method_named
 from rasterpca.core.model import Model, check_analysis, check_finite, check_units
@@ -52,13 +52,14 @@ def measure(pixels: Pixels, analysis: Analysis) -> Statistics:
     )
     _check_enough(statistics, pixels)
     if statistics.sample is not None:
-        sample = enlarged(statistics.sample, pixels, *_sampling(pixels, analysis))
+        sampling = _sampling(pixels, analysis)
+        sample = enlarged(statistics.sample, pixels, sampling, _sample_size(pixels))
         statistics = replace(statistics, sample=sample)
     return fit_gaps(statistics, pixels)
 
 
 def measure_for(model: Model, pixels: Pixels) -> Statistics:
-    """The statistics of other pixels than a model's own, with any gaps as it would fill them."""
+    """The statistics of the pixels that a saved model is applied to, with gaps filled by it."""
     statistics = first_pass(pixels, Analysis(fill_gaps=model.analysis.fill_gaps))
     if not (statistics.gaps and statistics.gaps.pixels):
         _check_enough(statistics, pixels)
@@ -68,18 +69,19 @@ def measure_for(model: Model, pixels: Pixels) -> Statistics:
 
 def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
     """The moments of the bands and those that the method asks for, pooled over the scenes."""
-    check_analysis(pixels.first.sources, analysis)
     method = method_named(analysis.method)
     given = {} if analysis.noise is None else {"noise": noise_moments(analysis.noise, pixels)}
     extra = {name: make for name, make in method.extra.items() if name not in given}
-    sampling = _sampling(pixels, analysis)[0] if method.needs_sample else None
+    sampling = _sampling(pixels, analysis) if method.needs_sample else None
     parts: list[Reduction[Any]] = [Reduction(_counted, _merge_counted)]
     if analysis.fill_gaps:
         parts.append(GAP_STATISTICS)
     basic = together(parts)
 
     def statistics_of(scene: Scene, found: list[Any]) -> Statistics:
-        ((moments, coverage), *gaps), (encoding, dropped) = found[0], scene.stored_as
+        """`found` are the results of `basic`, of each extra reduction, and of any sampling."""
+        (moments, coverage), *gaps = found[0]
+        encoding, dropped = scene.stored_as
         return Statistics(
             scene.bands.variables,
             scene.bands.dtype,
@@ -109,7 +111,7 @@ def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
 
 
 def too_few_pixels(pixels: Pixels) -> InputError:
-    """Find what to blame when under two pixels can be fitted. Takes another pass."""
+    """The error for a fit with fewer than two pixels. It takes a pass to find the cause."""
     counts = Reduction(_count_gaps, operator.add)
     valid, lacking_alone, whole = pixels.reduce(counts, "Looking for the cause")
     labels = pixels.first.sources
@@ -133,20 +135,23 @@ def too_few_pixels(pixels: Pixels) -> InputError:
     )
 
 
-def _sampling(pixels: Pixels, analysis: Analysis) -> tuple[Sampling, int]:
-    """How to sample for an iterated fit, and the pixels that it should give."""
-    wanted = min(SAMPLE_VALUES // len(pixels.first.pixels), SAMPLE_PIXELS)
-    return sampling_for(pixels, wanted, allows_gaps=analysis.fill_gaps), wanted
+def _sample_size(pixels: Pixels) -> int:
+    """How many pixels an iterated fit, such as ICA or a robust one, runs on."""
+    return min(SAMPLE_VALUES // len(pixels.first.pixels), SAMPLE_PIXELS)
+
+
+def _sampling(pixels: Pixels, analysis: Analysis) -> Sampling:
+    return sampling_for(pixels, _sample_size(pixels), allows_gaps=analysis.fill_gaps)
 
 
 def _without_outliers(pixels: Pixels, analysis: Analysis) -> tuple[Pixels, float]:
-    """The pixels with no weight for outliers, and the share of those in a sample.
+    """The pixels with a weight of 0 for outliers, and the share of outliers in a sample.
 
-    It takes a pass. Pixels with gaps are judged as a plain fit fills them, which takes another.
+    It takes a pass. With --fill-gaps it takes another, for a plain fit that fills each pixel
+    before it is judged.
     """
-    sampling, wanted = _sampling(pixels, analysis)
-    sample = enlarged(draw(pixels, sampling), pixels, sampling, wanted)
-    if len(sample) <= len(sample.values):  # no pixel can then be told to lie outside the rest
+    sample = sample_of(pixels, _sample_size(pixels), allows_gaps=analysis.fill_gaps)
+    if len(sample) <= len(sample.values):  # with no more pixels than bands, none stands out
         return pixels, 0
     check_finite(pixels.first.variables, sample.largest_squares)
     # Filled pixels lie closer to the fit than any real one, so they cannot show what is usual.

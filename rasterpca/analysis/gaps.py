@@ -26,10 +26,11 @@ from rasterpca.io.geo.coordinates import spatial_dims
 GAP_STATISTICS = Reduction(
     GapStatistics.of_chunk, GapStatistics.merge, finish=GapStatistics.finished
 )
-# Two bands have a difference together in some share of the pixels. Under these shares, the noise
-# needs this many such pixels for each band: as measured on planted scenes, for an error near 10 %.
+# MNF and MAF need pairs of neighbours that both have the same two bands. If under these shares of
+# the pairs do, each band needs this many of them. On planted scenes, the error is then near 10 %.
 SCARCE, PAIRS_IF_SCARCE = 0.25, 25
 VERY_SCARCE, PAIRS_IF_VERY_SCARCE = 0.055, 100
+HEAVY_BANDS = 64
 
 
 def fit_gaps(statistics: Statistics, pixels: Pixels | None) -> Statistics:
@@ -58,9 +59,10 @@ def fit_gaps(statistics: Statistics, pixels: Pixels | None) -> Statistics:
 
 
 def with_gaps_filled_by(model: Model, statistics: Statistics) -> Statistics:
-    """The same for other pixels than a model's own, with their gaps as it would fill them.
+    """As `fit_gaps`, but for pixels that a saved model is applied to and fills.
 
-    The result's `gap_fit` also tells how that is done: as in the model, if it has met gaps.
+    The result's `gap_fit` also says how to fill. That is the model's own way if its fit had gaps,
+    and is otherwise measured on these pixels.
     """
     gaps, fit = statistics.gaps, model.statistics.gap_fit
     assert gaps
@@ -105,7 +107,7 @@ def filled(bands: Bands, filler: Filler) -> Bands:
 
 
 def filled_chunks(bands: Bands, filler: Filler, margin: Margin) -> da.Array:
-    """`Chunk` objects that are filled out to this `margin`, and do not use clouds."""
+    """`Chunk` objects with their gaps filled, in the `margin` too. Clouds are not in `use`."""
     reach = 3 * filler.spreading.cell - 1 if filler.spreading else 0
     wider = margin[0] + reach, margin[1] + reach
     chunks = as_chunks(bands.pixels, bands.mask(CLOUD), wider, inverted=True)
@@ -113,13 +115,24 @@ def filled_chunks(bands: Bands, filler: Filler, margin: Margin) -> da.Array:
 
 
 def sharing_reads(bands: Bands, margin: Margin) -> Bands:
-    """The same bands, cut from the chunks that are read with this margin and not read again."""
+    """The same bands, taken from the chunks that have this margin, so that they are read once."""
     chunks = as_chunks(bands.pixels, None, margin)
     return replace(bands, pixels=each_chunk(attrgetter("own_values"), chunks, bands.pixels.dtype))
 
 
+def filling_weight(bands: int) -> int:
+    """How many times the usual memory to allow a chunk whose gaps are filled.
+
+    Filling holds copies of a chunk, and with many bands even the smallest usual chunk is large.
+    """
+    return 2 if bands > HEAVY_BANDS else 1
+
+
 def margin_for(bands: Bands, filler: Filler) -> Margin:
-    """Two of the coarsest cells, and most of a third if the chunks cut through cells."""
+    """The margin that chunks need for their gaps to be filled from neighbouring pixels.
+
+    It is two of the coarsest cells of `Spreading`, and most of a third if chunks cut through cells.
+    """
     if not (filler.spreading and _are_images(bands)):
         return NO_MARGIN
     cell = filler.spreading.cell

@@ -16,7 +16,7 @@ from rasterpca.errors import ModelError
 from rasterpca.io.read.source import MODEL_TAG
 from rasterpca.options import Resources
 
-MEAN_FIELD = "mean_field"  # the coordinate of scores that lack that component
+MEAN_FIELD = "mean_field"  # the coordinate in which EOF scores carry each pixel's mean
 
 
 class Projection:
@@ -56,7 +56,7 @@ class Projection:
 
 
 def bands_from_scores(model: Model, scores: Bands, dtype: str, labels: Labels | None = None) -> Any:
-    """Components that are left out count as zero, but a mean field must be given."""
+    """Invert scores. Missing components count as zero, but EOFs need their mean field."""
     numbers = scores.named_components or range(1, len(scores.variables) + 1)
     attributes = scores.labelled.attrs
     made_by = attributes.get(MODEL_ID, attributes.get(MODEL_TAG))

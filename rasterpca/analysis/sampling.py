@@ -12,12 +12,12 @@ MOST_GROWTH = 64  # of the share, from one pass to the next
 
 
 def sampling_for(pixels: Pixels, wanted: int, side: int = 1, allows_gaps: bool = False) -> Sampling:
-    """That which gives about the `wanted` number of pixels, if all are valid."""
+    """The sampling that gives about the `wanted` number of pixels, if all are valid."""
     return Sampling(min(1, wanted / sum(map(_area, pixels.scenes))), side, allows_gaps)
 
 
 def draw(pixels: Pixels, sampling: Sampling) -> Sample:
-    """One pass."""
+    """Sample all scenes, in one pass."""
 
     def reduction_for(scene: Scene) -> Reduction[Sample]:
         return sampling.reduction(scene.bands.pixels.shape[1:])
@@ -26,7 +26,7 @@ def draw(pixels: Pixels, sampling: Sampling) -> Sample:
 
 
 def enlarged(sample: Sample, pixels: Pixels, sampling: Sampling, wanted: int) -> Sample:
-    """Where few pixels are valid, further passes draw a larger share of them."""
+    """The sample or, if nodata has left it far smaller than `wanted`, one from further passes."""
     while len(sample) < wanted / 8 and sampling.share < 1:
         growth = min(wanted / max(len(sample), 1), MOST_GROWTH)
         sampling = replace(sampling, share=min(1, sampling.share * growth))

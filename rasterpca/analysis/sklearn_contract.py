@@ -1,4 +1,4 @@
-"""What scikit-learn expects of a transformer. It is imported only when it is the caller."""
+"""What scikit-learn expects of a transformer. We import it only when it calls us."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tables of samples by bands, as scikit-learn has them. Its checks look for the words used here."""
+"""Tables of samples by bands, as in scikit-learn, whose checks look for these errors' wording."""
 
 from __future__ import annotations
 
@@ -35,9 +35,8 @@ def table_as_cube(table: Any, least_samples: int = 1) -> xr.DataArray:
         raise TableError(
             f"Expected samples by bands, not the shape {values.shape}. Reshape your data."
         )
-    for count, least, noun in zip(
-        values.shape, (least_samples, 1), (SAMPLE, "feature"), strict=True
-    ):
+    samples, features = values.shape
+    for count, least, noun in ((samples, least_samples, SAMPLE), (features, 1, "feature")):
         if count < least:
             raise TableError(
                 f"Found {count} {noun}(s) (shape={values.shape}) while a minimum of {least} is "

@@ -30,14 +30,14 @@ from rasterpca.options import MIB, Analysis, Reading
 Weigher = Callable[[Chunk], Array]  # the weight of each pixel of a chunk, margin included
 
 ROUNDING = 1e-6  # the cosine of 90 degrees is a little under 0 in float32
-CACHE_BYTES = 24 * MIB  # of a raster of weights
+CACHE_BYTES = 24 * MIB  # for the decoded blocks of a raster of weights
 
 
 @dataclass(frozen=True)
 class WeightedPixels(Pixels):
-    """Pixels whose passes find each one's weight in `Chunk.use`.
+    """Pixels with weights, which each pass hands to its reduction in `Chunk.use`.
 
-    Each of the `weighers` makes a `Weigher` for a scene's bands, or None if they weigh the same.
+    Each of the `weighers` makes a `Weigher` for a scene's bands, or None for equal weights.
     """
 
     weighers: Sequence[Callable[[Bands], Weigher | None]] = ()
@@ -89,6 +89,7 @@ def _of_weighted(of: Callable[[Chunk], T], weighers: list[Weigher], chunk: Chunk
 
 
 def _by_area(is_asked: bool, bands: Bands) -> Weigher | None:
+    """Pixels with no place on Earth weigh the same, unless weighing by area `is_asked` for."""
     array = bands.labelled
     if array.ndim > 2:
         try:
@@ -108,6 +109,7 @@ def _by_area(is_asked: bool, bands: Bands) -> Weigher | None:
 
 
 def _cells_between(latitude: xr.DataArray, longitude: xr.DataArray) -> Array:
+    """The relative areas of the cells of a grid whose coordinates are unevenly spaced."""
     heights = np.cos(np.radians(latitude.values)).clip(0) * abs(np.gradient(latitude.values))
     return np.outer(heights, abs(np.gradient(np.unwrap(longitude.values, period=360))))
 
@@ -158,7 +160,7 @@ def _by_array(weights: Any, bands: Bands) -> Weigher:
 
 
 def _aligned(weights: xr.DataArray, cube: xr.DataArray) -> xr.DataArray:
-    """By their coordinates, which may differ by rounding."""
+    """The weights at the cube's coordinates, from which theirs may differ by rounding."""
     for dim in weights.indexes.keys() & cube.indexes.keys():
         own = cube[dim].values
         is_near = own.dtype.kind == "f" and len(own) > 1
@@ -180,7 +182,7 @@ def _sliced_weights(values: Array, chunk: Chunk) -> Array:
 
 
 def _checked(weights: Array, label: str) -> Array:
-    """Nodata weighs nothing."""
+    """The weights with 0 for nodata. Negative and infinite ones are refused."""
     if (is_bad := (weights < -ROUNDING) | np.isinf(weights)).any():
         raise InputError(f"{label} holds {weights[is_bad][0]:g}. Give weights of 0 or more.")
     return np.fmax(weights, 0)

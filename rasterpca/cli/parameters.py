@@ -16,7 +16,7 @@ QUIET = Option("Print nothing but errors.", flags="-q --quiet", title="Printing"
 
 
 def parameters_of(options: type[Options]) -> list[inspect.Parameter]:
-    """What is not typed is None."""
+    """The signature that typer reads a command's flags from. A flag that is not typed is None."""
     declared = options.declared() | {"as_json": AS_JSON}
     if "output" in declared:
         declared["quiet"] = QUIET

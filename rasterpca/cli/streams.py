@@ -36,7 +36,7 @@ class _Forgiving(io.RawIOBase):
 
 @contextmanager
 def guarded_streams() -> Iterator[None]:
-    """A job ends as it would have, and then fails if its output could not be printed."""
+    """Let a job finish even if its output cannot be printed, and only then exit with an error."""
     _occupy_closed_descriptors()
     output = _Forgiving(1)
     with (
@@ -58,7 +58,7 @@ def guarded_streams() -> Iterator[None]:
 
 
 def _occupy_closed_descriptors() -> None:
-    """Or the next file that we open would get one, and with it libtiff's messages."""
+    """Fill closed standard descriptors, or a file of ours would get libtiff's messages."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(descriptor)

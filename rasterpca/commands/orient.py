@@ -79,10 +79,8 @@ def orient(options: OrientOptions) -> "Result":
         pixels, notes = job.open(stacks, reads_twice=True, weight=COPIES), []
         if is_colour:
             grey = three_dimensional(pixels.first.labelled.mean("band", skipna=False))
-            pixels, notes = (
-                replace(pixels, scenes=[Scene(grey)]),
-                ["The three colours are averaged."],
-            )
+            pixels = replace(pixels, scenes=[Scene(grey)])
+            notes.append("The three colours are averaged.")
             if segmentation.threshold is None:
                 segmentation.threshold = "otsu"
         palette = str(bands[0].raster) if bands[0].raster.has_palette else ""

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from rasterpca.jobs.result import Result
 
 MOSAIC = "pcs.vrt"
-HEAVY_BANDS = 64
 APPLIED = "The model was applied, not fitted: the statistics are those of its own fit."
 
 
@@ -74,7 +73,7 @@ def run(options: RunOptions) -> "Result":
     3
     """
     from rasterpca.analysis.fitting import fit_model, measure_for
-    from rasterpca.analysis.gaps import filling_as, margin_for, sharing_reads
+    from rasterpca.analysis.gaps import filling_as, filling_weight, margin_for, sharing_reads
     from rasterpca.analysis.projection import Projection
     from rasterpca.core.methods import method_named
     from rasterpca.core.model import check_analysis
@@ -128,11 +127,11 @@ def run(options: RunOptions) -> "Result":
     with job.running():
         # A saved model needs no first pass, except to report how well it rebuilds or fills.
         measures = not saved or options.reconstruct or analysis.fill_gaps
-        # With many bands even the smallest usual chunk is large, and filling holds copies of it.
-        weight = 2 if analysis.fill_gaps and len(first_of(stacks).bands) > HEAVY_BANDS else 1
+        weight = filling_weight(len(first_of(stacks).bands)) if analysis.fill_gaps else 1
         matched = matched_scenes(stacks, analysis.fill_gaps, saved)
         pixels = job.open(matched, reads_twice=measures, weight=weight)
-        model, statistics = saved or fit_model(pixels, analysis), None
+        model = saved or fit_model(pixels, analysis)
+        statistics = None  # of this input, which differ from a saved model's own
         if not saved:
             statistics = model.statistics
         elif measures:
@@ -153,12 +152,13 @@ def run(options: RunOptions) -> "Result":
 
 
 def _with_settings(model: "Model", options: RunOptions) -> "Model":
-    """The components kept, their scaling and signs, and filling gaps can change with no new fit."""
+    """The model with this run's -k, --scaling, --flip and --fill-gaps. Others need a new fit."""
     fitted = model.analysis
     if "method" in options.given and options.method != fitted.method:
         raise OptionError(f"--method cannot change a model that is {fitted.method}.")
     for name in sorted(options.given & {"rotate", "weights", "noise", "robust"}):
-        if getattr(options, name) is not None and getattr(options, name) is not False:
+        value = getattr(options, name)
+        if value is not None and value is not False:
             raise OptionError(f"--{name} needs a new fit, and --model makes none. Leave one out.")
     is_changed = options.standardize not in (None, fitted.standardize)
     if is_changed and not model.method.is_unit_free:

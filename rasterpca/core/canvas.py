@@ -86,6 +86,24 @@ class Canvas:
         return layers
 
 
+def picking(bands: Sequence[int]) -> Callable[[Array, Array], Array]:
+    """The `layers` for `Spots.reduction` that keep some bands as they are."""
+    return partial(_some_bands, list(bands))
+
+
+def _some_bands(bands: list[int], values: Array, _: Array) -> Array:
+    return values[bands]
+
+
+def crop_around(centre: Sequence[int], side: int, whole: Sequence[int]) -> tuple[int, ...]:
+    """A square (top, left, bottom, right) around a (row, column), moved and cut to fit `whole`."""
+    top, left = (
+        max(start, min(middle - side // 2, stop - side))
+        for middle, start, stop in zip(centre, whole[:2], whole[2:], strict=True)
+    )
+    return top, left, min(top + side, whole[2]), min(left + side, whole[3])
+
+
 def _picked(start: float, stop: float, first: float, last: float) -> tuple[int, Array]:
     """Map the raster pixels `start`..`stop` onto the canvas span `first`..`last`.
 

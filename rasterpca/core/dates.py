@@ -17,7 +17,7 @@ DATES = {
 
 
 def date_in(name: str, *, needs_day: bool = False) -> date | None:
-    """A month stands for its first day, unless it `needs_day`."""
+    """The date in a name, if any. Unless it `needs_day`, a month stands for its first day."""
     for pattern, reading in DATES.items():
         if needs_day and reading == "%Y%m":
             continue

@@ -8,7 +8,7 @@ import numpy as np
 
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.blas import one_blas_thread
-from rasterpca.core.eigen import SINGULAR, principal_axes
+from rasterpca.core.eigen import SINGULAR, correlation_of, principal_axes
 from rasterpca.core.moments import Moments
 from rasterpca.core.sampling import thinned
 from rasterpca.core.strips import Array, as_pixels, centre_into, strip_buffer, strips
@@ -23,14 +23,14 @@ def whitening(moments: Moments, least_variance: float = SINGULAR) -> AffineMap:
     No direction counts as having under `least_variance` of a band's variance, so constant and
     copied bands add nothing to a distance.
     """
-    unit = np.where(moments.std > 0, moments.std, 1)
-    variances, axes = principal_axes(moments.covariance / np.outer(unit, unit))
+    correlation, unit = correlation_of(moments)
+    variances, axes = principal_axes(correlation)
     matrix = axes / np.sqrt(variances.clip(least_variance))[:, None] / unit
     return AffineMap(matrix, moments.mean, np.zeros(len(matrix)))
 
 
 def squared_lengths(vectors: Array) -> Array:
-    """Along the first axis. The sum runs in order, so its bits do not depend on the shape."""
+    """The sum of squares along the first axis, in order, so that no shape changes its rounding."""
     with np.errstate(over="ignore"):
         total = np.square(vectors[0])
         for row in vectors[1:]:
@@ -39,7 +39,7 @@ def squared_lengths(vectors: Array) -> Array:
 
 
 def are_ordinary(pixels: Array) -> Array:
-    """False of the stray pixels that would swamp any sum, such as one of -3.4e38, and of NaN."""
+    """A mask of (band, pixel) values: false for NaN, and for strays such as -3.4e38."""
     some = thinned(pixels, 5_000)
     some = some[:, np.isfinite(some).all(axis=0)]
     low, high = np.quantile(some, (0.01, 0.99), axis=1) if some.size else np.zeros((2, len(pixels)))
@@ -51,9 +51,10 @@ def are_ordinary(pixels: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Subspace:
-    """A pixel's leading principal components, and the length of what they leave of it.
+    """Reduces many bands to their leading principal components and the length of the remainder.
 
-    Few bands are only centred and scaled. `axes` are orthonormal rows, for bands divided by `unit`.
+    If the bands are few, they are only centred and scaled. `axes` are orthonormal rows, which
+    apply to the bands divided by `unit`.
     """
 
     mean: Array
@@ -71,7 +72,7 @@ class Subspace:
         return cls(moments.mean, unit, axes[:components])
 
     def coordinates(self, block: Array) -> Array:
-        """Of a (band, ...) block, as float32. A pixel that lacks a band comes out NaN."""
+        """The float32 coordinates of a (band, ...) block. A pixel that lacks a band is NaN."""
         pixels, count = as_pixels(block), len(self.axes)
         result = np.empty((min(count + 1, len(pixels)), pixels.shape[1]), np.float32)
         buffer, matrix = strip_buffer(pixels, len(pixels)), self.axes / self.unit

@@ -24,6 +24,12 @@ def principal_axes(matrix: Array) -> tuple[Array, Array]:
     return np.where(values > rounding, values, 0.0), with_fixed_signs(vectors)
 
 
+def correlation_of(moments: Moments) -> tuple[Array, Array]:
+    """The correlation matrix, and each band's divisor: its standard deviation, or 1 if constant."""
+    divisor = np.where(moments.std > 0, moments.std, 1)
+    return moments.covariance / np.outer(divisor, divisor), divisor
+
+
 def noise_axes(bands: Moments, noise: Array) -> tuple[Array, Array]:
     """Solve the generalised eigenproblem C v = l N v, with v' N v = 1.
 
@@ -32,8 +38,9 @@ def noise_axes(bands: Moments, noise: Array) -> tuple[Array, Array]:
     which the bands do not vary come last, with l = 0, so that the matrix of vectors always has an
     inverse.
     """
-    unit = np.where(bands.std > 0, bands.std, 1)
-    variances, axes = principal_axes(bands.covariance / np.outer(unit, unit))
+    correlation, unit = correlation_of(bands)
+    variances, axes = principal_axes(correlation)
+    del correlation
     axes /= unit
     # A view, changed in place: with 2,048 bands each copy is 32 MiB.
     whitening = axes[: np.count_nonzero(variances > SINGULAR)]

@@ -1,4 +1,7 @@
-"""A fork copies every lock as it is, GDAL's too, but not the threads that would release them."""
+"""Delays a fork until no thread is at work here.
+
+A fork copies every lock as it is, GDAL's too, but not the threads that would release them.
+"""
 
 # These take locks of their own before a fork. Loading them first makes our wait come before that.
 import concurrent.futures.thread  # noqa: F401

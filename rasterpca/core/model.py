@@ -26,7 +26,9 @@ from rasterpca.options import Analysis
 from rasterpca.options.parsing import parse_components
 
 MAX_BANDS = 2048
-DROWNING = 30  # times the median standard deviation of the other bands. Real images stay under 15
+# A band with this many times the others' median standard deviation is taken to be in another unit.
+# Real images stay under 15.
+DROWNING = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +80,14 @@ class Model:
 
     @cached_property
     def id(self) -> str:
-        """The same for models whose scores mean the same, however many they keep."""
+        """A hash that two models share if their scores mean the same, however many they keep."""
         digest = sha256(f"{bool(self.analysis.standardize)} {self.analysis.scaling}".encode())
         for numbers in (self.moments.mean, self.eigenvalues, self.eigenvectors):
             digest.update(np.ascontiguousarray(numbers, "<f8").data)
         return digest.hexdigest()[:16]
 
     def check_scores(self, components: Sequence[int], model_id: str | None, label: str) -> None:
-        """Scores that have lost their model's ID, as edited ones may, are taken on trust."""
+        """Refuse scores that are not this model's. Those with no ID, as after editing, pass."""
         if model_id not in (None, self.id):
             raise ModelError(
                 f"The scores ({label}) were made by model {model_id}, and this is model {self.id}. "
@@ -144,7 +146,7 @@ class Model:
     def score_dtype(self) -> str:
         """float32, unless the kept components' scores would overflow or vanish in it."""
         deviations = (np.sqrt(self.eigenvalues) * self._score_scale)[: self.n_components]
-        return "float32" if fit_float32(deviations) else "float64"
+        return "float32" if fits_float32(deviations) else "float64"
 
     def projection(self, k: int) -> AffineMap:
         """Bands to the scores of the first k components."""
@@ -169,7 +171,7 @@ class Model:
         return AffineMap(matrix, np.zeros(len(rows)), self.analysed.mean)
 
     def reconstruction(self, k: int, order: list[int] | None = None) -> AffineMap:
-        """Bands to bands, through the first k components. Our band i is their `order[i]`."""
+        """Bands to bands, through the first k components. Band i is `order[i]` in the input."""
         scaled = self.analysis.scaling != "none"
         model = replace(self, analysis=replace(self.analysis, scaling="none")) if scaled else self
         order = order or list(range(len(self.names)))
@@ -226,8 +228,11 @@ def check_analysis(bands: Sequence[object], analysis: Analysis) -> None:
         "--noise": analysis.noise is not None and "noise" not in method.extra,
         "--standardize": analysis.standardize and method.has_mean_field,
     }
-    for flag in filter(unsuited.get, unsuited):
-        raise OptionError(f"{flag} does not apply to --method {analysis.method}. Leave one out.")
+    for flag, is_unsuited in unsuited.items():
+        if is_unsuited:
+            raise OptionError(
+                f"{flag} does not apply to --method {analysis.method}. Leave one out."
+            )
 
 
 def _check_flips(components: Sequence[int], bands: int) -> None:
@@ -238,7 +243,7 @@ def _check_flips(components: Sequence[int], bands: int) -> None:
 def check_units(
     variables: Sequence[Variable], analysis: Analysis, std: Array | None = None
 ) -> None:
-    """A covariance of kelvin and reflectance would only say which has the larger numbers.
+    """Refuse bands in different units, whose PCA would only show which has the larger numbers.
 
     Units differ if the metadata says so, or if a band's standard deviation dwarfs the others'.
     """
@@ -249,7 +254,7 @@ def check_units(
         units = ", ".join(f"{name} is in {unit}" for unit, name in first_in.items() if unit)
         raise InputError(f"The bands' units differ: {units}. Add --standardize, or use --bands.")
     names = np.array([one.name for one in variables])
-    # Components are meant to differ in size, and a constant band has no say.
+    # Bands that are themselves components differ in size by design. Constant ones do not count.
     if std is None or np.count_nonzero(std) < 2 or all(re.match(r"(?i)pc\d", n) for n in names):
         return
     usual = np.median(np.sort(std[std > 0])[:-1])
@@ -262,6 +267,7 @@ def check_units(
 
 
 def check_finite(variables: Sequence[Variable], squares: Array) -> None:
+    """Refuse a band whose sum of `squares` has overflowed."""
     if not np.isfinite(squares).all():
         raise InputError(
             f"Band {variables[int(np.isfinite(squares).argmin())].name} holds values too large to "
@@ -281,7 +287,7 @@ def checked_components(components: float | str | None, bands: int) -> int | floa
     return wanted
 
 
-def fit_float32(sizes: Array) -> bool:
+def fits_float32(sizes: Array) -> bool:
     """Whether float32 holds values of about these sizes, with room for outliers and digits."""
     return bool(((sizes == 0) | ((sizes > 1e-30) & (sizes < 1e32))).all())
 

@@ -29,7 +29,7 @@ Step = tuple[int, int]  # down and across, in a band's stored pixels
 def half_differences(
     step: Step, spacings: Sequence[Spacing], moments: Reduction[Moments]
 ) -> Reduction[Moments]:
-    """The `moments` of (pixel - neighbour) / sqrt(2), as a difference has the noise of two pixels.
+    """The `moments` of (pixel - neighbour) / sqrt(2), which has the noise of one pixel.
 
     The neighbour in an upsampled band is one stored pixel away.
     """
@@ -80,6 +80,7 @@ def singular_notes(model: Model) -> list[str]:
 
 
 def _of_differences(step: Step, lags: list[int], of: Callable[[Chunk], Any], chunk: Chunk) -> Any:
+    """Apply `of` to a chunk's differences. Each band's neighbour is its lag times `step` away."""
     *others, rows, columns = chunk.own
     bottom, right = (
         min(own.stop, size - along * max(lags))

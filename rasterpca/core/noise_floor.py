@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 
 SAFETY = 4  # times the scale on which the largest eigenvalue of noise varies (Tracy and Widom)
 FEW_BANDS, PIXELS_PER_BAND = 16, 3
-NOISIEST = 16  # times one of the smallest eigenvalues
-NEGLIGIBLE, FAR_BELOW = 1e-11, 1e-3  # of the largest eigenvalue, and of the median
+NOISIEST = 16  # with few bands, no band's noise is over this many times a small eigenvalue
+# An eigenvalue is only rounding error below these shares of the largest, and of the median.
+NEGLIGIBLE, FAR_BELOW = 1e-11, 1e-3
 
 
 def regression_floor(model: Model) -> Array:
-    """For each component. A band's noise is what the other bands cannot predict of it."""
+    """Each component's noise floor, if a band's noise is what the others cannot predict of it."""
     bands, pixels = len(model.eigenvalues), model.moments.count
     values = model.eigenvalues
     varies = values > NEGLIGIBLE * values.max()
@@ -43,7 +44,7 @@ def regression_floor(model: Model) -> Array:
 
 
 def whitened_floor(model: Model) -> Array:
-    """For components in units of noise, whose covariance is itself an estimate."""
+    """The noise floor of MNF and MAF. It is over 1, as the noise covariance is only an estimate."""
     bands, pixels = len(model.eigenvalues), model.moments.count
     counts = [one.count for one in model.statistics.extra.values()]
     share = min(bands / min(counts, default=inf), 0.999)
@@ -57,12 +58,12 @@ def whitened_floor(model: Model) -> Array:
 
 
 def _spread(bands: int, pixels: int) -> float:
-    """The `white_noise_edge`, raised by as much as chance can."""
+    """The `white_noise_edge`, with a safety margin for chance."""
     return white_noise_edge(bands, pixels) * (1 + SAFETY * _fluctuation(bands, pixels))
 
 
 def _fluctuation(bands: int, pixels: int) -> float:
-    """Of that eigenvalue, as a share of it (Johnstone, 2001)."""
+    """The relative scale on which the largest eigenvalue of noise varies (Johnstone, 2001)."""
     return (1 / sqrt(pixels) + 1 / sqrt(bands)) ** (1 / 3) / (sqrt(pixels) + sqrt(bands))
 
 

@@ -18,11 +18,11 @@ from rasterpca.core.moments import Moments
 from rasterpca.core.sampling import thinned
 from rasterpca.core.strips import Array
 
-Distances = Callable[[Moments, Array], Array]  # of some pixels, under a fit with these moments
+Distances = Callable[[Moments, Array], Array]  # from a fit's moments, each pixel's distance
 
 MOST_PIXELS, MOST_STEPS = 40_000, 30
 SETTLED = 0.001  # the share of the pixels that may still change sides
-LEAST_VARIANCE = 1e-6  # of a band's. Most pixels may lie exactly in a plane
+LEAST_VARIANCE = 1e-6  # as a share of a band's, since most pixels may lie exactly in a plane
 MAJORITY = 0.55
 INLIER_PROBABILITY = 0.9999  # of a Gaussian pixel. Its eigenvalues then shrink by under 0.1 %
 SCREENED_COMPONENTS = 12
@@ -81,7 +81,7 @@ class Screen:
         sample = thinned(sample, MOST_PIXELS)
         subspace = Subspace.of(sample, SCREENED_COMPONENTS, standardize=True)
         if np.mean((sample == np.median(sample, axis=1, keepdims=True)).all(axis=0)) > MAJORITY:
-            # Most pixels are one value, and the others are no less data for that.
+            # Most pixels have one value. All others would be outliers, so none is.
             return cls(subspace, whitening(Moments.of(subspace.coordinates(sample))), np.inf)
         pixels = subspace.coordinates(_dithered(sample))
         # Medians give a start that no cluster of outliers can pull.
@@ -99,13 +99,13 @@ class Screen:
         return cls(subspace, whitening(inliers, LEAST_VARIANCE), cutoff)
 
     def is_outlier(self, block: Array) -> Array:
-        """False of a pixel that lacks a band."""
+        """A mask of the outliers in a (band, ...) block. A pixel that lacks a band is none."""
         coordinates = self.subspace.coordinates(block)
         return squared_lengths(self.whitening.apply(coordinates, "float32")) > self.limit
 
 
 def _dithered(pixels: Array) -> Array:
-    """Each value anywhere within its stored step. Coarse steps would put the majority on a line."""
+    """Add noise of one quantisation step, or coarse steps would put most pixels on one line."""
     steps = np.diff(np.sort(thinned(pixels, 5_000), axis=1), axis=1)
     step = np.nan_to_num(np.min(steps, axis=1, where=steps > 0, initial=np.inf), posinf=0)
     levels = 1 + np.count_nonzero(steps, axis=1)

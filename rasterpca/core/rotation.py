@@ -25,13 +25,14 @@ MOST_STEPS, TOLERANCE = 500, 1e-8
 
 
 def rotated(model: Model, rotation: Rotation) -> Model:
-    """Each new component has the variance that it explains, and they are ordered by that.
+    """The model with its kept components rotated.
 
-    Its sign makes the largest entry of its pattern positive.
+    Each new component has the variance that it explains, and they are ordered by that. Its sign
+    makes the largest entry of its pattern positive.
     """
     analysis, statistics = model.analysis, model.statistics
     count = ROTATED_BY_DEFAULT
-    if analysis.n_components is not None:  # which must go on meaning these components
+    if analysis.n_components is not None:  # a share would mean another count after the rotation
         count = model.n_components
         analysis = replace(analysis, n_components=count)
     if (count := min(count, int(np.count_nonzero(model.eigenvalues)))) > MOST_ROTATED:
@@ -61,7 +62,7 @@ def rotated(model: Model, rotation: Rotation) -> Model:
 
 
 def iterated(step: Callable[[Array], Array], start: Array) -> tuple[Array, bool]:
-    """Take the orthogonal matrix that is nearest to each step's result, until no row turns."""
+    """Repeat `step`, making each result orthogonal. Returns the last, and whether it converged."""
     matrix = nearest_orthogonal(start)
     for _ in range(MOST_STEPS):
         earlier, matrix = matrix, nearest_orthogonal(step(matrix))
@@ -91,6 +92,6 @@ def varimax(model: Model, count: int) -> tuple[Array, bool]:
         towards = gradient(mixing)
         return towards + mixing * np.linalg.norm(towards, 2) / 2 + 1e-12 * mixing
 
-    # No rotation at all can be the worst one, from which the gradient shows no way out.
+    # The identity can be a stationary point, so start a little away from it.
     nudge = 0.01 * np.random.default_rng(0).normal(size=(count, count))
     return iterated(damped, np.eye(count) + nudge)

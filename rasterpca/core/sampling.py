@@ -1,4 +1,8 @@
-"""A bounded, evenly spread sample of pixels. Their positions choose them, so chunks do not show."""
+"""An evenly spread share of a raster's pixels, chosen by position so that chunks have no effect.
+
+Unlike the samples of `gaps/samples.py`, which have a fixed size, it takes the same pixels of any
+two rasters on one grid, and can take them in squares.
+"""
 
 from __future__ import annotations
 
@@ -46,13 +50,13 @@ class Sample:
             return np.square(np.fmax.reduce(abs(self.values), axis=1), dtype=float) * len(self)
 
     def beside(self, other: Sample) -> Sample:
-        """The pixels that both have, with our bands and then the other's."""
+        """The pixels that are in both samples, with this one's bands and then the other's."""
         positions, ours, theirs = np.intersect1d(self.positions, other.positions, True, True)
         values = np.concatenate([self.values[:, ours], other.values[:, theirs]])
         return Sample(positions, values, self.weights[ours])
 
     def squares(self, width: int, side: int) -> Array:
-        """As (band, square, y, x), with NaN where there is no pixel. `width` is the raster's."""
+        """The values as (band, square, y, x), padded with NaN. `width` is the raster's."""
         rows, columns = np.divmod(self.positions, width)
         squares, numbers = np.unique(rows // side * width + columns // side, return_inverse=True)
         result = np.full((len(self.values), len(squares), side, side), np.nan, self.values.dtype)
@@ -106,6 +110,6 @@ def _in_order(parts: list[Sample]) -> Sample:
 
 
 def thinned(values: Array, most: int, axis: int = -1) -> Array:
-    """At most so many entries along an axis, evenly spaced."""
+    """Up to `most` evenly spaced entries along an axis."""
     count = values.shape[axis]
     return values if count <= most else values.take(np.arange(most) * count // most, axis)

@@ -1,4 +1,4 @@
-"""All that a fit needs to know of some pixels. Those of several scenes merge exactly."""
+"""All that a fit measures of its pixels. The statistics of several scenes merge exactly."""
 
 from __future__ import annotations
 
@@ -60,12 +60,11 @@ class Statistics:
 
     def order_of(self, variables: tuple[Variable, ...], label: str = "The input") -> list[int]:
         """Where each of our bands is among `variables`. Raises ModelError if they differ."""
-        mean, count = self.moments.mean, self.moments.count
-        size = np.abs(mean) + np.sqrt(
-            self.moments.scatter.diagonal().clip(0) / (self.moments.weight or 1)
-        )
+        moments = self.moments
+        variances = moments.scatter.diagonal().clip(0) / (moments.weight or 1)
+        size = np.abs(moments.mean) + np.sqrt(variances)
         # Floats that stay near 1 were scaled by someone, even if no tag says so.
-        is_scaled = count > 1 and size.max() < 1.5
+        is_scaled = moments.count > 1 and size.max() < 1.5
         ours = [
             replace(one, counts=False) if one.counts is None and is_scaled else one
             for one in self.variables
@@ -75,7 +74,10 @@ class Statistics:
     def merge(self, other: Statistics) -> Statistics:
         """The statistics of both together. Any gaps must then be fitted again."""
         order = self.order_of(other.variables)
-        gaps, coverage = other.gaps and other.gaps.taking(order), None
+        gaps = other.gaps and other.gaps.taking(order)
+        coverage = sample = None
+        if self.sample is not None and other.sample is not None:
+            sample = Sample.joined([self.sample, other.sample.taking(order)])
         if self.coverage is not None and other.coverage is not None:
             coverage = self.coverage + other.coverage[[0, *np.add(order, 1)]]
         fill = other.fill and other.fill.taking(order)
@@ -92,7 +94,5 @@ class Statistics:
                 for name, moments in self.extra.items()
             },
             gap_fit=None,
-            sample=Sample.joined([self.sample, other.sample.taking(order)])
-            if self.sample is not None and other.sample is not None
-            else None,
+            sample=sample,
         )

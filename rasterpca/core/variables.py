@@ -134,9 +134,10 @@ def guessed_pairs(ours: Variables, theirs: Variables) -> list[tuple[Variable, Va
 
 
 def comparable_bands(ours: Variables, theirs: Variables) -> list[int]:
-    """Positions in both lists together, less those of the shorter that the other surely lacks.
+    """The bands to compare between two dates, as positions in the two lists put end to end.
 
-    None is left out if that would leave under three.
+    A band of the shorter list is left out if the other list is known to lack it, unless that would
+    leave fewer than three.
     """
     start, fewer, more = (0, ours, theirs) if len(ours) < len(theirs) else (len(ours), theirs, ours)
     lacking = [
@@ -149,13 +150,13 @@ def comparable_bands(ours: Variables, theirs: Variables) -> list[int]:
 
 
 def _are_other_bands(one: Variable, other: Variable) -> bool:
-    """By their roles or wavelengths. Names may differ only by a date."""
+    """Whether roles or wavelengths show two bands to differ. Names do not: they may hold dates."""
     nameless = (replace(band, name="", role=_role(band), position=None) for band in (one, other))
     return _are_same(*nameless) is False
 
 
 def in_nanometres(wavelength: float) -> float:
-    """No imager sees below 100 nm or above 100 µm, so the number tells its unit."""
+    """From nanometres or micrometres. No imager sees below 100 nm or above 100 µm."""
     return round(wavelength * 1000, 6) if wavelength < 100 else float(wavelength)
 
 
@@ -172,7 +173,7 @@ def _candidates(ours: Variables, theirs: Variables) -> Iterator[list[int]]:
         yield _by_rank(our_labels, their_labels, str)
 
     def are_alike(one: int, other: int) -> bool:
-        """Not by a number: one sensor's B4 is another's B3."""
+        """By metadata or by a word, but not by a number: one sensor's B4 is another's B3."""
         label, are_same = our_labels[one], _are_same(ours[one], theirs[other])
         is_word = label.isalpha() or label in SPECTRUM
         return are_same or (are_same is None and is_word and label == their_labels[other])
@@ -201,7 +202,7 @@ def _labels(variables: Variables) -> list[str]:
 
 
 def _check_sorted_alike(ours: Variables, theirs: Variables, our_side: str, their_side: str) -> None:
-    """A glob sorts nir before red and B10 before B2, and then position pairs the wrong bands."""
+    """Refuse to pair by position if a glob mixed the order, as nir before red or B10 before B2."""
     orders = [_natural_order(ours), _natural_order(theirs)]
     is_globbed = [_is_alphabetical(ours), _is_alphabetical(theirs)]
     is_natural = [order == sorted(order) for order in orders]
@@ -245,7 +246,7 @@ def _name_ending(variable: Variable) -> str:
 
 
 def _by_rank(ours: Sequence[T], theirs: Sequence[T], key: Callable[[T], Any]) -> list[int]:
-    """Sorting is stable, so the same band on two dates pairs in the order given."""
+    """Pair the bands that have the same place when sorted by `key`. Ties keep the order given."""
     first, second = (
         sorted(range(len(side)), key=[*map(key, side)].__getitem__) for side in (ours, theirs)
     )
@@ -253,7 +254,10 @@ def _by_rank(ours: Sequence[T], theirs: Sequence[T], key: Callable[[T], Any]) ->
 
 
 def _are_same(one: Variable, other: Variable) -> bool | None:
-    """None if unknown. Roles outrank names: B4 is red on one sensor and infrared on another."""
+    """Whether two bands are the same, or None if unknown.
+
+    Roles outrank names: B4 is red on one sensor and infrared on another.
+    """
     roles = {_role(one), _role(other)}
     if None not in roles and roles != {"nir", "nir08"}:
         return len(roles) == 1
@@ -269,7 +273,7 @@ def _are_same(one: Variable, other: Variable) -> bool | None:
 
 
 def _role(variable: Variable) -> str | None:
-    """Not a role from colour tags alone: GDAL calls any three 8-bit bands red, green and blue."""
+    """A role that can be trusted. GDAL calls any three 8-bit bands red, green and blue."""
     by_name = variable.name.lower() if variable.name.lower() in ROLES else None
     return (variable.role or by_name) if variable.identified else None
 

@@ -11,7 +11,7 @@ from rasterpca.analysis.projection import Projection
 from rasterpca.core.affine import AffineMap
 from rasterpca.core.blanking import blank
 from rasterpca.core.encoding import Encoding
-from rasterpca.core.model import Model, fit_float32
+from rasterpca.core.model import Model, fits_float32
 from rasterpca.core.moments import Moments
 from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
@@ -34,7 +34,7 @@ PLANNED_OBSERVED = PlannedRaster([OBSERVED], 1, 1)
 def planned_scores(
     stack: Stack, analysis: Analysis, writing: Writing, split: bool = False
 ) -> PlannedRaster:
-    """Only the fit tells how many components a share of the variance keeps."""
+    """With -k as a share or "auto", the number of components is a range until the fit is done."""
     wanted = analysis.n_components or len(stack.bands)
     least, most = (wanted, wanted) if isinstance(wanted, int) else (1, len(stack.bands))
     size = np.dtype(writing.float_type("float32")).itemsize
@@ -55,7 +55,7 @@ def score_names(components: int, split: bool) -> list[str]:
 def scores_output(
     projection: Projection, statistics: Statistics | None, writing: Writing, split: bool
 ) -> Output:
-    """`statistics` are those of the input, if it was measured."""
+    """The raster of scores. `statistics` are those of the input, if it was measured."""
     model, kept = projection.model, projection.model.n_components
     _check_range(writing, model.score_dtype == "float32")
     scores = projection.scores(writing.float_type(model.score_dtype))
@@ -72,8 +72,8 @@ def bands_output(
     writing: Writing,
     moments: list[Moments] | None = None,
 ) -> Output:
-    """Bands that can stand in for those that were read."""
-    _check_range(writing, fit_float32(abs(model.moments.mean) + model.moments.std))
+    """A raster of rebuilt or denoised bands, laid out like those that were read."""
+    _check_range(writing, fits_float32(abs(model.moments.mean) + model.moments.std))
     encoding, dropped = stored_as
     return Output.of(
         [name], bands, moments, encoding if writing.dtype == "input" else None, dropped
@@ -81,7 +81,7 @@ def bands_output(
 
 
 def observed_output(bands: Bands) -> Output:
-    """How many bands each pixel has."""
+    """The raster that counts each pixel's valid bands."""
     counts = each_chunk(_count_valid, bands.pixels, "float32", bands=1)
     array = bands.wrap(counts, ("band", {"band": ["observed"]}), {})
     dtype = np.min_scalar_type(len(bands.pixels)).name
@@ -89,14 +89,17 @@ def observed_output(bands: Bands) -> Output:
 
 
 def known_moments(affine: AffineMap, statistics: Statistics | None) -> list[Moments] | None:
-    """None if they must be measured, as the fit saw other values or weighed them."""
+    """The moments of each band that `affine` makes, if the fit's statistics give them.
+
+    They do not if the fit had gaps or weights. The writer then measures them.
+    """
     if statistics is None or statistics.gaps or statistics.is_weighted:
         return None
     return affine.output_moments(statistics.moments)
 
 
-def _check_range(writing: Writing, fits_float32: bool) -> None:
-    if writing.dtype == "float32" and not fits_float32:
+def _check_range(writing: Writing, is_in_range: bool) -> None:
+    if writing.dtype == "float32" and not is_in_range:
         raise InputError("--dtype float32 cannot hold values of this size. Give --dtype float64.")
 
 

@@ -68,7 +68,7 @@ def _listing(folder: Path) -> _Listing | None:
 
 
 def _is_as_written(folder: Path, name: str, listing: _Listing) -> bool:
-    """False of a link, of a file that another result has claimed, and of one that was changed."""
+    """Whether a listed file is still ours: no link, no part of another result, and unchanged."""
     path = folder / name
     is_inner = path.parent != folder
     if path.is_symlink() or (is_inner and (path.parent.is_symlink() or _listing(path.parent))):

@@ -43,9 +43,8 @@ def plan_scenes(
             return {"": plan_inputs(inputs, reading, purpose).stack}
     if input_names(inputs):
         raise OptionError("Give either inputs or --scene, not both. Is a --scene pattern unquoted?")
-    named = dict(
-        zip(_folder_names([shown(anchored(some[0])) for some in paths]), paths, strict=True)
-    )
+    folders = _folder_names([shown(anchored(some[0])) for some in paths])
+    named = dict(zip(folders, paths, strict=True))
     stacks, purpose = {}, replace(purpose, among_others=len(paths) > 1)
     for number, (name, some) in enumerate(named.items(), 1):
         try:
@@ -97,7 +96,7 @@ def first_of(stacks: Stacks) -> Stack:
 
 
 def _names_by_scene(scenes: Any) -> list[list[str]]:
-    """Each item of an ItemCollection is a scene."""
+    """The paths of each scene. Each item of an ItemCollection is a scene of its own."""
     if is_cube(scenes):
         raise OptionError("--scene takes a list. Give one cube for each scene, as in [a, b].")
     is_one = is_name(scenes) or is_stac_object(scenes)
@@ -115,7 +114,7 @@ def _resolved(path: str) -> str:
 
 
 def _check_distinct(stacks: Stacks) -> None:
-    """A scene that was given twice, under any names, would count twice in the model."""
+    """Refuse a scene that is given twice, under any names: it would count twice in the model."""
     seen: dict[frozenset[tuple[str, int]], str] = {}
     for name, stack in stacks.items():
         bands = frozenset((_resolved(band.raster.path), band.index) for band in stack.bands)
@@ -124,7 +123,9 @@ def _check_distinct(stacks: Stacks) -> None:
 
 
 def _in_one_order(stacks: Stacks, model: Model | None) -> Stacks:
-    known, first, result = first_of(stacks).variables, f"scene {next(iter(stacks))}", {}
+    """Put each scene's bands in the order of the model or, with none, of the first scene."""
+    known, first = first_of(stacks).variables, f"scene {next(iter(stacks))}"
+    result = {}
     for name, stack in stacks.items():
         label, variables = f"Scene {name}" if name else "The input", stack.variables
         if model:
@@ -156,7 +157,7 @@ def _folder_names(paths: list[str]) -> list[str]:
 
     own = [cleaned(PurePath(path).name) for path in paths]
     parents = [cleaned(f"{PurePath(path).parent.name}.dir") for path in paths]
-    names = next(
-        (some for some in (own, parents) if all(some) and len(set(some)) == len(some)), own
-    )
-    return numbered([name or "scene" for name in names])
+    for names in (own, parents):
+        if all(names) and len(set(names)) == len(names):
+            return numbered(names)
+    return numbered([name or "scene" for name in own])

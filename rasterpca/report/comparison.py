@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from rasterpca.analysis.noise_gauge import Measured
-from rasterpca.core.canvas import Canvas
+from rasterpca.core.canvas import Canvas, crop_around, picking
 from rasterpca.core.model import Model
 from rasterpca.core.reduction import together
 from rasterpca.core.strips import Array
@@ -18,19 +17,18 @@ from rasterpca.cube.pixels import FileScene
 from rasterpca.engine.chunks import as_chunks
 from rasterpca.engine.executor import Total
 from rasterpca.io.geo.window import Window
-from rasterpca.report.html.views import (
-    colour_bands,
-)
+from rasterpca.report.html.views import colour_bands
 
 OVERVIEW_SIDE, CROP_SIDE = 480, 200
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`scene` and `crop` are shaped (before or after, band, y, x). `corner` is the crop's.
+    """Small images of the whole `scene` and of a `crop`, shaped (before or after, band, y, x).
 
-    The `bands` are a red, a green and a blue one, and the worst. `steps` are the scene and the crop
-    of what was taken from that one, each shaped (stripes or spikes, y, x).
+    The `bands` are a red, a green and a blue one, and then the one that needed most cleaning.
+    `steps` show what was removed from that one, in the scene and in the crop, each shaped (stripes
+    or spikes, y, x). `corner` is the crop's first row and column.
     """
 
     bands: list[int]
@@ -55,13 +53,7 @@ class Comparer:
         found: Measured | None,
     ) -> None:
         self._bands, window = compared_bands(model, found), scene.stack.window
-        top, left = (
-            max(start, min(at - CROP_SIDE // 2, stop - CROP_SIDE))
-            for at, start, stop in zip(
-                found.focus if found else (0, 0), window[:2], window[2:], strict=True
-            )
-        )
-        self._crop = window.clipped(Window(top, left, top + CROP_SIDE, left + CROP_SIDE))
+        self._crop = Window(*crop_around(found.focus if found else (0, 0), CROP_SIDE, window))
         self._canvases = [Canvas.of([one], [one], OVERVIEW_SIDE) for one in (window, self._crop)]
         self._totals = [self._ride(scene, bands, self._bands) for bands in (None, as_chunks(after))]
         if steps is not None:
@@ -81,13 +73,8 @@ class Comparer:
     def _ride(
         self, scene: FileScene, chunks: da.Array | None, bands: list[int]
     ) -> Total[list[Any]]:
-        pick = partial(_some_bands, bands)
-        both = together([canvas.spots[0].reduction(pick) for canvas in self._canvases])
+        both = together([canvas.spots[0].reduction(picking(bands)) for canvas in self._canvases])
         return scene.ride(Total(both, chunks))
-
-
-def _some_bands(bands: list[int], values: Array, _: Array) -> Array:
-    return values[bands]
 
 
 def compared_bands(model: Model, found: Measured | None) -> list[int]:

@@ -37,7 +37,7 @@ def _name(folder: PurePath, files: list[str]) -> str:
 
 
 def _date(band: Band) -> str | None:
-    """What its product says, or else the date in its name, its file's or its folder's."""
+    """A band's date: from its product, or else from its name, its file's or its folder's."""
     path = PurePath(shown(band.raster.path))
     names = band.qualifier, band.name, path.name, path.parent.name
     return next((str(day) for name in names if (day := date_in(name, needs_day=True))), None)

@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 
 from rasterpca.core.affine import AffineMap
-from rasterpca.core.canvas import Box, Canvas
+from rasterpca.core.canvas import Box, Canvas, picking
 from rasterpca.core.gaps.filler import Filler
 from rasterpca.core.model import Model
 from rasterpca.core.strips import Array
@@ -73,12 +73,12 @@ class Overview:
 
 
 class Thumbnail:
-    """Some bands of one scene, or of other `Chunk` objects that its next pass computes."""
+    """A small image of some bands of a scene, or of `chunks` that its next pass computes."""
 
     def __init__(
         self, scene: FileScene, bands: Sequence[int] = (0,), chunks: da.Array | None = None
     ) -> None:
-        self._overview = Overview([scene], partial(_some_bands, list(bands)), COVER_SIDE, chunks)
+        self._overview = Overview([scene], picking(bands), COVER_SIDE, chunks)
         self.scale_bar = ScaleBar.of(scene.stack.grid.cut(scene.stack.window))
 
     @cached_property
@@ -86,19 +86,20 @@ class Thumbnail:
         return self._overview.painted()
 
     def image(self, layers: Array | None = None) -> Image:
-        """It, or other values of the same bands, with each band stretched as the scene's is."""
+        """A picture of the thumbnail or of other `layers`, such as a crop, with its stretch."""
         ranges = [stretch_of(layer) for layer in self.layers]
         return picture(self.layers if layers is None else layers, ranges, lift=True)
 
     def panel(self, ramp: Ramp, title: str) -> Panel:
-        """Its first band in these colours."""
+        """A picture of the first band, in the colours of a `ramp`."""
         return Panel.of(ramp.picture(self.layers[0]), COVER_SIDE, title, "", self.scale_bar, ramp)
 
 
 class Previews:
     """The bands and components that a model's page shows, gathered in the next pass.
 
-    Knowing the `model`, we keep only what is shown of many bands, and so can keep it larger.
+    If there are many bands and the `model` is known, only the layers that will be shown are kept,
+    which leaves memory for larger pictures.
     """
 
     def __init__(self, scenes: Sequence[FileScene], model: Model | None) -> None:
@@ -112,7 +113,8 @@ class Previews:
 
     def views(self, model: Model) -> Views:
         layers, grid = self._overview.painted(), self._overview.grid
-        (bands, scores), fitted = _shown(model), layers[-1] == 1
+        bands, scores = _shown(model)
+        fitted = layers[-1] == 1
         if self._model:
             images = dict(zip(bands, layers, strict=False))
             return Views(images, layers[len(bands) : -1], fitted, grid)
@@ -130,10 +132,6 @@ def _shown(model: Model) -> Shown:
 
 def _scores(projection: AffineMap, filler: Filler | None, dtype: str, values: Array) -> Array:
     return projection.apply(filler.fill(values) if filler else values, dtype)
-
-
-def _some_bands(bands: list[int], values: Array, _: Array) -> Array:
-    return values[bands]
 
 
 def _layers(shown: Shown | None, values: Array, use: Array) -> Array:

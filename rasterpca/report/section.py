@@ -31,9 +31,8 @@ class Column:
 class Table:
     """Columns of one length. Rows from `first_grey` on are de-emphasised on the page.
 
-    Of a long table, we show the first rows and the last if it `is_ranked`, and else evenly spaced
-    rows; of one that `is_whole`, all. A table that is `only` for one medium is
-    left out of the other.
+    A long table is cut to evenly spaced rows or, if it `is_ranked`, to the first rows and the last.
+    One that `is_whole` is never cut. `only` limits it to the terminal or to the page.
     """
 
     columns: Sequence[Column]
@@ -56,7 +55,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """Only on the page, and only then drawn. `draw` gives paragraphs and `html.layout` blocks."""
+    """A part of the page, drawn only if one is written: paragraphs and `html.layout` blocks."""
 
     draw: Callable[[], Iterable[object]]
 
@@ -95,7 +94,7 @@ class Report(dict[str, Any]):
 
 
 def number(value: float) -> str:
-    """Four digits, or all those of a whole number up to billions."""
+    """Four significant digits, but no exponent for numbers up to ten billion."""
     return format(value, _spec_for(value))
 
 

@@ -34,5 +34,5 @@ def write_series(path: Path, model: Model) -> None:
 
 
 def _as_text(name: str) -> str:
-    """A spreadsheet would run a band named =1+1."""
+    """Escape a name such as =1+1, which a spreadsheet would run as a formula."""
     return f"'{name}" if name.lstrip(" ").startswith(FORMULA_STARTS) else name

@@ -45,9 +45,10 @@ LARGE_SQUARE_BANDS = 60  # with more, the sample would hold too few large square
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """A fit to two dates, and its lazy results. `after` holds the second date's `Chunk` objects.
+    """A fit to two dates, and its lazy results.
 
-    `reach` is the largest shift that was looked for.
+    `after` holds the second date's `Chunk` objects, from which the report takes its picture.
+    `reach` is the largest shift between the dates that was looked for, in pixels.
     """
 
     detector: ChangeDetector
@@ -116,7 +117,7 @@ def _notes(label: str, date: Scene) -> list[str]:
 
 
 def find_change(before: Scene, after: Scene, rule: ChangeRule, resources: Resources) -> Change:
-    """One pass over each date, and with a least area one more over both."""
+    """Fit a detector, in one pass over each date. --min-area takes one more, over both."""
     count = len(before.bands.pixels) + len(after.bands.pixels)
     side = 32 if count <= LARGE_SQUARE_BANDS else 16
     squares = _squares_of_both(
@@ -144,7 +145,8 @@ def find_change(before: Scene, after: Scene, rule: ChangeRule, resources: Resour
     changed = each_chunk(partial(_above, detector.threshold), size, "float32")
     ground = Ground(grid_of(first.labelled))
     if rule.min_area:
-        areas, scene = PixelAreas.of(ground), Scene(Bands.of(layers_on(first, changed, ["change"])))
+        areas = PixelAreas.of(ground)
+        scene = Scene(Bands.of(layers_on(first, changed, ["change"])))
         pixels = Pixels([scene], first.usable(resources))
         specks = pixels.reduce(open_specks(areas, rule.min_area), "Sieving", copies=2 * count)
         sieve = partial(sieved, areas, rule.min_area, specks)
@@ -163,13 +165,16 @@ def find_change(before: Scene, after: Scene, rule: ChangeRule, resources: Resour
 def _squares_of_both(
     before: Scene, after: Scene, wanted: int, side: int, resources: Resources
 ) -> Array:
-    """Each date has a pass of its own, which also finds its own undeclared fill."""
+    """A sample of about `wanted` pixels that both dates have, shaped (band, square, y, x).
+
+    Each date is read in a pass of its own, which also finds its undeclared fill.
+    """
     sampling = sampling_for(Pixels([before], resources), wanted, side)
     samples = [draw(Pixels([date], resources), sampling) for date in (before, after)]
     for date, own in zip((before, after), samples, strict=True):
         if not len(own) and sampling.share == 1:
             raise too_few_pixels(Pixels([date], resources))
-    sample = samples.pop(0).beside(samples.pop())
+    sample = samples.pop(0).beside(samples.pop())  # popped, to free their memory
     first = before.bands
     values = da.concatenate([first.pixels, _chunked_like(after, first)]).rechunk({0: -1})
     both = xr.DataArray(values, dims=("band", "y", "x"))

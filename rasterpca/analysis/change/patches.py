@@ -25,17 +25,31 @@ ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Tally:
-    """Valid pixels, changed pixels, their area, and their patches (None if too many to count)."""
+    """Counts of the valid and the changed pixels, the changed area, and the number of patches.
+
+    `patches` is None if there were too many to count.
+    """
 
     valid: int
     changed: int
     area: float
     patches: int | None
 
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(
+            self.valid + other.valid,
+            self.changed + other.changed,
+            self.area + other.area,
+            (self.patches or 0) + (other.patches or 0),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Patches:
-    """A tally of all the change, and the largest patches: from 0 by falling area, for each run."""
+    """A tally of all the change, and the `runs` of pixels that make up the largest patches.
+
+    `numbers` gives each run's patch, where 0 is the largest. `areas` are those of the patches.
+    """
 
     tally: Tally
     runs: Runs
@@ -45,21 +59,26 @@ class Patches:
 
 @dataclass(frozen=True, eq=False)
 class _Found:
-    """`open` is None once it has outgrown memory. `closed` has the `_rank` of each run's patch."""
+    """What has been found in some chunks. The tally counts only the closed patches.
+
+    `open` are the runs of the open patches, or None once they have outgrown memory. `closed` pairs
+    the runs of closed patches with the `_rank` of each run's patch. `largest` are the highest of
+    those ranks in falling order: one more than can be outlined.
+    """
 
     tally: Tally
     open: list[Runs] | None
     closed: list[tuple[Runs, Array]]
-    largest: Array  # the ranks of closed patches, falling, and one more than can be outlined
+    largest: Array
 
 
 def largest_patches(areas: PixelAreas) -> Reduction[Patches]:
-    """Of a layer that is 1 where there is change."""
+    """The reduction that finds the patches of a layer that is 1 where there is change."""
     return Reduction(partial(_find, areas), _merged).then(partial(_finished, areas))
 
 
 def open_specks(areas: PixelAreas, least_area: float) -> Reduction[Runs]:
-    """The open patches that prove smaller than `least_area`."""
+    """The reduction that finds the open patches that, once joined, are under `least_area`."""
 
     def specks(found: _Found) -> Runs:
         if found.open is None:
@@ -111,25 +130,20 @@ def _find(areas: PixelAreas, chunk: Chunk) -> _Found:
 
 
 def _merged(first: _Found, second: _Found) -> _Found:
-    tally = Tally(
-        *map(sum, zip(*(vars(one.tally).values() for one in (first, second)), strict=True))
-    )
-    if (
-        first.open is None
-        or second.open is None
-        or sum(map(len, first.open + second.open)) > MOST_OPEN_RUNS
-    ):
+    tally = first.tally + second.tally
+    opened = None if first.open is None or second.open is None else first.open + second.open
+    if opened is None or sum(map(len, opened)) > MOST_OPEN_RUNS:
         return _Found(tally, None, [], first.largest)
     largest = _largest(np.concatenate([first.largest, second.largest]))
-    kept = [
-        (runs[big], sizes[big])
-        for runs, sizes in second.closed
-        for big in [sizes > _floor(largest)]
-    ]
-    return _Found(tally, first.open + second.open, first.closed + kept, largest)
+    closed = list(first.closed)
+    for runs, ranks in second.closed:
+        is_large = ranks > _floor(largest)
+        closed.append((runs[is_large], ranks[is_large]))
+    return _Found(tally, opened, closed, largest)
 
 
 def _finished(areas: PixelAreas, found: _Found) -> Patches:
+    """Join the open patches, and keep as many of the largest as can be outlined."""
     if found.open is None:
         none = np.zeros(0, int)
         return Patches(replace(found.tally, patches=None), Runs(none, none), none, none * 1.0)
@@ -141,9 +155,9 @@ def _finished(areas: PixelAreas, found: _Found) -> Patches:
     candidates = [(runs, joined[numbers]), *found.closed]
     runs = Runs.joined([some[own > floor] for some, own in candidates])
     numbers, sizes = _measured(runs, areas)
-    order, counts = np.argsort(-sizes, kind="stable"), np.bincount(numbers)
-    order = order[counts[order] <= MOST_OUTLINED_RUNS]
-    order = order[counts[order].cumsum() <= MOST_OUTLINED_RUNS]
+    order, run_counts = np.argsort(-sizes, kind="stable"), np.bincount(numbers)
+    order = order[run_counts[order] <= MOST_OUTLINED_RUNS]  # one vast patch must not end the list
+    order = order[run_counts[order].cumsum() <= MOST_OUTLINED_RUNS]
     ranks = np.full(len(sizes), -1)
     ranks[order] = np.arange(len(order))
     is_kept = ranks[numbers] >= 0

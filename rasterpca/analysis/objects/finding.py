@@ -9,7 +9,7 @@ import xarray as xr
 from rasterpca.analysis.objects import table
 from rasterpca.analysis.objects.segmentation import PixelTraits, rule_for
 from rasterpca.analysis.objects.tracing import Objects, check_count, joined, tracing
-from rasterpca.core.canvas import Canvas
+from rasterpca.core.canvas import Canvas, picking
 from rasterpca.core.reduction import together
 from rasterpca.core.strips import Array
 from rasterpca.cube.foreign import Data
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 CANVAS_SIDE = 1600
-COPIES = 4  # of a chunk, that the work on it holds
+COPIES = 4  # tracing a chunk takes this many times its size in memory
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,14 @@ def find_objects(options: FindOptions) -> "DataFrame":
 
 
 def trace_objects(pixels: Pixels, options: Segmentation, palette: str = "") -> FoundObjects:
-    """Two passes: one to choose the rule, one to trace. `palette` names a file of colour codes."""
+    """Find the objects in two passes: one chooses the rule for them, and one traces them.
+
+    `palette` is the file's name if it is a palette image, whose values are only colour codes.
+    """
     grid = grid_of(pixels.first.labelled)
     ground, canvas = Ground(grid), Canvas.of([grid.window], [grid.window], CANVAS_SIDE)
-    glance = together([PixelTraits.reduction(), canvas.spots[0].reduction(_first_band)])
-    traits, pieces = pixels.reduce(glance, "Looking", COPIES)
+    survey = together([PixelTraits.reduction(), canvas.spots[0].reduction(picking([0]))])
+    traits, pieces = pixels.reduce(survey, "Looking", COPIES)
     grey = canvas.painted(pieces)[0]
     rule = rule_for(traits, grey, options)
     if rule.is_grey and palette:
@@ -100,12 +103,16 @@ def trace_objects(pixels: Pixels, options: Segmentation, palette: str = "") -> F
         (areas > 0) & (areas >= least * (1 - 1e-9)) & (areas <= most * (1 + 1e-9))
     )
     check_count(len(kept))
-    # By label, or else from the top down: the order of options would depend on the chunks.
+    # By label, or else from the top down: the order of tracing would depend on the chunks.
     keys = objects.blobs.centre.round(6) if objects.labels is None else objects.labels[None]
     objects = objects[kept[np.lexsort(keys[:, kept])]]
 
     labels = {} if objects.labels is None else {"label": objects.labels}
-    columns = {"id": np.arange(len(kept)) + 1, **labels, **table.figures(objects.blobs, ground)}
+    columns = {
+        "id": np.arange(len(kept)) + 1,
+        **labels,
+        **table.measurements(objects.blobs, ground),
+    }
     notes = [rule.words]
     if not ground.is_on_earth:
         notes.append(
@@ -114,7 +121,3 @@ def trace_objects(pixels: Pixels, options: Segmentation, palette: str = "") -> F
     elif not grid.is_on_map:
         notes.append("The raster is placed by a plane fitted to its control points.")
     return FoundObjects(objects, columns, ground, grey, notes)
-
-
-def _first_band(values: Array, _: Array) -> Array:
-    return values[:1]

@@ -61,7 +61,7 @@ class PixelTraits:
         flat = values.ravel()
         distinct = flat[np.append(True, flat[1:] != flat[:-1])]
         valid = distinct[np.isfinite(distinct)]
-        # Unevenly spaced, so as not to miss every border between fields of one size.
+        # The sampled rows are unevenly spaced, or they could miss every border of regular fields.
         rows = np.flatnonzero(
             np.arange(len(values) - 1) * GOLDEN % 1 < PAIRS_PER_CHUNK / values.size
         )

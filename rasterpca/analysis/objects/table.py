@@ -20,9 +20,9 @@ def areas(blobs: Blobs, ground: Ground) -> Array:
     return np.concatenate(list(parts))
 
 
-def figures(blobs: Blobs, ground: Ground) -> Columns:
+def measurements(blobs: Blobs, ground: Ground) -> Columns:
     """Each object's azimuth, axes, area and position, as named columns."""
-    parts = [_figures(part, ground) for part in _batches(blobs)]
+    parts = [_measurements(part, ground) for part in _batches(blobs)]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -30,7 +30,7 @@ def _batches(blobs: Blobs) -> Iterator[Blobs]:
     return (blobs[start : start + BATCH] for start in range(0, len(blobs.count) or 1, BATCH))
 
 
-def _figures(blobs: Blobs, ground: Ground) -> Columns:
+def _measurements(blobs: Blobs, ground: Ground) -> Columns:
     steps = ground.steps(blobs.centre)
     lengths, directions = blobs.axes(steps)
     major, minor = lengths.T

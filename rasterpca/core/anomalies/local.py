@@ -32,7 +32,11 @@ SAMPLED_SIDE = 12
 
 @dataclass(frozen=True, eq=False)
 class LocalDetector:
-    """Its maps whiten coordinates: by the differences of `nearby` pixels, and `overall`."""
+    """A fit to a scene's background.
+
+    Both maps whiten the `subspace` coordinates: `nearby` by the covariance of the differences
+    between pixels `LAG` apart, and `overall` by that of the whole scene.
+    """
 
     subspace: Subspace
     nearby: AffineMap
@@ -54,7 +58,7 @@ class LocalDetector:
         return cls(subspace, replace(nearby, centre=overall.centre), overall)
 
     def score(self, block: Array) -> Array:
-        """Of a (band, y, x) block, as one layer. It is NaN where a band is."""
+        """The scores of a (band, y, x) block, as one layer. They are NaN where any band is."""
         values = self.subspace.coordinates(block)
         far = np.sqrt(squared_lengths(self.overall.apply(values, "float32")))
         white = self.nearby.apply(values, "float32")

@@ -16,7 +16,7 @@ APART = 6  # pixels. A candidate that is this near a higher one is part of the s
 
 
 class Peaks(NamedTuple):
-    """By falling score."""
+    """Pixels and their scores, the highest first."""
 
     scores: Array
     rows: Array
@@ -28,7 +28,7 @@ class Peaks(NamedTuple):
 
 def _candidates(chunk: Chunk) -> Peaks:
     scores, (rows, columns) = chunk.own_values[0], chunk.spans
-    # No more pixels than these can be candidates.
+    # The highest pixels of the best cells are all among this many of the highest pixels.
     ranked, most = scores[~np.isnan(scores)], MOST_CANDIDATES * CELL**2
     least = np.partition(ranked, -most)[-most] if len(ranked) > most else -np.inf
     down, right = np.nonzero(scores >= least)

@@ -21,5 +21,5 @@ class GlobalDetector:
         return cls(whitening(moments))
 
     def score(self, block: Array) -> Array:
-        """Of a (band, y, x) block, as one layer. It is NaN where a band is."""
+        """The scores of a (band, y, x) block, as one layer. They are NaN where any band is."""
         return squared_lengths(self.whitening.apply(block, "float32"))[None]

@@ -25,7 +25,7 @@ from rasterpca.core.strips import Array
 # that hold only noise, such as those of copied or upsampled bands.
 RIDGE = 0.1
 PREDICTION_RIDGE = 1e-6
-RIDGE_BANDS = 10  # with more, both grow as their total variance does
+RIDGE_BANDS = 10  # with more bands, both ridges grow in proportion
 MOST_PAIRS = 16  # with hundreds of bands, the later pairs hold only noise
 FIT_VALUES, LEAST_FIT_PIXELS = 500_000, 4_000
 UNCHANGED = 0.8  # the share of the pixels to fit, unless fewer are clearly unchanged
@@ -69,7 +69,10 @@ class CanonicalPairs:
         return cls(before, after, pairs.correlations)
 
     def among(self, chosen: Sequence[int], split: int, count: int) -> CanonicalPairs:
-        """The same for `count` bands, of which ours are the `chosen` and `split` come first."""
+        """The same maps for `count` bands, with zeros for those that were not `chosen` for the fit.
+
+        The first `split` of them are the first date's.
+        """
         matrix, centre = np.zeros((len(self.correlations), count)), np.zeros(count)
         matrix[:, chosen] = np.hstack([self.before.matrix, self.after.matrix])
         centre[list(chosen)] = np.concatenate([self.before.centre, self.after.centre])

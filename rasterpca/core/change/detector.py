@@ -69,7 +69,7 @@ class ChangeDetector:
 
     @property
     def shift(self) -> Shift:
-        """That by which the second date is moved back."""
+        """The shift by which the second date is moved back."""
         return _applied(self.measured_shift or NO_SHIFT)
 
     @property
@@ -85,10 +85,10 @@ class ChangeDetector:
 
 
 def magnitude(variates: Array) -> Array:
-    """The variates' length, as one smoothed layer.
+    """The magnitude of change: the variates' length, smoothed, as one layer.
 
-    What exceeds a clear change is not smoothed, and of a very strong one even less is, so that it
-    does not spill over its edge.
+    Only the part up to a clear change is smoothed, and for very strong change less than that.
+    Otherwise strong change would spill over its edge.
     """
     length = np.minimum(np.sqrt(squared_lengths(variates)), FARTHEST)[None]
     clear = CLEAR_CHANGE + 2 / len(variates)  # few variates vary more
@@ -98,7 +98,7 @@ def magnitude(variates: Array) -> Array:
 
 
 def threshold_of(magnitudes: Array) -> float:
-    """Some standard deviations above the unchanged ground: the more, the rarer change is.
+    """A threshold some standard deviations above the unchanged ground: more if change is rare.
 
     Where change is rare, most of what stands out a little is not change.
     """

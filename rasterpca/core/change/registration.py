@@ -20,7 +20,7 @@ NO_SHIFT = (0.0, 0.0)
 EDGE_BANDS = 6
 LEAST_MATCH = 0.15  # the correlation of the two dates' edges
 LEAST_OVERLAP = 400  # pixels
-CLEARLY_BETTER = 1.1  # than no shift. Along a straight coast, many shifts match equally
+CLEARLY_BETTER = 1.1  # times the match with no shift. Along a straight coast, many match equally
 REFINEMENTS, LARGEST_DIFFERENCE = 5, 3.0
 
 
@@ -54,7 +54,10 @@ def whole_shift(before: Array, after: Array) -> Shift | None:
 
 
 def refined_shift(before: Array, after: Array, whole: Shift) -> Shift:
-    """To a fraction of a pixel, by Lucas and Kanade's method, from canonical variates."""
+    """Refine a shift to a fraction of a pixel, by Lucas and Kanade's method.
+
+    `before` and `after` are the dates' canonical variates.
+    """
     shift = np.array(whole, float)
     for _ in range(REFINEMENTS):
         moved = aligned(after, (shift[0], shift[1]))

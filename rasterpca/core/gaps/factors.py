@@ -1,4 +1,4 @@
-"""A covariance of low rank plus a diagonal, under which filling is linear in the bands."""
+"""Factor analysis: a covariance of low rank plus a diagonal, which makes filling fast."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Factors:
 
     @classmethod
     def of(cls, moments: Moments, rank: int, rounds: int = NOISE_ROUNDS) -> Factors:
-        """Those that best explain some moments: find the axes in units of noise, and repeat."""
+        """The factors that best explain some moments. Each round refines the bands' noise."""
         covariance = moments.scatter / moments.weight
         variances = covariance.diagonal().clip(0)
         noise = variances
@@ -54,7 +54,10 @@ class Factors:
 
     @classmethod
     def fitted(cls, values: Array, weights: Array) -> tuple[Factors, int, bool]:
-        """Fit (band, pixel) values with gaps by EM. Also: the iterations, and if they converged."""
+        """Fit (band, pixel) values with gaps by EM.
+
+        Returns the factors, the number of iterations, and whether they converged.
+        """
         seen, weights = np.isfinite(values), weights / weights.mean()
         totals = np.maximum(seen @ weights, TINY)
         # From a real value, so that a constant band's variance is exactly 0.
@@ -117,7 +120,7 @@ class Factors:
 
     @cached_property
     def _weighted(self) -> Array:
-        """L / noise. A constant band tells nothing."""
+        """L / noise, and 0 for a constant band."""
         return self.loadings / np.where(self.noise > 0, self.noise, np.inf)[:, None]
 
     def _posteriors(self, pixels: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
@@ -173,7 +176,7 @@ class Factors:
     def _pruned(self, shares: Array, pixels: int) -> Factors:
         """Without the factors that the bands' observed values cannot tell from noise.
 
-        `shares` are those of the `pixels` in which each band is observed.
+        `shares` holds, for each band, the share of the `pixels` in which it is observed.
         """
         strengths, axes = np.linalg.eigh(self._weighted.T * shares @ self.loadings)
         by_chance = white_noise_edge(len(shares), pixels) - 1

@@ -86,7 +86,7 @@ class Filler:
     def fill_images(self, chunk: Chunk) -> Array:
         """A chunk's own pixels, filled from their bands and then from their neighbours.
 
-        Pixels that the chunk does not `use`, such as clouds, are filled but are no one's neighbour.
+        Pixels that the chunk does not `use`, such as clouds, are filled but fill no others.
         """
         if not (spreading := self.spreading):
             return self.fill(chunk.own_values)
@@ -113,7 +113,7 @@ class Filler:
         return result
 
     def spreading_in(self, images: Array, groups: Array) -> Spreading | None:
-        """Measure how the residuals of (band, ..., y, x) images go on from pixel to pixel."""
+        """Measure the spatial autocorrelation of the residuals of (band, ..., y, x) images."""
         residuals = self._residuals(self.fill(images).copy(), groups, list(range(len(images))))
         blank(residuals, ~np.isfinite(images))
         return Spreading.measured(groups, residuals)

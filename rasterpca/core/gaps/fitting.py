@@ -22,7 +22,7 @@ from rasterpca.core.strips import Array, as_pixels, strips
 MOST_ITERATIONS, MOST_ON_A_SAMPLE = 500, 60
 # The relative change of the variance, in any direction, at which to stop.
 TOLERANCE, TOLERANCE_ON_A_SAMPLE = 1e-5, 2e-3
-# Past both, factors stand for the covariance: an exact fill costs the cube of a pixel's gaps.
+# Past both limits we use a factor model, since an exact fill costs the cube of a pixel's gaps.
 MANY_BANDS, MANY_GAPS = 64, 12
 
 
@@ -44,7 +44,7 @@ class GapFit:
         return Filler.of(self.moments, self.rank, self.spreading)
 
     def with_spreading(self, gaps: GapStatistics) -> GapFit:
-        """Add what the sampled windows tell of how residuals go on between neighbours."""
+        """Add the spatial autocorrelation of the residuals, measured in the sampled windows."""
         if not (gaps.incomplete and gaps.windows.found):
             return self
         groups = groups_of(gaps.together, gaps.pixels)
@@ -130,7 +130,10 @@ def _expected_under(
     sample: tuple[Array, Array],
     read: Read | None,
 ) -> Moments:
-    """Without `read`, the `sample` of values and weights stands for the incomplete pixels."""
+    """The expected moments of all pixels under a factor model.
+
+    Without `read`, the `sample` of values and weights stands for the incomplete pixels.
+    """
     if read:
         found = read(Reduction(partial(_filled_moments, factors), Moments.merge))
     else:
@@ -144,7 +147,7 @@ def _expected_under(
 
 
 def _filled_moments(factors: Factors, chunk: Chunk) -> Moments:
-    """Those of a chunk's incomplete pixels, a strip at a time, as many bands make it large."""
+    """The moments of a chunk's incomplete pixels once filled. Strips keep the memory small."""
     pixels, use = as_pixels(chunk.own_values), chunk.own_use
     weights = np.where(np.isfinite(pixels).all(axis=0), 0.0, 1.0 if use is None else use.ravel())
     found = Moments.empty(len(pixels))

@@ -59,7 +59,7 @@ class Windows:
 
     @classmethod
     def of(cls, chunk: Chunk, is_seen: Array) -> Windows:
-        """The chunk's parts of them. `is_seen`, shaped like a band, marks the pixels to use."""
+        """The parts of the windows that lie in a chunk. `is_seen` marks the pixels to use."""
         values, spans = chunk.own_values, chunk.spans
         if len(spans) < 2:  # a table
             return cls()
@@ -91,7 +91,7 @@ class Windows:
         return Windows(found)
 
     def finished(self) -> Windows:
-        """With ranks of their own, so that they never join those of another scene."""
+        """The windows with new ranks, so that `merge` never blends them with another scene's."""
         return Windows({rank ^ crc32(one[1].tobytes()): one for rank, one in self.found.items()})
 
     def taking(self, bands: Sequence[int]) -> Windows:

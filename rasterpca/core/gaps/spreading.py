@@ -21,7 +21,7 @@ LEAST_DAMPING, NOISE_DAMPING = 0.02, 0.03
 
 @dataclass(frozen=True, eq=False)
 class Spreading:
-    """How residuals go on from pixel to pixel.
+    """The spatial autocorrelation of residuals, by which neighbours improve a filled value.
 
     Bands that are missing together, such as those of one date, have the same number in `groups`.
     A residual is what a band differs by from its prediction by the bands of other groups.
@@ -70,10 +70,8 @@ class Spreading:
         pyramid = [both]
         for _ in range(LAGS.index(cell)):
             pyramid.append(_halved(pyramid[-1]))
-        estimate, dampings = (
-            np.zeros_like(pyramid[-1][0]),
-            _dampings(self.correlations[band], len(pyramid)),
-        )
+        estimate = np.zeros_like(pyramid[-1][0])
+        dampings = _dampings(self.correlations[band], len(pyramid))
         for level in reversed(range(len(pyramid))):
             sums, weights = blurred(pyramid[level])
             estimate *= dampings[level]
@@ -85,7 +83,10 @@ class Spreading:
 
 
 def groups_of(together: Array, pixels: int) -> Array:
-    """For each band, the first band whose gaps are mostly its own. See `GapStatistics`."""
+    """Each band's group: the first band whose gaps mostly coincide with its own.
+
+    `together` and `pixels` are those of `GapStatistics`.
+    """
     shares = together.diagonal() / pixels
     covariance = together / pixels - np.outer(shares, shares)
     deviations = np.sqrt(covariance.diagonal().clip(0))
@@ -126,9 +127,10 @@ def _doubled(images: Array) -> Array:
 
 
 def _dampings(correlations: Array, levels: int) -> list[float]:
-    """The fall in correlation from one lag to the next is the variance at that scale.
+    """How far each level of the pyramid leans on the coarser one.
 
-    To a level, all finer scales are noise, of which each halving leaves a quarter.
+    The fall in correlation from one lag to the next is the variance at that scale. To a level, all
+    finer scales are noise, of which each halving leaves a quarter.
     """
     # A cell holds what lasts for between half its side and its side.
     lasting = np.append(correlations[0], (correlations[:-1] + correlations[1:]) / 2)
@@ -141,7 +143,7 @@ def _dampings(correlations: Array, levels: int) -> list[float]:
 
 
 def _correlation(images: Array, lag: int) -> tuple[float, int]:
-    """That of pixels `lag` apart along rows or columns, and the number of such pairs."""
+    """The correlation of pixels `lag` apart along rows or columns, and the number of pairs."""
     products, squares, pairs = 0.0, 0.0, 0
     for turned in (images, images.mT):
         here, there = turned[..., lag:], turned[..., :-lag]

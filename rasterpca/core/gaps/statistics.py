@@ -152,7 +152,7 @@ class GapStatistics:
         )
 
     def finished(self) -> GapStatistics:
-        """Those of a whole scene, ready to be merged with another's."""
+        """The statistics of a whole scene, ready to be merged with another scene's."""
         return replace(self, windows=self.windows.finished())
 
     def taking(self, bands: Sequence[int]) -> GapStatistics:

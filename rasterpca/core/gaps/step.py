@@ -13,7 +13,7 @@ from rasterpca.core.gaps.statistics import GapStatistics, Read
 from rasterpca.core.moments import Moments
 from rasterpca.core.strips import Array
 
-SELDOM = 0.2  # of the pixels
+SELDOM = 0.2  # a band that is valid in a smaller share of the pixels is fitted by regression
 LEAST_PIXELS_PER_BAND = 3  # for a regression that is not a mere fit to its noise
 
 
@@ -79,9 +79,9 @@ class Step:
         )
 
     def accelerated(self, new: Moments, old: Moments) -> Moments:
-        """A plain step moves a band only by the share of the pixels that have it.
+        """Improve a plain step, which moves a band only by the share of the pixels that have it.
 
-        So a band that is valid in under 20 % of the pixels is fitted by regression on the more
+        A band that is valid in under 20 % of the pixels is fitted by regression on the more
         common ones. That has the same fixed point, and needs a few iterations, not thousands.
         """
         if not self._seldom:

@@ -89,7 +89,7 @@ def _without(hidden: Array, filler: Filler, gaps: GapStatistics) -> Filler:
 
 
 def _keep_chances(gaps: GapStatistics) -> Array:
-    """[i, j] is the chance that an observed band j is spared by what hides band i."""
+    """[i, j] is the chance that an observed band j stays observed when a cloud hides band i."""
     seen = gaps.together.diagonal()
     given_seen = gaps.together / seen.clip(1)[:, None]
     given_missing = (seen - gaps.together) / (gaps.pixels - seen).clip(1)[:, None]

@@ -33,19 +33,33 @@ class Quantity(NamedTuple):
 class Method:
     """All that the fit, the model file and the reports know of a decomposition.
 
-    `solve` takes the statistics and each band's divisor. It returns the variance of each
-    component's scores, and a row of loadings for each, which together must have an inverse.
-    `extra` are the moments that it needs beside the bands' own: they are found in the same pass,
-    pooled over scenes and saved with the model. `rank` gives the quantity that components have
-    shares of, which is called `ranked_by`, and `noise_floor` the eigenvalues of noise alone.
-
-    A `rotation` of the kept components follows the solution; it can ask for a sample of pixels.
-    `analysed` turns the bands' moments into those that are decomposed. If it `has_mean_field`,
-    the last component is each pixel's mean, which rebuilt bands always include. A method that
-    `is_unit_free` gives the same scores whatever each band's unit.
-
-    The rest are a report's words: `title` heads it, `variables` are what the bands are, `matrix`
-    says what was decomposed, `eigenvalue` what one means, and `loadings` head and explain those.
+    Attributes
+    ----------
+    solve
+        From the statistics and each band's divisor: the variance of each component's scores, and
+        a row of loadings for each. The matrix of loadings must have an inverse.
+    rank, ranked_by
+        The quantity of which components have shares, such as variance, and its name.
+    noise_floor
+        For each component, the largest eigenvalue that noise alone would give.
+    is_orthonormal, is_unit_free
+        Whether the loadings are orthonormal; whether the bands' units make no difference.
+    extra
+        Moments that it needs besides the bands' own. They are found in the same pass, pooled over
+        scenes and saved with the model.
+    rotation, needs_sample
+        A rotation of the kept components, and whether that needs a sample of pixels.
+    analysed
+        Turns the bands' moments into those that are decomposed.
+    has_mean_field
+        Whether the last component is each pixel's mean, which rebuilt bands always include.
+    weighs_by_area
+        Whether --weights area is its default.
+    title, variables, matrix, eigenvalue, loadings
+        A report's words for the method, the bands, what was decomposed and what an eigenvalue
+        means; and the heading and explanation of the loadings.
+    quantities, notes
+        Further columns for the table of components, and notes on a fitted model.
     """
 
     solve: Callable[[Statistics, Array], tuple[Array, Array]]

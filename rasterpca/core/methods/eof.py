@@ -16,7 +16,7 @@ from rasterpca.core.strips import Array
 
 
 def _anomalies(moments: Moments) -> Moments:
-    """The products about zero of each pixel's values less their mean."""
+    """The moments of each pixel's values less their mean over the dates, taken about zero."""
     scatter = moments.scatter - moments.scatter.mean(axis=0)
     scatter -= scatter.mean(axis=1, keepdims=True)
     mean = moments.mean - moments.mean.mean()

@@ -11,7 +11,8 @@ from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 
 LEAST_DATES = 4
-EVEN, DOMINANT = 0.97, 0.7  # its cosine with equal loadings, and its share of the variance
+# PC1 is only the mean if its cosine with equal loadings, and its share of the variance, are above:
+EVEN, DOMINANT = 0.97, 0.7
 
 
 def _solve(statistics: Statistics, divisor: Array) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ from rasterpca.report.html.views import colour_bands, colour_components
 from rasterpca.report.templating import render
 
 FEW_SAMPLES, NO_BAND = 100, -1
-# What matters in a score or a magnitude is rare and large, so little of its top is cut off.
+# In an anomaly score or a change magnitude the rare, large values matter, so few are clipped.
 MAGNITUDE_PERCENTILES = (2, 99.5)
 LARGEST_STYLE_BYTES = 10_000_000
 

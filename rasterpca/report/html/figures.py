@@ -9,6 +9,7 @@ from datetime import date
 import numpy as np
 
 from rasterpca.core.dates import series_dates
+from rasterpca.core.eigen import correlation_of
 from rasterpca.core.model import Model, component_names
 from rasterpca.core.strips import Array
 from rasterpca.core.variables import Variable
@@ -84,7 +85,7 @@ def scree(model: Model) -> list[Chart]:
 
 
 def shown_loadings(model: Model) -> Array:
-    """Rotated components are told by what they add to the bands, not by how they are unmixed."""
+    """The loadings to show. After a rotation, these are what each component adds to the bands."""
     return model.eigenvectors if model.method.is_unit_free else model.patterns
 
 
@@ -116,8 +117,7 @@ def correlation_map(model: Model) -> HeatMap | Chart:
     """With numbers if the bands are few, and else as an image of evenly spaced bands."""
     count, title = len(model.names), "Correlation between bands"
     moments = model.moments.taking(range(0, count, -(-count // MOST_MATRIX_PIXELS)))
-    std = np.where(moments.std > 0, moments.std, 1)
-    matrix = moments.covariance / np.outer(std, std)
+    matrix = correlation_of(moments)[0]
     if count <= MANY_BANDS:
         names = short_names(model.statistics.variables)
         return HeatMap(
@@ -131,7 +131,10 @@ def correlation_map(model: Model) -> HeatMap | Chart:
 
 
 def density(model: Model, views: Views) -> Chart:
-    """Two bands on one scale, so that the axes of a two-band PCA meet at a right angle."""
+    """A density plot of two bands, with the first components drawn as lines.
+
+    Both axes have one scale, so that the components of a two-band PCA meet at a right angle.
+    """
     pair = telling_pair(model)
     mean, std = model.moments.mean[pair], model.moments.std[pair]
     unit = std if model.analysis.standardize or model.method.is_unit_free else np.full(2, std.max())
@@ -155,14 +158,13 @@ def density(model: Model, views: Views) -> Chart:
         )
         for band, centre, half in zip(pair, middle, reach, strict=True)
     )
-    # Within a stored step a value could lie anywhere, and bins would otherwise show as stripes.
+    # Spread each value over its quantisation step, or the bins would show as stripes.
     for values, jitter in zip(points, np.random.default_rng(0).random(points.shape), strict=True):
         steps = np.diff(np.unique(values[:: values.size // 20_000 | 1]))
         values += (steps.min() if steps.size > 10 else 0) * (jitter - 0.5)
     shares = np.array([1 - y.share(points[1]), x.share(points[0])])
-    rows, columns = (shares[:, ((shares >= 0) & (shares < 1)).all(axis=0)] * DENSITY_BINS).astype(
-        int
-    )
+    is_inside = ((shares >= 0) & (shares < 1)).all(axis=0)
+    rows, columns = (shares[:, is_inside] * DENSITY_BINS).astype(int)
     counts = np.bincount(rows * DENSITY_BINS + columns, minlength=DENSITY_BINS**2)
     ends = np.array([-1, 1])
     series = [

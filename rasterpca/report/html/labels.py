@@ -21,9 +21,10 @@ MANY_BANDS = 14
 
 
 def short_names(variables: Sequence[Variable]) -> list[str]:
-    """Long names give way to wavelengths or dates, or else lose the words that all share.
+    """Short labels for bands with long names.
 
-    If none of those tells the bands apart, they are numbered.
+    They are wavelengths, dates, or the names less the words that all share: the first of these
+    that tells the bands apart. Failing that, the bands are numbered.
     """
     names = [variable.name for variable in variables]
     if max(map(len, names)) <= LONGEST:
@@ -51,7 +52,7 @@ def meanings(model: Model, numbers: Sequence[int]) -> list[str]:
         labels = [f"{wavelength:.0f} nm" for wavelength in wavelengths]
     rows = np.subtract(numbers, 1)
     correlations = model.band_correlations[rows]
-    # Loadings in units of noise mostly cancel it, and say little of what is shown.
+    # MNF's and MAF's loadings mostly cancel noise, and say little of what a component shows.
     weights = correlations if model.method.is_unit_free else model.patterns[rows]
     if model.method.has_mean_field:
         return [
@@ -76,6 +77,7 @@ def _meaning(correlations: Array, weights: Array, labels: Sequence[str]) -> str:
 
 
 def _runs(bands: Array, weights: Array, labels: Sequence[str]) -> str:
+    """Name the runs of adjacent `bands` that weigh most, as in "B2 to B4, B7"."""
     runs = np.split(bands, np.flatnonzero(np.diff(bands) > 1) + 1) if bands.size else []
     runs.sort(key=lambda run: -np.square(weights[run]).sum())
     most = 3 if max(map(len, labels)) < 5 else 2
@@ -83,4 +85,4 @@ def _runs(bands: Array, weights: Array, labels: Sequence[str]) -> str:
         (" to " if len(run) > 2 else ", ").join(dict.fromkeys([labels[run[0]], labels[run[-1]]]))
         for run in sorted(runs[:most], key=min)
     )
-    return ", ".join(named) + " and others" * (len(runs) > most)
+    return ", ".join(named) + (" and others" if len(runs) > most else "")

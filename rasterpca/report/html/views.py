@@ -1,4 +1,4 @@
-"""What a report shows of a scene, and the choice of it."""
+"""The small images that a report shows of a scene, and which bands and components to show."""
 
 from __future__ import annotations
 

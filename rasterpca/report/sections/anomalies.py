@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
+from rasterpca.core.canvas import crop_around
 from rasterpca.core.strips import Array
 from rasterpca.cube.pixels import FileScene
 from rasterpca.engine.chunks import as_chunks
@@ -62,16 +63,12 @@ class AnomalyPictures:
             "Each spectrum is in orange. The blue one is its background: the median of the pixels "
             f"{RING[0]} to {RING[1]} pixels away."
         )
-        spectrum, whole = Spectrum.along(self._bands.variables), self._window
+        spectrum = Spectrum.along(self._bands.variables)
         items: list[object] = []
         for index in range(min(len(table["rank"]), MOST_SHOWN)):
             one = {name: values[index : index + 1] for name, values in table.items()}
             row, column = int(one["row"][0]), int(one["column"][0])
-            top, left = (
-                max(start, min(at - CROP_SIDE // 2, stop - CROP_SIDE))
-                for at, start, stop in zip((row, column), whole[:2], whole[2:], strict=True)
-            )
-            crop = Window(top, left, top + CROP_SIDE, left + CROP_SIDE).clipped(whole)
+            crop = Window(*crop_around((row, column), CROP_SIDE, self._window))
             lazy = self._bands.pixels[:, crop.top : crop.bottom, crop.left : crop.right]
             values = compute_in_memory(lazy, self._resources)
             image = _marked(self._scene.image(values[self._colours]), crop, one, PANEL_SIDE)
@@ -88,7 +85,7 @@ def anomaly_sections(
     coverage: Array,
     pictures: AnomalyPictures | None,
 ) -> list[Section]:
-    """`coverage` is as `coverage_of` counts it."""
+    """`table` lists the anomalies by rank. `coverage` holds the scene's counts by `coverage_of`."""
     strongest = {name: values[:MOST_LISTED] for name, values in table.items()}
     names, count = [one.name for one in scene.bands.variables], len(table["rank"])
     values = {
@@ -128,10 +125,8 @@ def _spectra(spectrum: Spectrum, crop: Array, row: int, column: int) -> Chart:
     distance = np.hypot(down - row, right - column)
     valid = np.isfinite(crop).all(axis=0)
     ring = valid & (distance >= RING[0]) & (distance <= RING[1])
-    own, background = (
-        crop[:, row, column],
-        np.median(crop[:, ring if ring.any() else valid], axis=1),
-    )
+    own = crop[:, row, column]
+    background = np.median(crop[:, ring if ring.any() else valid], axis=1)
     series = [spectrum.series(background), spectrum.series(own, "c1")]
     y = Axis.linear("Value", [*own, *background])
     return Chart("Spectrum and background", spectrum.axis, y, series, height=340)

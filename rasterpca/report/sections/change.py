@@ -28,8 +28,9 @@ from rasterpca.report.section import Column, Figure, Section, Table, number, per
 MOST_LISTED = 10
 RED = (230, 30, 40)
 DATE_SIDE, HISTOGRAM_BINS = 600, 120
-SHOWN_THRESHOLDS = 3  # the picture and the histogram of the magnitude end at so many
+SHOWN_THRESHOLDS = 3  # the picture and the histogram of the magnitude end at this many thresholds
 WEAK_CORRELATION = 0.5
+NOTED_SHIFT = 1.15  # pixels
 
 
 class ChangePictures:
@@ -73,10 +74,8 @@ class ChangePictures:
         values = layers[np.isfinite(layers)]
         counts, edges = np.histogram(values, HISTOGRAM_BINS, (0, top))
         middles, shares = (edges[1:] + edges[:-1]) / 2, 100 * counts / max(values.size, 1)
-        y, is_changed = (
-            Axis.logarithmic("% of the pixels", np.append(shares.clip(max=90), 0.02)),
-            middles > self._threshold,
-        )
+        y = Axis.logarithmic("% of the pixels", np.append(shares.clip(max=90), 0.02))
+        is_changed = middles > self._threshold
         series = [
             Series(middles[~is_changed], shares[~is_changed]),
             Series(middles[is_changed], shares[is_changed], "c1"),
@@ -152,8 +151,7 @@ def _summary(found: Change, patches: Patches) -> Section:
     lines = [f"Of {tally.valid:,} pixels, {tally.changed:,} changed{area}."]
     if shift := found.detector.measured_shift:
         lines.append(f"The dates are {hypot(*shift):.2f} pixels out of register.")
-    blocks = [" ".join(lines)]
-    return Section("Change between two dates", blocks, values, headline=headline)
+    return Section("Change between two dates", [" ".join(lines)], values, headline=headline)
 
 
 def _largest(found: Change, patches: Patches, table: Columns) -> Section:
@@ -185,7 +183,7 @@ def _match_notes(found: Change, names: list[list[str]]) -> Iterator[str]:
             f"The dates' edges match at no shift of up to {found.reach} pixels. If they are "
             "further out of register, every edge shows as change: co-register them first."
         )
-    elif max(map(abs, shift)) > 1.15:
+    elif max(map(abs, shift)) > NOTED_SHIFT:
         yield (
             f"The dates are out of register: the later one lies {shift[0]:.1f} pixels down and "
             f"{shift[1]:.1f} right. It was moved back, by the same amount everywhere."

@@ -23,7 +23,7 @@ MUCH_DROPPED = 0.2
 
 
 def gap_section(model: Model, statistics: Statistics) -> Section:
-    """`statistics` are those of the input. They are not the model's own if it was saved."""
+    """`statistics` are those of the input, and so not the model's own if a saved one is applied."""
     if not (gaps := statistics.gaps):
         assert statistics.coverage is not None
         return Section(
@@ -50,11 +50,10 @@ def gap_section(model: Model, statistics: Statistics) -> Section:
 
     def draw() -> Iterator[object]:
         yield (
-            "A missing value is predicted from the pixel's other bands, which the raster named "
-            "observed counts. "
-            "Where that prediction errs alike at neighbouring pixels, the errors seen around a gap "
-            "are spread into it. The fill error was measured by hiding blocks of observed values. "
-            "At 100 %, a prediction is no better than the band's mean."
+            "A missing value is predicted from the pixel's other bands; the raster named observed "
+            "counts those. Where the prediction's errors are similar at neighbouring pixels, the "
+            "errors around a gap are used to correct it. The fill error was measured by hiding "
+            "blocks of observed values. At 100 %, a prediction is no better than the band's mean."
         )
         relative = errors / model.moments.std.clip(1e-300)
         yield Row(_curves(Spectrum.of(model), missing, relative))
@@ -94,7 +93,11 @@ def _gap_notes(model: Model, gaps: GapStatistics, fit: GapFit | None) -> list[st
 
 
 def dropped_notes(names: Sequence[str], complete: int, coverage: Array, remedy: str) -> list[str]:
-    """`coverage` counts the pixels with some valid band, and then those with each band."""
+    """A note that names the bands to blame, if many pixels are dropped for lacking some.
+
+    `complete` counts the pixels with every band. `coverage` counts those with any, and then those
+    with each band.
+    """
     dropped, lacking = coverage[0] - complete, coverage[0] - coverage[1:]
     if dropped <= MUCH_DROPPED * coverage[0]:
         return []

@@ -78,7 +78,7 @@ def inventory_section(stack: Stack, choices: Sequence[Choice], output_bytes: int
 
 
 def _number_of(name: str, choices: Sequence[Choice]) -> float | None:
-    """That by which --bands knows a band. A date may have been put before its name."""
+    """The number that selects a band in --bands. Its `name` may have gained a date as a prefix."""
     for matches in (name.__eq__, lambda own: name.endswith(f"_{own}")):
         if found := next((one for one in choices if matches(one.name)), None):
             return found.number if found.number == int(found.number) else None

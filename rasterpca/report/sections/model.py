@@ -123,8 +123,8 @@ def _variance(model: Model, meaning: list[str]) -> Section:
         "n_above_noise": model.above_noise,
     }
     values |= {quantity.key: found for quantity, found in own.items()}
-    is_measured = model.statistics.noise_variance is None
-    notes = [*model.statistics.notes, *(method.notes(model) if is_measured else [])]
+    is_from_denoiser = model.statistics.noise_variance is not None
+    notes = [*model.statistics.notes, *([] if is_from_denoiser else method.notes(model))]
     return Section(title, blocks, values, notes)
 
 
@@ -160,7 +160,7 @@ def _loadings(model: Model) -> Section:
         if not is_few or spectrum.axis.label == "Date":
             yield Row(figures.loading_curves(model, spectrum))
 
-    spec = "z.3g" if model.method.is_unit_free else "z.4f"  # the first can be of any size
+    spec = "z.3g" if model.method.is_unit_free else "z.4f"  # as in MNF, they can be of any size
     pairs = zip(component_names(len(model.names)), figures.shown_loadings(model), strict=True)
     columns = [band_column(model, title), *(Column(name, row, spec) for name, row in pairs)]
     values = {"eigenvectors": model.eigenvectors, "band_correlations": model.band_correlations}
@@ -176,27 +176,23 @@ def _relations(model: Model, views: Views | None) -> Iterator[object]:
 
 
 def _bands(model: Model, views: Views | None, rebuilt_error: Array | None) -> Section:
-    variables, moments, names = (
-        model.statistics.variables,
-        model.moments,
-        short_names(model.statistics.variables),
-    )
+    variables, moments = model.statistics.variables, model.moments
+    names = short_names(variables)
 
     def draw() -> Iterator[object]:
         assert views
         shown, panels = shown_bands(len(names)), []
         for band in shown:
             limits = stretch_of(views.bands[band], views.fitted)
-            title = (
-                names[band]
-                if names[band].endswith(" nm")
-                else str(replace(variables[band], name=names[band]))
-            )
-            caption = map(number, limits)
-            panels.append(Panel.grey(views.bands[band], limits, title, " to ".join(caption)))
-        yield (f"{len(shown)} evenly spaced bands. " if len(shown) < len(names) else "") + (
-            "Black to white spans the values given, the 2nd to the 98th percentile. Dark pictures "
-            "are brightened."
+            title = names[band]
+            if not title.endswith(" nm"):  # add its role and wavelength
+                title = str(replace(variables[band], name=title))
+            caption = " to ".join(map(number, limits))
+            panels.append(Panel.grey(views.bands[band], limits, title, caption))
+        which = f"{len(shown)} evenly spaced bands. " if len(shown) < len(names) else ""
+        yield (
+            f"{which}Black to white spans the values given, the 2nd to the 98th percentile. Dark "
+            "pictures are brightened."
         )
         yield Row.of_panels(panels)
 

@@ -115,10 +115,8 @@ class Arguments:
         if layer.source().lower().endswith(".geojson") and not layer.isModified():
             return layer.source()
         path = QgsProcessingUtils.generateTempFilename("polygons.geojson")
-        options, transforms = (
-            QgsVectorFileWriter.SaveVectorOptions(),
-            self._context.transformContext(),
-        )
+        options = QgsVectorFileWriter.SaveVectorOptions()
+        transforms = self._context.transformContext()
         options.driverName, options.skipAttributeCreation = "GeoJSON", True
         if layer.crs().isValid() and not layer.crs().authid().startswith("EPSG:"):
             # GeoJSON can name no other CRS, and with none its coordinates are longitudes.

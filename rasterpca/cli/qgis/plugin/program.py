@@ -69,7 +69,10 @@ def _start(words: list[str], output: int) -> subprocess.Popen[str]:
 
 
 def _follow(lines: Iterable[str], feedback: QgsProcessingFeedback) -> tuple[list[str], list[str]]:
-    """The files that the lines announce; and their errors, or else what they say unasked."""
+    """Pass on the lines of standard error.
+
+    Returns the files that they announce, and their errors or, with none, any unexpected lines.
+    """
     files, errors, others, step = [], [], [], ""
     for line in filter(None, map(str.strip, lines)):
         kind, _, text = line.partition(": ")
