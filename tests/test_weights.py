@@ -46,6 +46,14 @@ def test_area_weights_and_the_note_that_asks_for_them():
     assert not any("--weights" in note for note in report(write("b.tif", values))["notes"])
 
 
+def test_no_note_asks_for_weights_where_they_would_be_refused():
+    path = write("a.tif", correlated(4, 45, 90), **GLOBE)
+    pca = rasterpca.fit(path, "fitted", plots=False).pca
+    applied = rasterpca.run(path, "applied", model=pca, plots=False)
+    denoised = rasterpca.denoise_files(path, "denoised", plots=False)
+    assert not any("--weights" in note for note in (*applied.notes, *denoised.notes))
+
+
 def test_a_raster_of_weights_on_another_grid(small_chunks):
     values, coarse = correlated(4, 64, 96), np.random.default_rng(0).random((70, 100))
     coarse[:9] = np.nan

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from rasterpca.jobs.result import Result
 
 MOSAIC = "pcs.vrt"
-APPLIED = "The model was applied, not fitted: the statistics are those of its own fit."
 
 
 @dataclass(eq=False)
@@ -141,14 +140,22 @@ def run(options: RunOptions) -> "Result":
         gaps = [gap_section(model, statistics)] if statistics else []
         previews = Previews(job.scenes, model) if options.plots else None
         scores = job.write(outputs_of, margin)
-        notes, error = [APPLIED] if saved else [], None
+        notes, error = [], None
         if has_mosaic:
             write_mosaic(job.stage / MOSAIC, *scores)
         elif options.scenes:
             notes.append(f"There is no {MOSAIC}: the scenes are not all north-up in one CRS.")
         if options.reconstruct and statistics:
             error = model.reconstruction_error(model.n_components, statistics.moments)
-        return finish_with_model(job, model, previews, gaps, rebuilt_error=error, last_notes=notes)
+        return finish_with_model(
+            job,
+            model,
+            previews,
+            gaps,
+            rebuilt_error=error,
+            is_applied=bool(saved),
+            last_notes=notes,
+        )
 
 
 def _with_settings(model: "Model", options: RunOptions) -> "Model":

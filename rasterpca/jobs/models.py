@@ -21,6 +21,7 @@ from rasterpca.report.sections.model import model_sections
 from rasterpca.report.spreadsheet import write_eigenvectors, write_series
 
 EIGENVECTORS, SERIES, COMPOSITE = "eigenvectors.csv", "series.csv", "composite.png"
+APPLIED = "The model was applied, not fitted: the statistics are those of its own fit."
 
 
 def given_model(model: PathLike | PCA) -> tuple[Model, list[str]]:
@@ -45,16 +46,23 @@ def finish_with_model(
     *,
     title: str = "",
     rebuilt_error: Array | None = None,
+    is_applied: bool = False,
     last_notes: Sequence[str] = (),
 ) -> Result:
-    """Write the model and its reports, in which a command's `own` sections follow the summary."""
+    """Write the model and its reports, in which a command's `own` sections follow the summary.
+
+    The model `is_applied` if it was saved earlier, and not fitted by this job.
+    """
     write_model(job.stage / MODEL, model)
     write_eigenvectors(job.stage / EIGENVECTORS, model)
     if model.method.has_mean_field:
         write_series(job.stage / SERIES, model)
-    if model.analysis.weights is None and not model.method.weighs_by_area:
+    # --weights is refused with a saved model, and by the denoiser's own method.
+    could_weigh = not is_applied and model.statistics.noise_variance is None
+    if could_weigh and model.analysis.weights is None and not model.method.weighs_by_area:
         own = [*own, area_section(stack.grid for stack in job.stacks.values())]
     views = previews.views(model) if previews else None
     summary, *others = model_sections(model, views, title, rebuilt_error)
     cover = views.cover(job.stage / COMPOSITE) if views else None
-    return job.finish([summary, *own, *others, Section(notes=last_notes)], model, cover)
+    notes = [APPLIED, *last_notes] if is_applied else last_notes
+    return job.finish([summary, *own, *others, Section(notes=notes)], model, cover)
