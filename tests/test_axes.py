@@ -73,7 +73,7 @@ def test_any_order_of_axes(order, form, small_chunks):
 def test_hdf5_and_zarr_with_coordinates(order, name):
     array = series()[:, ::-1].transpose(*order)
     array.to_netcdf("a.h5")
-    array.to_zarr("a.zarr", zarr_format=2)
+    array.to_dataset().to_zarr("a.zarr", zarr_format=2)
     cube = open_bands(name)
     assert_array_equal(cube.sortby("y", ascending=False), VALUES)
     assert cube.y.max() == 19.75

@@ -68,7 +68,7 @@ def test_latitudes_and_longitudes_give_a_crs(dims, units, top, crs):
 def test_netcdf_and_zarr_keep_their_place(crs, grid, name, of_scores):
     cube = open_bands(write("a.tif", VALUES, crs=crs, transform=grid))
     cube = (PCA(2).fit_transform(cube) if of_scores else cube).isel(y=slice(3, None)).compute()
-    cube.to_netcdf(name) if name == "a.nc" else cube.to_zarr(name, zarr_format=2)
+    cube.to_netcdf(name) if name == "a.nc" else cube.to_dataset().to_zarr(name, zarr_format=2)
     assert_array_equal(open_bands(name), cube)
     if grid.is_rectilinear and not grid.is_identity:
         with opened(name) as dataset:

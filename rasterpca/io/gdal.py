@@ -62,7 +62,7 @@ REMEDIES = {
     "Permission denied|not permitted": "Check that you may read it.",
     "Too many open files": "Allow more with `ulimit -n`.",
     "No such file|does not exist": "Check the path, and that the files it refers to are there.",
-    "(?i)codec|not (supported|configured|implemented|available)|unsupported|not built": (
+    "(?i)codec|not (supported|configured|implemented|available|handled)|unsupported|not built": (
         "This GDAL lacks that feature. Convert the file to a plain GeoTIFF."
     ),
     "(?i)out of memory|cannot allocate": "Its blocks are too large. Convert it to a tiled GeoTIFF.",

@@ -95,7 +95,7 @@ def read_model(path: str) -> Model:
         raise ModelError(f"{shown(path)} cannot be read ({error.strerror}).") from None
     except ModelError:
         raise
-    except (RecursionError, TypeError, ValueError, RasterPCAError) as error:
+    except (RecursionError, TypeError, ValueError, msgspec.DecodeError, RasterPCAError) as error:
         cause = str(error).rstrip(".")
         raise ModelError(f"{shown(path)} is damaged ({cause}). Fit the model again.") from None
 

@@ -63,7 +63,7 @@ def _listing(folder: Path) -> _Listing | None:
             # The rows of its matrices are left out: of 2,048 bands they take 170 MB.
             text = b"".join(line for line in file if not MATRIX_ROW.fullmatch(line))
             return msgspec.json.decode(text, type=_Listing)
-    except (OSError, RecursionError, ValueError):
+    except (OSError, RecursionError, ValueError, msgspec.DecodeError):
         return None  # no result of ours
 
 

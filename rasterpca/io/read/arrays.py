@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import dask
 import numpy as np
 import xarray as xr
 
@@ -103,9 +104,11 @@ class ArrayDataset:
         part = self.pixels[bands, *(slice(*span) for span in window)]
         if out_shape:
             part = part[:, *map(nearest_pixels, part.shape[1:], out_shape[1:])]
-        if part.chunks:  # we are already in one of a pass's threads
+        if part.chunks:
+            # This is already one of a pass's threads, so `dask.get` computes in it. Unlike the name
+            # "synchronous", it draws no warning from older dask while a cluster is connected.
             futures = self._futures()
-            part = part.compute(scheduler=futures[0].client.get if futures else "synchronous")
+            part = part.compute(scheduler=futures[0].client.get if futures else dask.get)
         out = np.empty(part.shape, self.dtype) if out is None else out
         out[...] = part.values
         return out
