@@ -78,6 +78,24 @@ def test_nothing_is_downloaded_twice(host, fits_in_memory, monkeypatch):
         assert int(reply.read()) < 1.25 * os.path.getsize("b.tif")
 
 
+def test_a_fit_in_python_keeps_the_download_for_its_scores(host, monkeypatch, tmp_path):
+    monkeypatch.setattr(tiling, "CHUNK_BYTES", 12 * 2**20)
+    monkeypatch.setattr(Budget, "spare_bytes", lambda *_: 0)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    Path("rasterpca-scratch-of-a-killed-program").mkdir()
+    pixels = correlated(3, 2000, 2000).astype("uint16")
+    write("b.tif", pixels, nodata=0, tiled=True)
+    with rasterpca.open_bands(f"http://{host}/ok/b.tif", nodata=0) as cube:
+        pca = rasterpca.PCA(1).fit(cube)
+        (folder,) = tmp_path.glob("rasterpca-scratch-*")
+        assert any(folder.iterdir())
+        rasterpca.write_raster(pca.transform(cube), "pcs.tif")
+    assert not folder.exists()
+    assert_allclose(read("pcs.tif")[0], Expected(pixels).scores[0], rtol=1e-6, atol=1e-6)
+    with urlopen(f"http://{host}/sent/b.tif") as reply:
+        assert int(reply.read()) < 1.25 * os.path.getsize("b.tif")
+
+
 def test_stac_item_by_url(host):
     assets = {"image": {"href": "./a.tif"}}
     item = {"stac_version": "1.1.0", "id": "x", "properties": {}, "assets": assets}

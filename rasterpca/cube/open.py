@@ -63,7 +63,9 @@ def open_bands(options: OpenOptions) -> xr.DataArray:
     """
     stack = plan(options.inputs, Reading.of(options)).stack
     stack = with_sampled_fill(without_empty_bands(stack), is_thorough=True)
-    return cube_of(readers_for([stack], Resources(memory=options.memory))[0])
+    (reader,) = readers_for([stack], Resources(memory=options.memory))
+    reader.blocks.is_in_library = True
+    return cube_of(reader)
 
 
 def readers_for(
@@ -106,7 +108,7 @@ def cube_of(reader: Reader) -> xr.DataArray:
     is_remote = any(is_url(band.raster.path) for band in bands)
     sizes = (len(bands), *shape), (len(bands), *reader.chunk)
     cube = xr.DataArray(
-        lazy_array(read, *sizes, stack.dtype, is_remote, reader.blocks.close),
+        lazy_array(read, *sizes, stack.dtype, is_remote, reader.blocks),
         dims=("band", "y", "x"),
         coords={
             **band_labels("band", stack.variables)[1],
@@ -128,7 +130,7 @@ def cube_of(reader: Reader) -> xr.DataArray:
         cube.attrs[NODATA_GIVEN] = 1
     cube.name = "bands"
     cube.encoding["grid_mapping"] = GRID_MAPPING
-    cube.set_close(reader.blocks.close)
+    cube.set_close(reader.blocks.forget)
     return cube
 
 

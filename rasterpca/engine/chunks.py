@@ -26,7 +26,7 @@ Region = tuple[slice, ...]
 class _Source:
     read: Callable[[Region], Array]
     is_remote: bool
-    close: Callable[[], None] | None
+    cache: Any
 
 
 # By the name of the lazy array, whose graph keeps its entry alive.
@@ -39,11 +39,13 @@ def lazy_array(
     chunk: tuple[int, ...],
     dtype: DTypeLike,
     is_remote: bool = False,
-    close: Callable[[], None] | None = None,
+    cache: Any = None,
 ) -> da.Array:
-    """An array whose chunks are `read(slices)`. `close` frees what that keeps in a process."""
+    """An array whose chunks are `read(slices)`. `cache` is whatever keeps things for that
+    function, and has a `close` that frees them in any process.
+    """
     slices = _slices(da.core.normalize_chunks(chunk, shape))
-    return _from_source(_Source(read, is_remote, close), slices, dtype, f"read-{uuid4().hex}")
+    return _from_source(_Source(read, is_remote, cache), slices, dtype, f"read-{uuid4().hex}")
 
 
 def filtered(
@@ -73,9 +75,9 @@ def is_remote(array: da.Array) -> bool:
     return any(source.is_remote for source in _sources_of(array))
 
 
-def closers(array: da.Array) -> set[Callable[[], None]]:
-    """The functions that free what a process keeps after computing it, such as open files."""
-    return {source.close for source in _sources_of(array) if source.close}
+def caches_of(array: da.Array) -> set[Any]:
+    """The caches of the `lazy_array`s that it is computed from."""
+    return {source.cache for source in _sources_of(array) if source.cache}
 
 
 def as_chunks(

@@ -27,7 +27,7 @@ from rasterpca.engine.allocator import (
     reuse_memory_on_worker,
 )
 from rasterpca.engine.budget import Budget
-from rasterpca.engine.chunks import as_chunks, chunk_bytes, closers, is_remote, regions
+from rasterpca.engine.chunks import as_chunks, caches_of, chunk_bytes, is_remote, regions
 from rasterpca.engine.graph import ChunkGraph, chunk_tasks, chunk_work, is_chunkwise
 from rasterpca.engine.runs import InOrder, Receive, by_run, runs_of
 from rasterpca.engine.workers import call_on_all
@@ -106,7 +106,7 @@ class Pass:
                     else:
                         _stream_chunks(client, work, finished)
                 finally:
-                    call_on_all(client, [*closers(work), restore_worker])
+                    call_on_all(client, [*(one.close for one in caches_of(work)), restore_worker])
             return
         budget = Budget.of(self.resources, any(map(is_remote, arrays.values())))
         in_flight = budget.chunks_in_flight(self.chunk_bytes, self.held_bytes)

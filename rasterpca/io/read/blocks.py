@@ -55,22 +55,39 @@ class BlockReader:
             one: pattern for one, pattern in (patterns or {}).items() if one.raster.costly
         }
         self._numbers = {planes: number for number, planes in enumerate(self._patterns)}
-        total = sum(_bytes(planes, self._extent(planes).shape) for planes in self._patterns)
-        # Scratch files hand their pages on to the output, which beats taking much fresh memory.
-        prefers_scratch = scratch and LARGE_CACHE_BYTES < total <= scratch.capacity
-        self._all_in_memory = total <= spare_bytes and not prefers_scratch
-        if scratch and total <= scratch.capacity:  # a miss then costs no decoding
-            spare_bytes = min(spare_bytes, LARGE_CACHE_BYTES // 2)
-        self._spare_bytes = spare_bytes
-        self._capacity = total if self._all_in_memory else self._shared_bytes()
-        self._scratch = None if self._all_in_memory else scratch
-        self._share_on_disk = scratch.capacity / max(total, 1) if scratch else 0
+        self._total = sum(_bytes(planes, self._extent(planes).shape) for planes in self._patterns)
+        self._allowed_bytes = spare_bytes
         self._owner = uuid4().hex
         self.is_last_pass = False
+        self.is_in_library = False  # where no command provides scratch files
         self.sharers = 1  # the readers that are in use at once, and so share the one cache
+        self.use(scratch)
         # Lets go of files and cached blocks, in any process. A later read takes them up again.
         self.close = partial(pools.release, self._owner)
         weakref.finalize(self, self.close)
+
+    @property
+    def wants_scratch(self) -> bool:
+        """Whether a fit should give it some, because memory cannot hold what it decodes."""
+        return self.is_in_library and self._total > self._allowed_bytes
+
+    def use(self, scratch: Scratch | None) -> None:
+        """Decide where decoded blocks are kept, given these scratch files or none."""
+        total, self._spare_bytes = self._total, self._allowed_bytes
+        fits_on_disk = bool(scratch and total <= scratch.capacity)
+        # Scratch files hand their pages on to the output, which beats taking much fresh memory.
+        prefers_scratch = fits_on_disk and total > LARGE_CACHE_BYTES
+        self._all_in_memory = total <= self._spare_bytes and not prefers_scratch
+        if fits_on_disk:  # a miss then costs no decoding
+            self._spare_bytes = min(self._spare_bytes, LARGE_CACHE_BYTES // 2)
+        self._capacity = total if self._all_in_memory else self._shared_bytes()
+        self.scratch = None if self._all_in_memory else scratch
+        self._share_on_disk = scratch.capacity / max(total, 1) if scratch else 0
+
+    def forget(self) -> None:
+        """As `close`, and let go of the scratch files too."""
+        self.close()
+        self.use(None)
 
     def expect_overlap(self) -> None:
         """From now on chunks have margins, so every block serves several of them."""
@@ -93,11 +110,11 @@ class BlockReader:
         result = empty_like_stored(planes, window)
         for cell in cells:
             part = cell.clipped(window)
-            if self._scratch and self.is_last_pass and part[:2] == cell[:2]:
+            if self.scratch and self.is_last_pass and part[:2] == cell[:2]:
                 # Chunks go row by row, so none is still to read the cell that is two above.
                 height = self._cell(planes)[0]
                 above = cell._replace(top=cell.top - 2 * height, bottom=cell.top - height)
-                self._scratch.delete(self._name(planes, above))
+                self.scratch.delete(self._name(planes, above))
             result[:, *part.within(window)] = self._rows(planes, cell, part)[
                 ..., part.within(cell)[1]
             ]
@@ -106,9 +123,9 @@ class BlockReader:
     def _rows(self, planes: Planes, cell: Window, part: Window) -> Array:
         """The rows of a cell that a part of it spans. Of a scratch file, only those are read."""
         rows = part.within(cell)[0]
-        if self._scratch and len(planes.indexes) == 1 and 4 * part.shape[0] < cell.shape[0]:
+        if self.scratch and len(planes.indexes) == 1 and 4 * part.shape[0] < cell.shape[0]:
             out = np.empty((1, part.shape[0], cell.shape[1]), planes.dtype)
-            if self._scratch.read(self._name(planes, cell), out, rows.start * out[0, 0].nbytes):
+            if self.scratch.read(self._name(planes, cell), out, rows.start * out[0, 0].nbytes):
                 return out
         return self._cached(planes, cell)[:, rows]
 
@@ -121,8 +138,8 @@ class BlockReader:
         def load() -> Array:
             out, read = empty_like_stored(planes, window), partial(self._read_file, planes, window)
             rows_on_disk = self._share_on_disk * pattern.window.shape[0]
-            if self._scratch and window.top - pattern.window.top < rows_on_disk:
-                self._scratch.fill(name, out, read, keep=pattern.shared or not self.is_last_pass)
+            if self.scratch and window.top - pattern.window.top < rows_on_disk:
+                self.scratch.fill(name, out, read, keep=pattern.shared or not self.is_last_pass)
                 return out
             return read(out)
 
@@ -131,7 +148,7 @@ class BlockReader:
         size = _bytes(planes, window.shape)
         # What scratch files hold is cheap to read again, so then they share one reader's room.
         capacity = self._capacity * (
-            1 if self._share_on_disk >= 1 and self._scratch else self.sharers
+            1 if self._share_on_disk >= 1 and self.scratch else self.sharers
         )
         return pools.blocks.get(self._owner, name, load, size, capacity)
 

@@ -8,16 +8,19 @@ from __future__ import annotations
 
 import os
 import shutil
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import gettempdir, mkdtemp
 from typing import Any
 from uuid import uuid4
 
 from rasterpca.core.strips import Array
 
 LEAST_LIMIT_BYTES = 4 * 2**30
+TEMPORARY_PREFIX = "rasterpca-scratch-"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,22 @@ class Scratch:
         """
         room = (shutil.disk_usage(folder).free - reserved) // 2
         return cls(folder, max(0, min(room, max(LEAST_LIMIT_BYTES, cache_bytes))) // scenes)
+
+    @classmethod
+    def temporary(cls, cache_bytes: int, scenes: int) -> Scratch | None:
+        """A new folder among the system's temporary ones, which goes when this object does.
+
+        It replaces any earlier one, even another process's. So neither many cubes nor killed
+        programs can fill the disk, and whoever loses a folder only decodes again.
+        """
+        try:
+            for earlier in Path(gettempdir()).glob(f"{TEMPORARY_PREFIX}*"):
+                shutil.rmtree(earlier, ignore_errors=True)
+            scratch = cls.within(Path(mkdtemp(prefix=TEMPORARY_PREFIX)), cache_bytes, 0, scenes)
+        except OSError:
+            return None
+        weakref.finalize(scratch, shutil.rmtree, scratch.folder, ignore_errors=True)
+        return scratch
 
     def read(self, name: str, out: Array, offset: int = 0) -> bool:
         """Fill `out` from this byte of the scratch file `name` on. False if there is none."""
