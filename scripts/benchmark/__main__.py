@@ -17,7 +17,7 @@ import sysconfig
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from workloads import WORKLOADS, Workload, expected_scores, is_right
 Commands = list[list[object]]
 Tool = Callable[[list[Path], int, Path], Commands]
 
-IN_MEMORY = "in-memory"
+IN_MEMORY, CLUSTER = "in-memory", "cluster"
 
 # Some hosts set these for old builds of OpenBLAS. They slow NumPy, for every tool alike.
 ENVIRONMENT = {
@@ -89,24 +89,26 @@ TOOLS: dict[str, Tool] = {
 class Timing:
     seconds: float
     mebibytes: float
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.mebibytes:,.0f} MiB"
 
 
 def measure(commands: Commands, output: Path) -> Timing:
-    """Wall time, and the peak resident memory of the largest process."""
+    """Wall time, the peak resident memory of the largest process, and processor time."""
     shutil.rmtree(output.parent, ignore_errors=True)
     output.parent.mkdir()
-    start, peak = time.perf_counter(), 0
+    start, peak, cpu = time.perf_counter(), 0, 0.0
     for command in commands:
         words = [str(word) for word in command]
         with subprocess.Popen(words, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"Failed: {' '.join(words)}")
-        peak = max(peak, usage.ru_maxrss)
-    return Timing(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 1024))
+        peak, cpu = max(peak, usage.ru_maxrss), cpu + usage.ru_utime + usage.ru_stime
+    mebibytes = peak / (2**20 if sys.platform == "darwin" else 1024)
+    return Timing(time.perf_counter() - start, mebibytes, cpu)
 
 
 def compare(workload: Workload, tools: list[str], repeat: int, data: Path) -> dict[str, Timing]:
@@ -118,21 +120,21 @@ def compare(workload: Workload, tools: list[str], repeat: int, data: Path) -> di
     commands = {name: TOOLS[name](files, workload.components, output) for name in tools}
     timings: dict[str, list[Timing]] = {}
     for name in tools:
-        measure(commands[name], output)
+        first = measure(commands[name], output)
         with ProcessPoolExecutor(1) as elsewhere:
             if elsewhere.submit(is_right, output, workload, *expected).result():
-                timings[name] = []
+                timings[name] = [first]
             else:
                 print(f"{name} gives wrong scores on {workload.name}", file=sys.stderr)
-    for _ in range(repeat):
+    for _ in range(repeat - 1):
         for name, runs in timings.items():
             runs.append(measure(commands[name], output))
     shutil.rmtree(output.parent)
     return {name: best(runs) for name, runs in timings.items()}
 
 
-def compare_cases(title: str, cases: list[Case], repeat: int, data: Path) -> None:
-    """Time each case in turn with the first, and with its floor if it has one."""
+def compare_cases(title: str, cases: list[Case], repeat: int, data: Path, enough: float) -> None:
+    """Time the cases in turn, each until it has taken `enough` seconds, and any floors once."""
     cases = [case for case in cases if case[1] != ORFEO_MAD or "orfeo" in TOOLS]
     with ProcessPoolExecutor(1) as elsewhere:
         for name, _ in cases:
@@ -142,18 +144,21 @@ def compare_cases(title: str, cases: list[Case], repeat: int, data: Path) -> Non
     floors: dict[str, list[float]] = {name: [] for name, _ in cases if title == WITH_FLOOR}
     for _ in range(repeat):
         for name, words in cases:
+            if sum(run.seconds for run in runs[name, words]) > enough:
+                continue
             files = INPUTS[name](data)
-            if floors:
-                read_into_cache(files)
+            read_into_cache(files)
             runs[name, words].append(measure(case_commands(words, files, output), output))
-            if floors:
+            if floors and not floors[name]:
                 floors[name].append(floor(files, components(name), output))
     shutil.rmtree(output.parent)
-    columns = ["Input", "Command", "Time", "Against the first", *(["Floor"] if floors else [])]
+    columns = ["Input", "Command", "Time", "CPU", "Against the first"]
+    columns += ["Floor"] if floors else []
     print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
     for (name, words), timings in runs.items():
         seconds = best(timings).seconds
-        row = [name, f"`{words}`", best(timings), f"{seconds / best(runs[cases[0]]).seconds:.2f}"]
+        row = [name, f"`{words}`", best(timings), f"{best(timings).cpu_seconds:.1f} s"]
+        row.append(f"{seconds / best(runs[cases[0]]).seconds:.2f}")
         if floors:
             row.append(f"{min(floors[name]):.2f} s ({seconds / min(floors[name]):.1f}x)")
         print(f"| {' | '.join(map(str, row))} |", flush=True)
@@ -175,7 +180,8 @@ def floor(files: list[Path], k: int, output: Path) -> float:
 
 
 def best(runs: list[Timing]) -> Timing:
-    return Timing(min(run.seconds for run in runs), max(run.mebibytes for run in runs))
+    seconds, mebibytes, cpu_seconds = zip(*map(astuple, runs), strict=True)
+    return Timing(min(seconds), max(mebibytes), min(cpu_seconds))
 
 
 def cell(name: str, timings: dict[str, Timing]) -> str:
@@ -189,15 +195,23 @@ def cell(name: str, timings: dict[str, Timing]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    everything = [*WORKLOADS, IN_MEMORY, *GROUPS]
+    everything = [*WORKLOADS, IN_MEMORY, *GROUPS, CLUSTER]
     parser.add_argument("workloads", nargs="*", help=f"some of: {', '.join(everything)}")
     parser.add_argument("--tools", default=",".join(TOOLS), help="default: %(default)s")
     parser.add_argument("--repeat", type=int, default=3, help="timed runs of each tool")
+    parser.add_argument(
+        "--enough",
+        type=float,
+        default=10,
+        help="seconds after which a group's case is not repeated",
+    )
     parser.add_argument("--data", type=Path, default=Path("benchmark_data"), help="scratch folder")
     arguments = parser.parse_args()
     tools = arguments.tools.split(",")
     names = arguments.workloads or everything
-    workloads = [name for name in names if name not in (*GROUPS, IN_MEMORY)]
+    if unknown := set(names) - set(everything):
+        parser.error(f"unknown: {', '.join(sorted(unknown))}")
+    workloads = [name for name in names if name in WORKLOADS]
     if workloads:
         print(f"| Workload | {' | '.join(tools)} |\n|---|{'---|' * len(tools)}")
     for name in workloads:
@@ -206,7 +220,10 @@ def main() -> None:
     if IN_MEMORY in names:
         subprocess.run(list(map(str, python("in_memory"))), env=ENVIRONMENT, check=True)
     for name in filter(GROUPS.get, names):
-        compare_cases(name, GROUPS[name], arguments.repeat, arguments.data)
+        compare_cases(name, GROUPS[name], arguments.repeat, arguments.data, arguments.enough)
+    if CLUSTER in names:
+        words = [*python(CLUSTER), "--data", arguments.data]
+        subprocess.run(list(map(str, words)), env=ENVIRONMENT, check=True)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """What the benchmark times with no peer: groups of an input and a command."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from forms import FORMS
 from variants import (
     PRODUCTS,
+    chips,
     cloudy_series,
     landsat_faults,
     landsat_gaps,
@@ -30,8 +30,6 @@ def landsat_scores(root: Path) -> list[object]:
 
 def components(name: str) -> int:
     """As many as the workload that an input resembles."""
-    if name.startswith("sentinel"):
-        return 10
     return 7 if name.startswith(("landsat", "wide")) else 20
 
 
@@ -49,8 +47,8 @@ INPUTS: dict[str, Callable[[Path], list]] = {
     "landsat-gaps": landsat_gaps,
     "landsat-pair": landsat_pair,
     "landsat-scores": landsat_scores,
-    "series": cloudy_series,
-    "year": partial(cloudy_series, count=365, side=700),
+    "year": cloudy_series,
+    "chips": chips,
     "objects": many_objects,
 }
 COMMANDS = (
@@ -84,8 +82,10 @@ MANY_BANDS = (
 WITH_FLOOR = "forms"
 GROUPS: dict[str, list[Case]] = {
     WITH_FLOOR: [
-        (name, f"{RUN} -k {components(name)}") for name in ("landsat", "hyper", *FORMS, *PRODUCTS)
+        (name, f"{RUN} -k {components(name)}")
+        for name in ("landsat", "hyper", *FORMS, "landsat-product")
     ],
+    "tile": [(name, RUN) for name in ("sentinel", "sentinel-product", "sentinel-jpeg2000")],
     "commands": [
         *cases("landsat", *COMMANDS),
         ("landsat-scores", "inverse"),
@@ -101,11 +101,9 @@ GROUPS: dict[str, list[Case]] = {
         "anomalies --no-plots --detector rx",
         SPECTRAL_RX,
     ),
-    "most-bands": cases("2048-bands", "run -k 20", "run -k 20 --method mnf", "denoise"),
-    "budgets": cases("sentinel", RUN, f"{RUN} --memory 2GB", f"{RUN} --memory 300MiB"),
+    "chips": cases("chips", RUN),
     "start-up": cases("small", RUN, "run", DENOISE, f"{LIBRARY} -k 4", "--help"),
     "faults": cases("landsat-faults", RUN, DENOISE),
     "scan-lines": cases("landsat-gaps", RUN, f"{RUN} --fill-gaps", f"{DENOISE} --fill-gaps"),
     "year": cases("year", f"{RUN} --reconstruct", f"{RUN} --reconstruct --fill-gaps"),
-    "clouds": cases("series", RUN, f"{RUN} --fill-gaps"),
 }

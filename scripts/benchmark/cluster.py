@@ -94,7 +94,7 @@ def compare(cases: dict[str, list[object]], repeat: int, output: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--repeat", type=int, default=3, help="timed runs of each speed case")
+    parser.add_argument("--repeat", type=int, default=2, help="timed runs of each speed case")
     parser.add_argument("--data", type=Path, default=Path("benchmark_data"), help="scratch folder")
     parser.add_argument("--only", choices=["speed", "growth"])
     arguments = parser.parse_args()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import rasterio
 from affine import Affine
+from rasterio.windows import Window
 from workloads import WORKLOADS, Workload, deflate_tiles, ground_patterns, made_once
 
 JPEG2000 = {"driver": "JP2OpenJPEG", "quality": 100, "reversible": True}
@@ -105,9 +107,9 @@ def landsat_pair(root: Path) -> list[Path]:
     return [root / "landsat/b*.tif", made_once(root / "landsat-later", make) / "b*.tif"]
 
 
-def cloudy_series(root: Path, count: int = 36, side: int = 2000) -> list[Path]:
+def cloudy_series(root: Path, count: int = 365, side: int = 700) -> list[Path]:
     """Dates with 30 % of cloud, each in its own places, and one corner always clear."""
-    name = "series" if count == 36 else f"series-{count}"
+    name = f"series-{count}"
 
     def make(folder: Path) -> None:
         rng = np.random.default_rng(2)
@@ -119,6 +121,25 @@ def cloudy_series(root: Path, count: int = 36, side: int = 2000) -> list[Path]:
             copy(path, folder / f"{number:03}.tif", is_clear.__rmul__)
 
     return sorted(made_once(root / f"{name}-clouds", make).glob("*.tif"))
+
+
+def chips(root: Path, count: int = 1000, side: int = 256) -> list[object]:
+    """A --scene for each of many small rasters, cut from the four bands of `sentinel`."""
+
+    def make(folder: Path) -> None:
+        with ExitStack() as stack:
+            files = WORKLOADS["sentinel"].files(root)
+            bands = [stack.enter_context(rasterio.open(path)) for path in files]
+            profile = bands[0].profile | deflate_tiles(side) | {"height": side, "width": side}
+            for number in range(count):
+                top, left = (side * step for step in divmod(number, bands[0].width // side))
+                profile["transform"] = bands[0].transform @ Affine.translation(left, top)
+                pixels = [band.read(1, window=Window(left, top, side, side)) for band in bands]
+                with rasterio.open(folder / f"{number}.tif", "w", **profile | {"count": 4}) as chip:
+                    chip.write(np.stack(pixels))
+
+    paths = sorted(made_once(root / "chips", make).glob("*.tif"))
+    return [word for path in paths for word in ("--scene", path)]
 
 
 def many_objects(root: Path) -> list[Path]:
