@@ -198,3 +198,10 @@ def test_output_must_be_on_this_machine(scene, output):
 def test_a_folder_that_looks_like_a_url_is_a_folder(scene, output):
     assert cli("run", "scene.tif", "-o", output, "--cog").exit_code == 0
     assert read(Path(output, "pcs.tif").absolute()).shape == scene.shape
+
+
+@pytest.mark.parametrize("text", ["{", '{"files": 3}'])
+def test_a_damaged_report_is_replaced(scene, text):
+    report("scene.tif")
+    Path("pca_out/report.json").write_text(text)
+    assert report("scene.tif")["n_pixels"] == scene[0].size
