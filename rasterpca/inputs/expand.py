@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeGuard
 
+from rasterpca.core.wording import common_start
 from rasterpca.errors import InputError, OptionError
 from rasterpca.inputs.notes import Notes, file_names, quoted
 from rasterpca.inputs.products.collection import is_stac_object, items_of
@@ -119,7 +120,7 @@ def _marks_clouds(path: str) -> bool:
 
 def _files_of(product: Product, paths: list[str], is_alone: bool) -> list[str]:
     """The product's own files, and the other layers and documents that came with it."""
-    prefix = os.path.commonprefix(list(product.paths))  # noqa: RUF071 (the product's ID)
+    prefix = common_start(product.paths)  # its folder and its ID
     ancillary = ancillary_among([stem_of(path) for path in paths])
     extras = {one for one in paths if stem_of(one) in ancillary or one.lower().endswith(NOT_BANDS)}
     own = {path.lower() for path in product.paths}  # as Windows and macOS compare names

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 from pathlib import PurePath
 
 from rasterpca.core.dates import date_in
-from rasterpca.core.wording import listed
+from rasterpca.core.wording import common_start, listed
 from rasterpca.io.locations import shown
 from rasterpca.io.read.source import Band, Stack
 
@@ -30,7 +29,7 @@ def scene_heading(stack: Stack) -> str:
 def _name(folder: PurePath, files: list[str]) -> str:
     if len(set(files)) == 1:
         return files[0]
-    whole_words = re.sub(r"[_. -]?[^_. -]*$", "", os.path.commonprefix(files))  # noqa: RUF071
+    whole_words = re.sub(r"[_. -]?[^_. -]*$", "", common_start(files))
     if len(whole_words) >= SHORTEST_NAME:
         return whole_words
     return listed(files, most=3) + (f" in {folder.name}" if folder.name else "")
