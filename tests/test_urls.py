@@ -11,6 +11,7 @@ from urllib.parse import quote
 from urllib.request import urlopen
 from xml.sax.saxutils import escape
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support import Expected, cli, contents, correlated, read, refusal, report, write
@@ -94,6 +95,16 @@ def test_a_fit_in_python_keeps_the_download_for_its_scores(host, monkeypatch, tm
     assert_allclose(read("pcs.tif")[0], Expected(pixels).scores[0], rtol=1e-6, atol=1e-6)
     with urlopen(f"http://{host}/sent/b.tif") as reply:
         assert int(reply.read()) < 1.25 * os.path.getsize("b.tif")
+
+
+def test_a_fit_reads_only_its_mask_if_no_fill_is_sought(host):
+    pixels = correlated(3, 2000, 2000).astype("uint16")
+    write("b.tif", pixels, tiled=True)
+    write("field.tif", np.pad(np.ones((100, 150), "uint8"), [(900, 1000), (1700, 150)]))
+    model = rasterpca.fit(f"http://{host}/ok/b.tif", fit_mask="field.tif", nodata=0, plots=False)
+    Expected(pixels[:, 900:1000, 1700:1850]).check(model.report)
+    with urlopen(f"http://{host}/sent/b.tif") as reply:
+        assert int(reply.read()) < 0.3 * os.path.getsize("b.tif")
 
 
 def test_stac_item_by_url(host):

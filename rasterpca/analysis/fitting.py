@@ -101,7 +101,8 @@ def first_pass(pixels: Pixels, analysis: Analysis) -> Statistics:
         ]
         if sampling:
             others.append(sampling.reduction(scene.bands.pixels.shape[1:]))
-        return together([basic, *others]).then(partial(statistics_of, scene))
+        reduction = together([basic, *others]).then(partial(statistics_of, scene))
+        return replace(reduction, ignores_unused=not analysis.fill_gaps)
 
     copies = 1 + bool(extra) + analysis.fill_gaps
     pooled = reduce(Statistics.merge, pixels.reduce_each(reduction_for, "Measuring", copies))

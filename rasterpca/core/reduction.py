@@ -60,13 +60,15 @@ def _unchanged(total: T) -> T:
 class Reduction(Generic[T]):
     """A statistic of a whole raster: find it in each chunk, merge the parts, and finish the total.
 
-    Each chunk is given at least `margin` pixels of its neighbours.
+    Each chunk is given at least `margin` pixels of its neighbours. If it `ignores_unused` pixels,
+    chunks that have no others need not be read.
     """
 
     of: Callable[[Any], T]
     merge: Callable[[T, T], T]
     margin: Margin = NO_MARGIN
     finish: Callable[[T], T] = _unchanged
+    ignores_unused: bool = False
 
     def then(self, step: Callable[[T], U]) -> Reduction[U]:
         """The same reduction, with `step` applied to its result."""

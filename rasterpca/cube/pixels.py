@@ -12,11 +12,11 @@ from rasterpca.core.encoding import Encoding
 from rasterpca.core.fill.values import Fill
 from rasterpca.core.reduction import NO_MARGIN, Margin, Reduction, T, widest_margin
 from rasterpca.core.variables import Dropped
-from rasterpca.cube.bands import NODATA_GIVEN, Bands
+from rasterpca.cube.bands import FIT, NODATA_GIVEN, Bands
 from rasterpca.cube.caching import keep_decoded
 from rasterpca.cube.fill import fill_search
 from rasterpca.cube.open import cube_of
-from rasterpca.engine.chunks import chunk_bytes
+from rasterpca.engine.chunks import chunk_bytes, unread_unless
 from rasterpca.engine.cluster import client_of
 from rasterpca.engine.executor import Pass, Sink, Total
 from rasterpca.io.read.reader import Reader
@@ -54,10 +54,13 @@ class Scene:
         """Make a pass for the riders and these sinks. Repeat it for as long as it `finds_fill`."""
         searches = [Total(fill_search(self.bands))] if self.finds_fill else []
         bands = self.bands if margin == NO_MARGIN else self.bands.as_images()
-        chunks = bands.fitted_chunks(margin)
         if not client_of(work.resources):
             keep_decoded(bands.pixels)
-        work.run([*sinks, *(total.sink(chunks) for total in (*self.riders, *searches))])
+        totals = [*self.riders, *searches]
+        if not sinks and all(total.reduction.ignores_unused for total in totals):
+            bands = replace(bands, pixels=unread_unless(bands.pixels, bands.mask(FIT)))
+        chunks = bands.fitted_chunks(margin)
+        work.run([*sinks, *(total.sink(chunks) for total in totals)])
         fill = reduce(operator.or_, (search.result() for search in searches), self.fill)
         self.finds_fill, self.fill = fill != self.fill, fill
         if self.finds_fill:

@@ -65,6 +65,17 @@ def filtered(
     )
 
 
+def unread_unless(array: da.Array, mask: da.Array | None) -> da.Array:
+    """A float `lazy_array` whose chunks are NaN, and are not read, where `mask` is all false."""
+    source, marks = _sources.get(array.name), None if mask is None else _sources.get(mask.name)
+    if not (source and marks):
+        return array
+    read = partial(_read_if_marked, source.read, marks.read, array.dtype)
+    return _from_source(
+        replace(source, read=read), _slices(array.chunks), array.dtype, f"read-{uuid4().hex}"
+    )
+
+
 def is_as_read(array: da.Array) -> bool:
     """Whether this is a `lazy_array` itself, with nothing done to it."""
     return array.name in _sources
@@ -180,6 +191,14 @@ def _read_filtered(
         for one, outer in zip(region[-2:], grown, strict=True)
     )
     return function(read((*region[:-2], *grown)))[..., rows, columns]
+
+
+def _read_if_marked(
+    read: Callable[[Region], Array], marks: Callable[[Region], Array], dtype: str, region: Region
+) -> Array:
+    if marks(region[1:]).any():
+        return read(region)
+    return np.full([one.stop - one.start for one in region], np.nan, dtype)
 
 
 def _filter_chunk(function: Callable[[Array], Array], chunk: Chunk) -> Array:

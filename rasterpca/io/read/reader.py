@@ -77,7 +77,7 @@ class Reader:
     @property
     def presumed_fills_met(self) -> Reduction[set[tuple[float, str]]]:
         """Brings `presumed_found` back from a cluster, where each task has a copy of the reader."""
-        return Reduction(self._presumed_so_far, operator.or_)
+        return Reduction(self._presumed_so_far, operator.or_, ignores_unused=True)
 
     def _presumed_so_far(self, _: Chunk) -> set[tuple[float, str]]:
         return self.presumed_found.copy()
