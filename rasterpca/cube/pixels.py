@@ -22,6 +22,9 @@ from rasterpca.engine.executor import Pass, Sink, Total
 from rasterpca.io.read.reader import Reader
 from rasterpca.options import Resources
 
+# A small scene's cube takes 32 kB to keep, and an eighth of the scene's time to make again.
+KEPT_CUBES = 1000
+
 
 class Scene:
     """Bands on one grid. `riders` are reductions that wait to share the next pass over them.
@@ -68,7 +71,7 @@ class Scene:
         else:
             self.riders = []
 
-    def close(self) -> None:
+    def close(self, keeps_cube: bool = False) -> None:
         """Let go of files and memory. A later pass takes them up again."""
 
     def _open(self) -> Bands:
@@ -93,9 +96,10 @@ class FileScene(Scene):
         super().run(work, margin, sinks)
         self.reader.presumed_found |= fills.result()
 
-    def close(self) -> None:
+    def close(self, keeps_cube: bool = False) -> None:
         self.reader.blocks.close()
-        vars(self).pop("bands", None)
+        if not keeps_cube:
+            vars(self).pop("bands", None)
 
     def _open(self) -> Bands:
         return Bands.of(cube_of(self.reader))
@@ -122,7 +126,7 @@ class Pixels:
         self, reduction_for: Callable[[Scene], Reduction[T]], name: str, copies: int = 1
     ) -> Iterator[T]:
         """The same with a reduction, and a result, for each scene."""
-        for scene in self.scenes:
+        for number, scene in enumerate(self.scenes):
             total, bands = scene.ride(Total(reduction_for(scene))), scene.bands
             margin = widest_margin([rider.reduction for rider in scene.riders])
             matrices = 2 * 8 * len(bands.pixels) ** 2
@@ -133,4 +137,4 @@ class Pixels:
                 scene.run(work, margin)
             yield total.result()
             if len(self.scenes) > 1:
-                scene.close()
+                scene.close(keeps_cube=bands.pixels.npartitions == 1 and number < KEPT_CUBES)
