@@ -210,7 +210,7 @@ def test_a_datasets_bounds_and_qa_layers_are_not_bands():
     dataset, expected = xr.Dataset(variables), Expected(with_nan(values, DISC))
     for cube in (
         dataset,
-        dataset.drop_vars("lat_bnds").chunk(lat=50).expand_dims("time").to_array(),
+        dataset.drop_vars("lat_bnds").chunk(lat=50).expand_dims("time").to_dataarray(),
     ):
         assert_allclose(np.squeeze(PCA().fit_transform(cube)), expected.scores, atol=1e-3)
 

@@ -194,7 +194,7 @@ def _from_dataset(dataset: xr.Dataset, dim: Hashable | None) -> tuple[xr.DataArr
 
 def _variable_dim(array: xr.DataArray, dim: Hashable | None) -> Hashable:
     others = [name for name in array.dims if name not in spatial_dims(array)]
-    # `Dataset.to_array` calls it variable.
+    # `Dataset.to_dataarray` calls it variable.
     usual = [name for name in ("band", "variable") if name in array.dims]
     chosen = dim or next(iter(usual), others[0] if len(others) == 1 else "band")
     if chosen not in array.dims:

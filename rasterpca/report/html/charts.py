@@ -56,9 +56,9 @@ class Axis:
     def of_days(cls, days: Array) -> Axis:
         """`days` count from 1970."""
         axis, ends = cls.linear("Date", days), np.array([days.min(), days.max()], "datetime64[D]")
-        for unit in "YMD":
+        for unit in ("Y", "M", "D"):
             first, last = ends.astype(f"datetime64[{unit}]")
-            marks = np.arange(first, last + 1)
+            marks = np.arange(first, last + np.timedelta64(1, unit), np.timedelta64(1, unit))
             marks = marks[marks >= ends[0]]
             if len(marks) >= 3:
                 break
