@@ -90,3 +90,17 @@ def test_scores_of_a_rioxarray_cube_keep_their_place_in_netcdf():
     scores.to_netcdf("a.nc")
     assert place("a.nc") == (TRANSFORM, UTM)
     assert_array_equal(read("a.nc"), scores)
+
+
+@pytest.mark.filterwarnings("ignore::Warning:rioxarray")
+@pytest.mark.parametrize(("step", "start"), [(1, 0), (1, 3), (2, 4)])
+@pytest.mark.parametrize("is_bottom_up", [False, True])
+def test_a_netcdf_file_whose_geotransform_is_from_before_a_slice(step, start, is_bottom_up):
+    part = slice(start, None, step)
+    with rioxarray.open_rasterio(write("a.tif", VALUES)) as whole:
+        cut = whole.rio.write_coordinate_system().isel(x=part, y=part)
+        cut.sortby("y", ascending=is_bottom_up).to_dataset(name="v").to_netcdf("a.nc")
+    cube, corner = open_bands("a.nc"), start + 0.5 - step / 2
+    assert_array_equal(cube, VALUES[:, part, part])
+    expected = TRANSFORM @ Affine.translation(corner, corner) @ Affine.scale(step)
+    assert place(write_raster(cube, "b.tif")) == (expected, UTM)

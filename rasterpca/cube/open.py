@@ -128,6 +128,7 @@ def cube_of(reader: Reader) -> xr.DataArray:
         cube.attrs[MODEL_ID] = " and ".join(models)
     if not stack.finds_fill:
         cube.attrs[NODATA_GIVEN] = 1
+    cube.attrs["transform"] = stack.grid.transform[:6]  # where rioxarray finds the exact pixel size
     cube.name = "bands"
     cube.encoding["grid_mapping"] = GRID_MAPPING
     cube.set_close(reader.blocks.forget)

@@ -18,6 +18,9 @@ from rasterpca.io.multidim.arrays import ArrayHeader
 from rasterpca.io.multidim.axes import is_geographic
 
 GRID_MAPPING = "spatial_ref"
+# GDAL prefers the attribute GeoTransform to the coordinates, but slicing does not update it. So a
+# cube keeps its transform's exact digits under a name that other programs ignore.
+GEO_TRANSFORM, UNCUT_TRANSFORM = "GeoTransform", "uncut_transform"
 NO_FILL = {"_FillValue": None}  # xarray would write one, and CF allows none in a coordinate
 SPATIAL_DIMS = (
     ("y", "x"),
@@ -28,10 +31,12 @@ SPATIAL_DIMS = (
 )
 
 
-def coordinates_of(grid: Grid) -> dict[Hashable, Any]:
+def coordinates_of(grid: Grid, may_be_cut: bool = True) -> dict[Hashable, Any]:
     """Pixel centres: on the map, or in pixels where the grid is rotated."""
     axes = _axes(grid)
-    attributes = {"GeoTransform": " ".join(map(repr, grid.transform.to_gdal()))}
+    coordinates_suffice = not grid.is_rotated and min(grid.shape) > 1
+    key = UNCUT_TRANSFORM if may_be_cut and coordinates_suffice else GEO_TRANSFORM
+    attributes = {key: " ".join(map(repr, grid.transform.to_gdal()))}
     if grid.crs:
         attributes["crs_wkt"] = attributes[GRID_MAPPING] = grid.crs
     if grid.gcps:
@@ -110,7 +115,7 @@ def _axes(grid: Grid) -> Affine:
 
 def _grid_mapping(array: xr.DataArray) -> Hashable | None:
     """The name of the coordinate that holds the CRS."""
-    keys = {"crs_wkt", "GeoTransform", GRID_MAPPING}
+    keys = {"crs_wkt", GEO_TRANSFORM, UNCUT_TRANSFORM, GRID_MAPPING}
     names = [name for name, coordinate in array.coords.items() if keys & coordinate.attrs.keys()]
     return names[-1] if names else None
 
@@ -120,8 +125,8 @@ def _stored_grid(array: xr.DataArray) -> Grid:
     attributes = {} if name is None else array[name].attrs
     crs = attributes.get("crs_wkt") or attributes.get(GRID_MAPPING) or array.attrs.get("crs")
     crs = crs or _implied_crs(array)
-    if "GeoTransform" in attributes:
-        transform = Affine.from_gdal(*map(float, attributes["GeoTransform"].split()))
+    if stated := attributes.get(GEO_TRANSFORM) or attributes.get(UNCUT_TRANSFORM):
+        transform = Affine.from_gdal(*map(float, stated.split()))
     else:
         transform = Affine(*tuple(array.attrs.get("transform", Affine.identity()))[:6])
     return Grid(

@@ -49,10 +49,12 @@ def place_of(dataset: Any, file: ArrayFile, axes: Axes) -> Place:
         xs, ys = (values * metres / crs.linear_units_factor[1] for values in (xs, ys))
     is_placed = axes.are_in_gdal_order and not dataset.transform.is_identity
     map_crs = crs or (CRS.from_epsg(4326) if in_degrees else None)
+    if is_placed and "rad" not in x.text("units") and _is_stale(dataset, file, xs, ys):
+        is_placed = False
     if is_placed and stated_role(x) and stated_role(y):
         return Place(dataset.transform, map_crs, by_driver=True)
     if not in_degrees and _are_pixel_numbers(xs) and _are_pixel_numbers(ys):
-        stored = _stored_transform(dataset, file)
+        stored = _stored_transform(dataset, file) or dataset.transform
         if stored.b or stored.d:  # a rotated grid has no coordinates along its axes
             return Place(stored @ Affine.translation(xs[0] // 1, ys[0] // 1), crs)
         if not crs or max(xs[0], ys[0]) <= 1:
@@ -70,12 +72,28 @@ def _are_pixel_numbers(values: Array) -> bool:
     return values[0] >= 0 and values[0] % 0.5 == 0 and bool((np.diff(values) == 1).all())
 
 
-def _stored_transform(dataset: Any, file: ArrayFile) -> Affine:
-    """That of the grid mapping, which GDAL's Zarr driver does not read."""
-    for header in file.headers:
+def _is_stale(dataset: Any, file: ArrayFile, xs: Array, ys: Array) -> bool:
+    """Whether GDAL has taken a GeoTransform attribute that the coordinates contradict.
+
+    Newer GDAL prefers that attribute, and xarray leaves it unchanged when it slices an array.
+    """
+    stored = _stored_transform(dataset, file)
+    if stored is None or stored != dataset.transform or stored.is_degenerate:
+        return False
+    if stored.b or stored.d:  # a rotated grid has no coordinates along its axes
+        return False
+    first, last = ~stored @ (xs[0], ys.max()), ~stored @ (xs[-1], ys.min())
+    centres = (0.5, 0.5), (len(xs) - 0.5, len(ys) - 0.5)
+    return not np.allclose((first, last), centres, rtol=0, atol=UNEVENNESS)
+
+
+def _stored_transform(dataset: Any, file: ArrayFile) -> Affine | None:
+    """The grid mapping's GeoTransform attribute: a tag in netCDF, and an array's own in Zarr."""
+    texts = [text for key, text in dataset.tags().items() if key.endswith("#GeoTransform")]
+    for text in (*texts, *(header.text("geotransform") for header in file.headers)):
         with suppress(ValueError, TypeError):
-            return Affine.from_gdal(*map(float, header.text("geotransform").split()))
-    return dataset.transform
+            return Affine.from_gdal(*map(float, text.split()))
+    return None
 
 
 def _edge_and_step(centres: Array) -> tuple[float, float] | None:

@@ -135,7 +135,8 @@ def _variable_name(path: Path) -> str:
 
 
 def _coordinates(layout: Layout) -> dict[str, xr.Variable]:
-    coordinates = {str(name): values for name, values in coordinates_of(layout.grid).items()}
+    of_grid = coordinates_of(layout.grid, may_be_cut=False)
+    coordinates = {str(name): values for name, values in of_grid.items()}
     if layout.count > 1:
         coordinates["band"] = xr.Variable("band", [one.name for one in layout.all_variables])
         if all(wavelengths := [one.wavelength for one in layout.all_variables]):
