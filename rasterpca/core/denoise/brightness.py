@@ -11,6 +11,7 @@ import numpy as np
 from rasterpca.core.denoise.shrinkage import LEAST_VARIANCE
 from rasterpca.core.denoise.variance import (
     HIGHEST_SHARE,
+    MANY_BANDS,
     USUAL_FALL,
     energy,
     only,
@@ -23,6 +24,9 @@ LEAST_CLASS, FLATTEST_SHARE = 6, 0.5  # patches; of each class
 RISES = np.append(0, np.geomspace(0.125, 64, 19))  # of the variance, from dark to mean brightness
 QUIET_SHARE = 0.05  # of the patches
 TEXTURE = 2  # a class with so many times the variance that noise could have shows only texture
+# The very highest frequencies, as a share of the highest. Ground's power is taken to fall further
+# beyond them, by this times its last step, but to no less than LEAST_FLOOR of theirs.
+LAST_SHARE, FURTHER_FALL, LEAST_FLOOR = 0.36, 1.0, 1 / 16
 LEAST_BENEFIT = 1.25  # how much more noise a rise must account for than none
 
 
@@ -96,7 +100,28 @@ def noise_growth(patches: Array, rising: Array) -> tuple[Growth, Array]:
     # Noise is in every patch and texture is not, so the quietest patches bound the noise too.
     quiet = np.quantile(measures[1:3] / growth.at(patches[..., 0]), QUIET_SHARE, axis=2)
     quiet *= (1 + 1 / np.sqrt(count * QUIET_SHARE * used)) / _chi_square_quantile(used)
-    return growth, np.minimum(quiet, (bound / growth.at(brightness)).min(axis=1))
+    most = np.minimum(quiet, (bound / growth.at(brightness)).min(axis=1))
+    if bands < MANY_BANDS:  # with more, the other bands predict the ground
+        own /= np.sqrt(growth.at(patches[..., 0]))[..., None]
+        most[1] = np.minimum(most[1], _spectrum_floor(own, lower, highest))
+    return growth, most
+
+
+def _spectrum_floor(patches: Array, lower: Array, highest: Array) -> Array:
+    """The most white noise that each band can have, given how its spectrum ends.
+
+    Noise makes the spectrum level out. If it still falls within the `highest` frequencies, they
+    hold ground, as in a city with no flat area, and the fall is extrapolated.
+    """
+    kept = max(LEAST_CLASS, int(FLATTEST_SHARE * patches.shape[1]))
+    flattest = np.argsort(energy(patches, lower), axis=1, kind="stable")[:, :kept]
+    before, last = (
+        np.take_along_axis(energy(patches, part), flattest, 1)
+        for part in np.split(highest, [-round(LAST_SHARE * len(highest))])
+    )
+    floors = last - FURTHER_FALL * (before - last)
+    floor = np.maximum(floors.mean(axis=1), LEAST_FLOOR * last.mean(axis=1))
+    return floor + 3 * floors.std(axis=1) / np.sqrt(kept)
 
 
 def _chi_square_quantile(count: int) -> float:
