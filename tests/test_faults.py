@@ -178,6 +178,32 @@ def test_a_dark_lake_tells_forest_from_noise():
     assert (found["stripe_angles"], sum(found["spikes"]), sum(found["dead_lines"])) == ([], 0, 0)
 
 
+def test_a_city_that_one_band_shows_is_not_noise():
+    """It has no flat area, but its spectrum keeps falling."""
+    rng = np.random.default_rng(0)
+    clean = smooth(4, 160, 160, sources=2)
+    city = gaussian_filter(rng.normal(0, 300, clean.shape[1:]), 0.55)
+    clean[3] += city
+    found, result = denoised(clean + rng.normal(0, 10, clean.shape))
+    assert found["noise_std"][3] < city.std() / 3
+    assert (result - clean)[3].std() < city.std() / 5
+
+
+@pytest.mark.parametrize(
+    ("count", "bands", "contrast"), [(100, [17], 45), (100, [17, 18, 40, 41], 45), (7, [3], 75)]
+)
+def test_a_faint_road_in_few_bands_is_not_taken_for_noise(count, bands, contrast):
+    """Beside noise of 30, it has too little variance to make a principal component."""
+    noisy = smooth(count, 128, 128, sources=3)
+    noisy += np.random.default_rng(0).normal(0, 30, noisy.shape)
+    y, x = np.indices(noisy.shape[1:])
+    is_road = abs(x - 64 - 30 * np.sin(y / 20)) < 1.5
+    noisy[bands] += contrast * is_road
+    residual = noisy - rasterpca.denoise(noisy)
+    assert residual[bands][:, is_road].mean() < contrast / 2
+    assert residual[bands][:, ~is_road].std() > 0.75 * 30
+
+
 def test_saturated_values_stay(olinda):
     noisy = (olinda + white(olinda) + stripes(olinda)).clip(max=110)
     assert_array_equal(rasterpca.denoise(noisy, nodata="none")[noisy == 110], 110)

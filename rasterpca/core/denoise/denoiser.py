@@ -69,7 +69,7 @@ class Denoiser:
         check_finite(statistics.variables, moments.scatter.diagonal())
         noise_filter = NoiseFilter.fit(noise, faults.moments or moments)
         analysis = Analysis(
-            n_components=len(noise_filter.forward),
+            n_components=noise_filter.n_components,
             method="mnf",
             standardize=False,
             fill_gaps=statistics.gaps is not None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import isqrt
+from math import isqrt, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,6 @@ from rasterpca.core.strips import Array
 LEAST_NOISE = 1e-4  # of a band's spread: the filter works in float32
 # Patches tell the mean of uneven noise roughly. With many bands, all pixels tell it better.
 MOST_RAISE = 1.7
-COARSE = 3  # the highest sum of a coarse frequency's two indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +40,8 @@ class Noise:
     between the bands, unless there is none.
 
     `level` and `spread` are the bands' usual values. `detail` is their covariance within small
-    patches, with their noise made white, and `coarse` (band, sample) their lowest frequencies.
+    patches, with their noise made white. `patches` (band, patch, frequency) are those patches' DCT
+    coefficients, with the mean as frequency 0.
     """
 
     std: Array
@@ -53,7 +53,7 @@ class Noise:
     level: Array
     spread: Array
     detail: Array
-    coarse: Array
+    patches: Array
 
     @classmethod
     def measure(
@@ -86,11 +86,9 @@ class Noise:
         growth.slope[std == 0] = 0
         within = moments_despite_gaps(finest[..., 1:])
         detail = np.divide(within.scatter, max(within.count - 1, 1), out=within.scatter)
-        height = frequencies(isqrt(finest.shape[2])).sum(axis=0)
-        coarse = finest[..., (height > 0) & (height <= COARSE)].reshape(bands, -1)
-        coarse = coarse[:, np.isfinite(coarse).all(axis=0)]
+        whole = only(finest, np.isfinite(finest[..., 0]).all(axis=0)).astype(np.float32)
         kinds = growth, spectrum, correlation
-        return cls(std, spacings, min(samples), *kinds, level, spread, detail, coarse)
+        return cls(std, spacings, min(samples), *kinds, level, spread, detail, whole)
 
     @property
     def unit(self) -> Array:
@@ -101,6 +99,13 @@ class Noise:
     def pixel_unit(self) -> Array:
         """The same in the cube's own pixels."""
         return self.unit * [spacing.pixel_std for spacing in self.spacings]
+
+    def centred_patches(self, centre: Array, unit: Array) -> Array:
+        """The DCT coefficients of the `patches` of (x - centre) / unit, with white noise."""
+        patches = self.patches / unit.astype(np.float32)[:, None, None]
+        side = sqrt(patches.shape[2] / (1 if self.spectrum is None else self.spectrum[0]))
+        patches[..., 0] = (self.patches[..., 0] - centre[:, None]) / unit[:, None] * side
+        return patches
 
     def snr(self, std: Array) -> Array:
         """The variance of each band's signal over that of its stored pixels' noise."""

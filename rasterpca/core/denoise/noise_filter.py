@@ -9,10 +9,10 @@ import numpy as np
 
 from rasterpca.core.blanking import blank
 from rasterpca.core.blas import one_blas_thread
+from rasterpca.core.denoise.faint_ground import faint_axes
 from rasterpca.core.denoise.noise import Noise
 from rasterpca.core.denoise.shrinkage import LEAST_VARIANCE, SIDE, Shrinkage
 from rasterpca.core.denoise.sparing import Sparing
-from rasterpca.core.denoise.variance import MANY_BANDS
 from rasterpca.core.eigen import principal_axes
 from rasterpca.core.moments import Moments
 from rasterpca.core.noise_floor import white_noise_edge
@@ -20,7 +20,6 @@ from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
 
 WILD = 100  # a deviation of this many spreads is that of a few pixels, and hides the rest
-COARSER, MOST_ADDED = 1.1, 12
 LARGEST_SCORE = 1e8  # whose fourth power float32 holds. A pixel beyond is spared as an outlier
 
 
@@ -65,6 +64,11 @@ class NoiseFilter:
             centre, unit, forward.astype("f4"), shrinkage, back.astype("f4"), growth, sparing
         )
 
+    @property
+    def n_components(self) -> int:
+        """How many principal components are kept."""
+        return len(self.forward) - self.shrinkage.faint
+
     def noise_in(self, values: Array, own: tuple[slice, slice]) -> Array:
         """The noise in the `own` part of (band, y, x) `values`, in their units.
 
@@ -95,44 +99,35 @@ class NoiseFilter:
 
 
 def _kept(noise: Noise, moments: Moments, unit: Array) -> tuple[Array, Shrinkage, Array]:
-    """The components that noise cannot explain, turned so that the first has the most detail."""
-    covariance, coarse = moments.covariance, noise.coarse / unit[:, None]
+    """The components that noise cannot explain, and then the images that show faint ground.
+
+    The components are rotated so that the first has the most detail.
+    """
+    covariance, patches = moments.covariance, noise.centred_patches(moments.mean, unit)
     covariance /= np.outer(unit, unit)
     if noise.correlation is not None:
         variances, axes = principal_axes(noise.correlation)
         root, whitening = (axes.T * variances**power @ axes for power in (0.5, -0.5))
-        covariance, coarse = whitening @ covariance @ whitening, whitening @ coarse
+        covariance = whitening @ covariance @ whitening
+        patches = np.tensordot(whitening, patches, 1)
     variances, axes = principal_axes(covariance)
     # Smoothed noise has fewer independent values than pixels. And the noise is itself an estimate,
     # whose errors pass for weak components.
     count = moments.count / (1 if noise.spectrum is None else np.square(noise.spectrum).mean())
     floor = white_noise_edge(len(unit), count) * (1.02 + 3 * sqrt(2 / noise.samples))
     axes = axes[: max(1, int((variances > floor).sum()))].copy()
-    del covariance  # with 2,048 bands, each matrix is 32 MiB
+    faint, faint_std = faint_axes(patches, covariance, axes, noise.spectrum is not None)
+    del covariance, patches  # with 2,048 bands, each matrix is 32 MiB
     detail = noise.detail / np.outer(unit, unit)
     if noise.correlation is not None:
         detail = whitening @ detail @ whitening
-    axes = _with_own_ground(axes, detail, coarse)
     axes = principal_axes(axes @ detail @ axes.T)[1] @ axes
-    if noise.correlation is None:
-        return axes, Shrinkage(_deviations(noise)), axes.T
-    return axes @ whitening, Shrinkage(_deviations(noise)), root @ axes.T
-
-
-def _with_own_ground(axes: Array, detail: Array, coarse: Array) -> Array:
-    """These axes, and one for each band that would lose ground without it.
-
-    Ground that one band alone shows is counted as its noise, but it is coarser than noise.
-    """
-    if len(detail) < MANY_BANDS or not coarse.size:
-        return axes
-    shared = axes @ detail
-    dropped = detail.diagonal() - np.vecdot(2 * shared.T - axes.T @ (shared @ axes.T), axes.T)
-    ratios = np.square(coarse - axes.T @ (axes @ coarse)).mean(axis=1) / dropped.clip(1e-3)
-    limit = max(np.median(ratios), 1) * (COARSER + 4 * sqrt(2 / coarse.shape[1]))
-    bands = [band for band in np.argsort(-ratios)[:MOST_ADDED] if ratios[band] > limit]
-    added = np.equal.outer(np.arange(len(detail)), bands)
-    return np.linalg.qr(np.hstack([axes.T, added]))[0].T if bands else axes
+    # Along the faint axes, the extra images replace what the components give.
+    forward = np.vstack([axes, faint / faint_std[:, None]])
+    back = np.hstack([axes.T - faint.T @ (faint @ axes.T), faint.T * faint_std])
+    if noise.correlation is not None:
+        forward, back = forward @ whitening, root @ back
+    return forward, Shrinkage(_deviations(noise), faint=len(faint)), back
 
 
 def _all_bands(noise: Noise, unit: Array) -> tuple[Array, Shrinkage, Array]:

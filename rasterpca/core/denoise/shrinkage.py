@@ -38,12 +38,13 @@ class Shrinkage:
     For noise that is not white, `deviations` (frequency, component, 1) are its standard deviations,
     and `rotation` turns the whitened coefficients onto their principal axes. For noise that grows
     with brightness, `growth` is a matrix and an offset: they give each component's variance from
-    a block's mean components.
+    a block's mean components. The last `faint` images show faint ground: see `_white_noise_in`.
     """
 
     deviations: Array | None = None
     rotation: Array | None = None
     growth: tuple[Array, Array] | None = None
+    faint: int = 0
 
     def noise_in(self, images: Array) -> Array:
         """Estimate the noise in float32 (component, y, x) images, in which NaN marks gaps.
@@ -75,7 +76,7 @@ class Shrinkage:
         for unit in units:
             detail /= unit
         if self.rotation is None:
-            detail = _white_noise_in(detail)
+            detail = _white_noise_in(detail, self.faint)
         else:
             detail = self.rotation.T @ _white_noise_in(self.rotation @ detail)
         for unit in units:
@@ -97,18 +98,23 @@ def _as_images(detail: Array, shape: tuple[int, ...]) -> Array:
     return (_COSINES.T @ half.transpose(1, 0, 2)).reshape(shape)
 
 
-def _white_noise_in(detail: Array) -> Array:
+def _white_noise_in(detail: Array, faint: int = 0) -> Array:
     """The noise in each DCT coefficient c: c / max(1, energy / NOISE_ENERGY).
 
-    The energy is a weighted mean of c^2 over nearby frequencies. Overwrites `detail`.
+    The energy is a weighted mean of c^2 over nearby frequencies. That weight gives the least error,
+    but takes a share of the ground with the noise. So the last `faint` images, whose ground is no
+    stronger than their noise, have the divisor squared and are not mixed with the others.
+    Overwrites `detail`.
     """
-    vector, buffer = _householder(detail), np.empty_like(detail)
-    _reflect(detail, vector, buffer)
+    buffer, count = np.empty_like(detail), detail.shape[1] - faint
+    vector = _householder(detail[:, :count])
+    _reflect(detail[:, :count], vector, buffer[:, :count])
     squares = np.square(detail, out=buffer).reshape(SIDE, SIDE, -1)
     squares[0, 0] = (squares[0, 1] + squares[1, 0]) / 2
     np.matmul(_POOLING, (_POOLING @ squares).reshape(SIDE, -1), out=buffer.reshape(SIDE, -1))
     detail /= buffer.clip(1, np.inf, out=buffer)
-    _reflect(detail, vector, buffer)
+    detail[:, count:] /= buffer[:, count:]
+    _reflect(detail[:, :count], vector, buffer[:, :count])
     return detail
 
 
