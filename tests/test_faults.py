@@ -73,6 +73,14 @@ def test_whole_numbers_are_repaired_as_floats_are(olinda, dtype):
     assert_allclose(rasterpca.denoise(faulty.astype(dtype)), rasterpca.denoise(faulty), atol=0.01)
 
 
+def test_stripes_weaker_than_rounding_are_left_alone():
+    faulty = smooth(4, 200, 200, sources=1) / 200
+    faulty += 0.3 * np.random.default_rng(0).normal(size=faulty.shape)
+    faulty[1] += 0.2 * np.random.default_rng(1).normal(size=200)
+    assert denoised(faulty)[0]["stripe_angles"] == [0]
+    assert denoised(faulty.round())[0]["stripe_angles"] == []
+
+
 def test_stripes_that_all_bands_share(olinda):
     planted = stripes(olinda)[1]
     left = (rasterpca.denoise(olinda + planted) - rasterpca.denoise(olinda)).std()

@@ -22,7 +22,8 @@ from rasterpca.core.strips import Array
 LEAST_TRANSECTS = 8
 MOST_COMPARED, MOST_PAIRS = 48, 96  # transects, and pairs of them, in the search for a slope
 TRANSECTS_PER_PHASE, MOST_PHASES = (50, 12), 16  # with few bands, and with many
-REWEIGHTINGS, SPIKE_PIXELS = 1, 2000
+SPIKE_PIXELS = 2000  # to which spikes are fitted
+ROUNDING_STD = 12**-0.5  # of whole numbers. Weaker stripes are left alone
 WILD = 1e5  # usual steps from the median. Such a pixel would hide all the rest
 
 
@@ -31,12 +32,13 @@ def find_stripes(
 ) -> Stripes | None:
     """The stripes that cross the `transects` at 45 degrees or more, in `height` rows.
 
-    If it `counts_gaps`, a line of nodata between valid ones is a dead line.
+    With `counts_gaps`, a line of nodata between valid ones is a dead line. Overwrites `values`.
     """
     if len(transects.places) < LEAST_TRANSECTS or transects.length < LEAST_LINES:
         return None
     straight = Lines(transects.is_transposed, height)
     dead = _dead_lines(values, counts_gaps)
+    least = ROUNDING_STD if _are_whole_numbers(values[:, :LEAST_TRANSECTS]) else 0
     if (sample := _Sample.of(values, dead)) is None:
         return None
     slope = sample.likeliest_slope(transects.places, height)
@@ -46,13 +48,18 @@ def find_stripes(
     for lines in [*tried, straight]:
         profile = sample.profile(lines, transects.places)
         bands, offsets = profile.offsets()
-        if bands.size or (lines is straight and dead.any()):
+        offsets *= sample.unit[bands, None, None]
+        std, pixels = np.zeros(len(dead)), profile.counts.sum(axis=0)
+        std[bands] = np.sqrt((offsets[..., :-1] ** 2 * pixels).sum(axis=(1, 2)) / pixels.sum())
+        if std.max() > least or (lines is straight and dead.any()):
             weights = sample.precision / np.outer(sample.unit, sample.unit)
-            offsets *= sample.unit[bands, None, None]
-            std, pixels = np.zeros(len(dead)), profile.counts.sum(axis=0)
-            std[bands] = np.sqrt((offsets[..., :-1] ** 2 * pixels).sum(axis=(1, 2)) / pixels.sum())
             return Stripes(lines, bands, offsets.astype(values.dtype), std, dead, weights)
     return None
+
+
+def _are_whole_numbers(values: Array) -> bool:
+    known = values[np.isfinite(values)]
+    return bool(known.size and (known == known.round()).all())
 
 
 def _dead_lines(values: Array, counts_gaps: bool) -> Array:
@@ -89,7 +96,7 @@ class _Sample:
 
     @classmethod
     def of(cls, values: Array, dead: Array) -> _Sample | None:
-        """Overwrites `values`."""
+        """Scale (band, transect, position) `values` in place. None if too few are valid."""
         unit = np.ones(len(values))
         for band, rows in enumerate(values):
             if dead[band].any():  # so that the lines on either side are compared
@@ -143,7 +150,7 @@ class _Sample:
         return float(slopes[best] + (after - before) / (2 * peak - before - after) / (4 * height))
 
     def profile(self, lines: Lines, places: Array) -> Profile:
-        """The mean step on each half of each line, by iteratively reweighted least squares."""
+        """The mean step on each half of each line, with less weight on outlying steps."""
         length = self.weights.shape[1]
         count = length + lines.crossing(np.array([0, lines.height - 1]))[0].max()
         spots = [
@@ -177,10 +184,9 @@ class _Sample:
                 np.diff(rows) - mean[:, *at] for rows, at in zip(self.values, spots, strict=True)
             )
 
-        for _ in range(REWEIGHTINGS):
-            mean, _ = means(map(np.diff, self.values), weights)
-            ground = _scatter(less(mean), weights)
-            weights = _weights(less(mean), is_valid, whitening_of(ground))
+        mean, _ = means(map(np.diff, self.values), weights)
+        ground = _scatter(less(mean), weights)
+        weights = _weights(less(mean), is_valid, whitening_of(ground))
         halves = is_valid & is_early, is_valid & ~is_early
         steps, totals = zip(
             *(means(map(np.diff, self.values), weights * half) for half in halves), strict=True
@@ -192,7 +198,7 @@ class _Sample:
 
 
 def _replace_spikes(transects: Array, is_valid: Array) -> None:
-    """With many bands most pixels may have a spike, so weighing them down would not do."""
+    """Repair spikes in place. With many bands most pixels may have one: too many to leave out."""
     rows, columns = np.nonzero(is_valid)
     every = len(rows) // SPIKE_PIXELS + 1
     spikes = Spikes.fit(transects[rows[::every], :, columns[::every]].T[:, None])
@@ -208,7 +214,7 @@ def _scatter(transects: Iterable[Array], weights: Array) -> Array:
 
 
 def _weights(transects: Iterable[Array], is_valid: Array, whitening: Array) -> Array:
-    """Those of a multivariate t distribution, which makes a mean robust."""
+    """Each step's weight under a multivariate t distribution, which makes a mean robust."""
     whitening = whitening.astype(np.float32)
     distances = np.array([np.square(whitening @ rows).mean(axis=0) for rows in transects])
     usual = max(np.median(distances[is_valid]), 1e-12)
