@@ -45,7 +45,7 @@ def with_noise(clean: np.ndarray, kind: str, level: float, seed: int) -> np.ndar
 
 
 def hyde_results(noisy: np.ndarray) -> list[np.ndarray]:
-    """Those of HyDe's two methods that need no settings. They take no gaps."""
+    """The results of HyDe's two methods that need no settings. They cannot take nodata."""
     import hyde
     import torch
 

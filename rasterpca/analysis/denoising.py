@@ -98,7 +98,7 @@ def denoise(
 
 
 def fit_denoiser(pixels: Pixels, fill_gaps: bool) -> tuple[Denoiser, Measured]:
-    """The bands' units do not matter, as each is divided by its own noise."""
+    """Measure a scene's statistics, stripes, spikes and noise, and fit a denoiser to them."""
     noise_gauge, stripe_gauge = NoiseGauge(pixels, fill_gaps), StripeGauge(pixels)
     statistics = measure(pixels, Analysis(fill_gaps=fill_gaps))
     if (found := noise_gauge.measure(statistics.moments, stripe_gauge.measure())) is None:
@@ -130,8 +130,6 @@ def apply_denoiser(
 
 def top_components(model: Model, bands: Bands, dtype: str) -> da.Array:
     """The lazy bands, rebuilt from the components that a model keeps. Clouds are copied."""
-    rebuilt, cloud = (
-        Projection(model, bands).rebuilt(model.n_components, dtype).data,
-        bands.mask(CLOUD),
-    )
+    rebuilt = Projection(model, bands).rebuilt(model.n_components, dtype).data
+    cloud = bands.mask(CLOUD)
     return rebuilt if cloud is None else da.where(cloud, bands.pixels.astype(dtype), rebuilt)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -31,22 +32,21 @@ class Measured(NamedTuple):
 
 
 class NoiseGauge:
-    """Measures each band's noise in patches of one scene, which ride on the next pass over it."""
+    """Collects patches of one scene during the next pass over it, and measures their noise."""
 
     def __init__(self, pixels: Pixels, allows_gaps: bool) -> None:
         self._pixels, self._bands, self._allows_gaps = pixels, pixels.first, allows_gaps
         self._steps = sorted({1.0, *(spacing.step for spacing in self._bands.spacings)})
-        area = self._bands.pixels.size // len(self._bands.pixels)
+        area = prod(self._bands.pixels.shape[1:])
         self._plans = [self._plan(step, SIDE, area) for step in self._steps]
         self._patches = pixels.scenes[0].ride(Total(together([*map(self._reduction, self._plans)])))
 
     def measure(self, moments: Moments, stripes: tuple[Stripes, ...] = ()) -> Measured | None:
-        """Call after that pass. None if there is no patch to measure."""
+        """The noise and the faults, once that pass has run. None if no patch is valid."""
         spacings, patches = self._bands.spacings, {}
         # The finest step comes last, and its patches also tell what the cube is like.
-        for step, plan, some in [
-            *zip(self._steps, self._plans, self._patches.result(), strict=True)
-        ][::-1]:
+        collected = list(zip(self._steps, self._plans, self._patches.result(), strict=True))
+        for step, plan, some in reversed(collected):
             plan, sample = self._enough(step, plan, some, moments.count)
             if not sample.counts.all():
                 return None
@@ -67,7 +67,7 @@ class NoiseGauge:
     def _enough(
         self, step: float, plan: Patches, found: list[PatchSample], valid: int
     ) -> tuple[Patches, PatchSample]:
-        """Where valid pixels are sparse or scattered, look again: for more, then for smaller."""
+        """The sample. If it is too small, further passes take more patches, then smaller ones."""
         bands = len(self._bands.pixels)
         sample = plan.joined(found, bands)
         for count in PATCH_SIDES:

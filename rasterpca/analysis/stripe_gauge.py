@@ -17,7 +17,10 @@ LEAST_ANGLE = 2  # degrees between two sets of stripes that are not the same set
 
 
 class StripeGauge:
-    """The search rides on the next pass. Stripes in a large scene take a pass of their own."""
+    """Collects rows and columns during the next pass over a scene, and finds their stripes.
+
+    If a large scene has stripes, a further pass measures them in more lines.
+    """
 
     def __init__(self, pixels: Pixels) -> None:
         self._pixels, self._cube = pixels, pixels.first.pixels
@@ -31,7 +34,7 @@ class StripeGauge:
         ]
 
     def measure(self) -> tuple[Stripes, ...]:
-        """Call after that pass."""
+        """The stripes in each direction that has any, once the first pass has run."""
         found: list[Stripes] = []
         for plan, total in self._searches:
             if not (stripes := self._find(plan, total.result())):
@@ -57,7 +60,7 @@ class StripeGauge:
 
 
 def _has_found_fill(scene: Scene) -> bool:
-    """A dead line behaves as fill, and is then nodata. Declared nodata is never filled in."""
+    """Whether the nodata is all undeclared fill, which a dead line may have been taken for."""
     bands = scene.stack.bands if isinstance(scene, FileScene) else ()
     is_found = bool(scene.fill) or any(band.fills or band.masks for band in bands)
     return is_found and not any(band.declares_fill for band in bands)

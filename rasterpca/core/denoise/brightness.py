@@ -45,17 +45,18 @@ class Growth:
         return (1 + self.slope[:, None] * (values - self.level[:, None])).clip(LEAST_VARIANCE)
 
 
-def noise_growth(patches: Array, rising: Array) -> tuple[Growth, Array]:
-    """How each band's noise grows, and the most variance that it can have at its mean brightness.
+def noise_growth(patches: Array, rising: Array) -> tuple[Growth, Array, Array]:
+    """How each band's noise grows, and two upper bounds on its variance at its mean brightness.
 
-    The most is given twice: in any case, and if the bands share no noise.
+    The first bound always holds, and the second if the bands share no noise.
     `patches` and `rising` are as in `flattest_detail`. The patches are put in classes by
     brightness. The flattest of each class bound the noise, and a line is fitted under the bounds.
     """
     patches = only(patches, np.isfinite(patches[..., 0]).all(axis=0))
     bands, count, size = patches.shape
     if count < 4 * LEAST_CLASS or size < 16:
-        return Growth(np.zeros(bands), np.zeros(bands)), np.full((2, bands), np.inf)
+        unbounded = np.full(bands, np.inf)
+        return Growth(np.zeros(bands), np.zeros(bands)), unbounded, unbounded
     used = int(HIGHEST_SHARE * (len(rising) + 1))
     highest, lower = rising[-used:], rising[:-used]
     own = unpredicted(patches, highest)
@@ -93,18 +94,18 @@ def noise_growth(patches: Array, rising: Array) -> tuple[Growth, Array]:
     shapes = np.stack([Growth(level, slope).at(brightness) for slope in slopes])
     accounted = np.log((variance / shapes).min(axis=2).clip(1e-300)) + np.log(shapes).mean(axis=2)
     accounted[1:, ~is_measured] = -np.inf
-    # It is the sensor's way in all bands or in none. In a few, it is texture that grows.
+    # A sensor's noise grows in all bands or in none. If only a few show growth, it is texture.
     grows = np.median(accounted.max(axis=0) - accounted[0]) > np.log(LEAST_BENEFIT)
     growth = Growth(level, slopes[accounted.argmax(axis=0), np.arange(bands)] * grows)
 
     # Noise is in every patch and texture is not, so the quietest patches bound the noise too.
     quiet = np.quantile(measures[1:3] / growth.at(patches[..., 0]), QUIET_SHARE, axis=2)
     quiet *= (1 + 1 / np.sqrt(count * QUIET_SHARE * used)) / _chi_square_quantile(used)
-    most = np.minimum(quiet, (bound / growth.at(brightness)).min(axis=1))
+    most, unshared = np.minimum(quiet, (bound / growth.at(brightness)).min(axis=1))
     if bands < MANY_BANDS:  # with more, the other bands predict the ground
         own /= np.sqrt(growth.at(patches[..., 0]))[..., None]
-        most[1] = np.minimum(most[1], _spectrum_floor(own, lower, highest))
-    return growth, most
+        unshared = np.minimum(unshared, _spectrum_floor(own, lower, highest))
+    return growth, most, unshared
 
 
 def _spectrum_floor(patches: Array, lower: Array, highest: Array) -> Array:
@@ -131,6 +132,7 @@ def _chi_square_quantile(count: int) -> float:
 
 
 def _classes(count: int) -> list[tuple[int, int]]:
+    """The range of ranks of each class of brightness, among `count` patches."""
     edges = [0]
     for edge in (round(share * count) for share in CLASS_EDGES):
         if min(edge - edges[-1], count - edge) >= LEAST_CLASS:

@@ -23,7 +23,8 @@ from rasterpca.core.statistics import Statistics
 from rasterpca.core.strips import Array
 from rasterpca.options import Analysis
 
-PIECE_COMPONENTS, PIECE_VALUES = 400_000, 1_200_000  # times pixels, that are filtered at once
+# The most values that are filtered at once: in the components, and in the bands.
+PIECE_COMPONENTS, PIECE_VALUES = 400_000, 1_200_000
 
 Piece = tuple[range, range]
 Index = tuple[Array, ...]
@@ -48,7 +49,7 @@ class Removed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Denoised:
-    """`steps` are two images: what was taken from one band as stripes, and as spikes."""
+    """A denoised chunk. `steps` are two images: one band's removed stripes, and its spikes."""
 
     values: Array
     removed: Removed
@@ -86,7 +87,7 @@ class Denoiser:
         return (SIDE - 1 + self.faults.reach,) * 2
 
     def apply(self, chunk: Chunk, dtype: str, shown: int = 0) -> Denoised:
-        """A chunk's own pixels, and the `steps` of the band `shown`. Unused pixels are copied."""
+        """Denoise a chunk, with the `steps` of the band `shown`. Unused pixels are copied."""
         result = np.empty(chunk.own_values.shape, dtype)
         steps = np.zeros((2, *result.shape[1:]), np.float32)
         removed = Removed(0, 0.0, np.zeros(len(result), int))
@@ -104,7 +105,7 @@ class Denoiser:
         return Denoised(result, removed, steps)
 
     def _pieces(self, rows: range, columns: range) -> Iterator[Piece]:
-        """Parts that stay in the CPU's cache."""
+        """Cut these rows and columns into pieces that fit in the CPU's cache."""
         components, bands = self.filter.forward.shape
         pixels = max(min(PIECE_COMPONENTS // components, PIECE_VALUES // bands), 8 * SIDE**2)
         down = _even_parts(rows, isqrt(pixels))

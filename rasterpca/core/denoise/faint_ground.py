@@ -38,7 +38,7 @@ def faint_axes(
 
     `patches` (band, patch, frequency) are centred DCT coefficients and `covariance` is that of the
     bands, both whitened so that the noise has unit variance. `kept` are the axes that PCA keeps.
-    There are never more mixes than dropped components.
+    There are never more mixes than dropped components. Overwrites `covariance`.
     """
     bands, count, size = patches.shape
     own, usual, most = kept[:0], 1.0, min(MOST_IMAGES, bands - len(kept))
@@ -62,7 +62,8 @@ def _single_bands(
 
     A band's axis gives the residual of its regression on the other bands.
     """
-    residuals = np.linalg.inv(covariance + RIDGE * np.eye(len(covariance)))
+    covariance[np.diag_indices_from(covariance)] += RIDGE
+    residuals = np.linalg.inv(covariance)
     residuals /= np.linalg.norm(residuals, axis=1, keepdims=True)
     coarse, fine = _powers(residuals, patches)
     usual = max(float(np.median(coarse.sum(axis=1) / fine.sum(axis=1))), 1)

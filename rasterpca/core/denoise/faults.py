@@ -22,8 +22,8 @@ LEAST_REPEATS = 4
 class Faults:
     """The `stripes` in each direction that has any, and the model that finds `spikes`.
 
-    `spike_counts` are the sample's. `ceiling` is each band's highest value there, which
-    `is_clipped` if it occurs often.
+    `spike_counts` and `ceiling` are each band's number of spikes and highest value in the sample.
+    `is_clipped` is true where that value occurs often, as it does in a saturated band.
     `moments` are those of the repaired sample, if the faults spoil those of the whole cube.
     """
 

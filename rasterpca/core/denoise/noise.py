@@ -59,7 +59,7 @@ class Noise:
     def measure(
         cls, patches: dict[float, Array], spacings: tuple[Spacing, ...], moments: Moments
     ) -> Noise:
-        """From the coefficients of the patches of each step of the `spacings`, and of step 1.
+        """Measure it in `patches`: DCT coefficients for each step of the `spacings`, and for 1.
 
         The spectrum that upsampling gave the noise must have been divided out.
         """
@@ -92,12 +92,12 @@ class Noise:
 
     @property
     def unit(self) -> Array:
-        """The standard deviation as a divisor: 0 only for a constant band."""
+        """`std`, raised so that a band can be divided by it. It is 0 only for a constant band."""
         return np.maximum(self.std, LEAST_NOISE * self.spread)
 
     @property
     def pixel_unit(self) -> Array:
-        """The same in the cube's own pixels."""
+        """`unit` in the cube's pixels, where an upsampled band's noise is weaker."""
         return self.unit * [spacing.pixel_std for spacing in self.spacings]
 
     def centred_patches(self, centre: Array, unit: Array) -> Array:
@@ -125,18 +125,18 @@ def _in_white_patches(patches: Array, spectrum: Array | None) -> _Found:
     height = frequencies(isqrt(patches.shape[2])).sum(axis=0)
     # Ground's power falls with frequency. Where smoothed noise has fallen further, ground shows.
     rising = np.argsort(height if spectrum is None else height**2 * spectrum, kind="stable")[1:]
-    growth, most = noise_growth(patches, rising)
+    growth, bound, unshared_bound = noise_growth(patches, rising)
     if growth.slope.any():
         patches = patches / np.sqrt(np.nan_to_num(growth.at(patches[..., 0]), nan=1))[..., None]
     high, middle = flattest_detail(patches, rising)
     variance, samples = band_noise(high, middle)
     if shared := shared_noise(high, middle, variance):
-        return _Found(np.minimum(shared[0], most[0]), samples, growth, shared[1])
-    return _Found(np.minimum(variance, most.min(axis=0)), samples, growth, None)
+        return _Found(np.minimum(shared[0], bound), samples, growth, shared[1])
+    return _Found(np.minimum(variance, np.minimum(bound, unshared_bound)), samples, growth, None)
 
 
 def _usual_values(patches: Array, moments: Moments) -> tuple[Array, Array]:
-    """Each band's level and spread. A few wild pixels can make its moments anything."""
+    """Each band's median and spread, which a few wild pixels cannot move."""
     level, spread = moments.mean.copy(), moments.std
     for band, values in enumerate(patches[..., 0]):
         if (known := values[~np.isnan(values)]).size:

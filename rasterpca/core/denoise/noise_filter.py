@@ -19,13 +19,13 @@ from rasterpca.core.noise_floor import white_noise_edge
 from rasterpca.core.spacing import Spacing
 from rasterpca.core.strips import Array
 
-WILD = 100  # a deviation of this many spreads is that of a few pixels, and hides the rest
+WILD = 100  # a standard deviation of this many spreads comes from a few wild pixels
 LARGEST_SCORE = 1e8  # whose fourth power float32 holds. A pixel beyond is spared as an outlier
 
 
 @dataclass(frozen=True, eq=False)
 class NoiseFilter:
-    """It works in noise units: on z = (x - centre) / unit, where `unit` is the noise's deviation.
+    """A fitted filter for z = (x - centre) / unit, where `unit` is the noise's standard deviation.
 
     `forward` gives the images to shrink, and `back` the bands from them. Where noise grows with
     brightness, its variance is growth[0] + growth[1] z.
@@ -131,7 +131,10 @@ def _kept(noise: Noise, moments: Moments, unit: Array) -> tuple[Array, Shrinkage
 
 
 def _all_bands(noise: Noise, unit: Array) -> tuple[Array, Shrinkage, Array]:
-    """Each band's noise is whitened at each frequency, so the rotation must wait for that."""
+    """Filter every band, for a cube with upsampled bands or wild pixels.
+
+    Each band's noise has its own spectrum, so the bands are rotated only once that is whitened.
+    """
     in_pixels = np.array([spacing.pixel_std for spacing in noise.spacings])
     deviations = np.array([spacing.deviations(SIDE, SIDE) for spacing in noise.spacings]).T
     units = unit / in_pixels
@@ -143,4 +146,5 @@ def _all_bands(noise: Noise, unit: Array) -> tuple[Array, Shrinkage, Array]:
 
 
 def _deviations(noise: Noise) -> Array | None:
+    """The noise's standard deviation at each frequency, as `Shrinkage` takes it. None if white."""
     return None if noise.spectrum is None else np.sqrt(noise.spectrum, dtype="f4")[:, None, None]

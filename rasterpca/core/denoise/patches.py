@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rasterpca.core.denoise.cosines import cosines
 from rasterpca.core.reduction import Chunk, Reduction
+from rasterpca.core.sampling import STEPS
 from rasterpca.core.strips import Array
 
-PLASTIC_NUMBER = 1.324717957244746  # the multiples of its powers spread most evenly over a plane
-PAINTED_SHARE = 0.6
+PAINTED_SHARE = 0.6  # of the pairs of neighbours in a patch, that are equal
 
 
 class PatchSample(NamedTuple):
@@ -85,10 +86,8 @@ class Patches:
         patches = patches[:, is_whole]
         repeats = sum((np.diff(patches, axis=axis) == 0).mean(axis=(2, 3)) / 2 for axis in (2, 3))
         if self.count < self.side:
-            shrink, first = (
-                cosines(self.count).T @ cosines(self.side)[: self.count],
-                patches[..., :1, :1],
-            )
+            shrink = cosines(self.count).T @ cosines(self.side)[: self.count]
+            first = patches[..., :1, :1]
             patches = shrink @ (patches - first) @ shrink.T + first
         return [PatchSample(corners[:, is_whole], patches, np.asarray(repeats) > PAINTED_SHARE)]
 
@@ -102,7 +101,7 @@ class Patches:
                 for span, side, end in zip(chunk.spans, sides, ends, strict=True)
             )
         )
-        rank = sum(cell * PLASTIC_NUMBER**-power for power, cell in enumerate(cells[::-1], 1))
+        rank = sum(map(operator.mul, cells[::-1], cycle(STEPS)))
         chosen = np.nonzero(np.asarray(rank) % 1 < self.share)
         axes = zip(cells, chosen, sides, strict=True)
         return np.stack([cell.ravel()[index] * side for cell, index, side in axes])

@@ -16,7 +16,8 @@ LEAST_LINES = 40
 # The correlation between the lines' halves that shows stripes: in one band, and in many at once.
 LEAST_AGREEMENT, LEAST_SHARED_AGREEMENT = 0.5, 0.75
 SIGNIFICANT = 5.5  # standard deviations
-FEATURE_SIZE, FEATURE_BANDS = 4.5, 0.3  # a road: so many deviations, in over this share of bands
+FEATURE_SIZE, FEATURE_BANDS = 6.66, 0.3  # a road: so many median steps, in over this share of bands
+CLIPPED_AT = 2.96  # median steps, so that a few lines cannot make the halves agree
 CAUTION = 4  # how much more ground a line's mean may hold than its halves differ by
 ROUNDS, DRIFT_LINES = 6, 25
 AFTER = [(0, 0), (0, 0), (0, 1)]  # padding for the last line, which has no step
@@ -72,13 +73,13 @@ class Profile:
         return self._stands_out(self._mean).sum(axis=0) > max(1, share * len(self.ground))
 
     def _stands_out(self, steps: Array) -> Array:
-        return np.abs(steps) > FEATURE_SIZE * _deviation(steps[:, self._is_long])[..., None]
+        return np.abs(steps) > FEATURE_SIZE * _median_size(steps[:, self._is_long])[..., None]
 
     def _wiener(self, stripes: Array, error: Array, is_guided: bool) -> Array:
         """Keep what stripes explain of the lines' levels at each frequency.
 
         That is done in the mixes of bands in which neither stripes nor ground are correlated.
-        It `is_guided` if enough bands have no stripes to predict the ground in the others.
+        `is_guided` says that enough bands have no stripes to predict the ground in the others.
         """
         from scipy.fft import dct, idct
 
@@ -118,12 +119,12 @@ class Profile:
 
 
 def _whole(halves: Array, weights: Array) -> Array:
-    """The means on whole lines."""
+    """The weighted mean of each line's two halves."""
     return (halves * (weights / weights.sum(axis=0).clip(1e-30))[:, None]).sum(axis=0)
 
 
 def _summed(steps: Array) -> Array:
-    """The lines' levels, about 0."""
+    """The lines' levels: the cumulative sum of the steps, less its mean."""
     levels = np.pad(steps.cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
     return levels - levels.mean(axis=2, keepdims=True)
 
@@ -172,8 +173,9 @@ def _shared_stripes(first: Array, second: Array, known: Array, phases: int) -> A
     one, other = whitening @ first, whitening @ second
     products = one @ other.T / one.shape[1]
     variances, axes = principal_axes((products + products.T) / 2)
-    halves = [axes @ half for half in (one, other)]
-    one, other = (half.clip(-2 * _deviation(half), 2 * _deviation(half)) for half in halves)
+    halves = axes @ np.stack([one, other])
+    limit = CLIPPED_AT * _median_size(halves)
+    one, other = halves.clip(-limit, limit)
     is_shared = _agree(one, other, LEAST_SHARED_AGREEMENT, phases)
     is_shared &= variances > 2 * white_noise_edge(len(first), first.shape[1] // phases + 1)
     patterns = np.linalg.solve(whitening, axes[is_shared].T)
@@ -188,9 +190,9 @@ def _agree(one: Array, other: Array, least: float, phases: int) -> Array:
     return (2 * shared > least * (np.vecdot(one, one) + np.vecdot(other, other))) & ~is_smooth
 
 
-def _deviation(rows: Array) -> Array:
-    """Each row's robust standard deviation about 0."""
-    return 1.48 * np.median(np.abs(rows), axis=1, keepdims=True)
+def _median_size(rows: Array) -> Array:
+    """The median absolute value of each row."""
+    return np.median(np.abs(rows), axis=-1, keepdims=True)
 
 
 def _smoothed(power: Array) -> Array:

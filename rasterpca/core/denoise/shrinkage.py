@@ -1,7 +1,7 @@
 """A spatial filter for component images whose noise has unit variance.
 
 Small overlapping blocks are turned into cosine coefficients. Each is shrunk by the Wiener weight
-that the energy at nearby frequencies suggests. docs/denoising.md gives the reasons.
+that the energy at nearby frequencies suggests.
 """
 
 from __future__ import annotations

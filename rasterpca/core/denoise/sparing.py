@@ -18,8 +18,9 @@ KEPT_FROM = 2  # standard deviations of the smoothed noise, above which a featur
 
 @dataclass(frozen=True, eq=False)
 class Sparing:
-    """`window` is the variance of the noise's sum over a window of neighbouring bands.
+    """The tests for what to give back.
 
+    `window` is the variance of the noise's sum over a window of neighbouring bands.
     `kernel` is a Gaussian filter along the bands, which leaves noise with unit variance.
     """
 
@@ -61,6 +62,7 @@ class Sparing:
 
 
 def _window_sums(rows: Array) -> Array:
+    """The sums over windows of 2 GROUP rows, which overlap by half."""
     groups = len(rows) // GROUP
     sums = rows[: groups * GROUP].reshape(groups, GROUP, -1).sum(axis=1)
     return sums[:-1] + sums[1:]

@@ -141,11 +141,12 @@ class Spikes:
 
 
 def _inverse(matrices: Array) -> Array:
-    """Most pixels have one spike, and LAPACK is slow at dividing."""
+    """Invert a stack of matrices. Most are 1 x 1, for which LAPACK is slow."""
     return 1 / matrices if matrices.shape[-1] == 1 else np.linalg.inv(matrices)
 
 
 def _expected(values: Array, centre: Array) -> Array:
+    """The median of each pixel's four neighbours or, with many bands, the `centre`."""
     if len(values) >= MANY_BANDS:
         return centre.astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1))
     padded = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(1, 1)] * 2, constant_values=np.nan)
@@ -168,9 +169,8 @@ def neighbours(images: Array, index: tuple[Array, ...]) -> Array:
     places = np.add.outer(np.ravel_multi_index(index, images.shape), down * width + across)
     values = images.take(places, mode="clip")
     values[row == 0, :3] = values[row == height - 1, 5:] = np.nan
-    values[np.ix_(column == 0, across < 0)] = values[np.ix_(column == width - 1, across > 0)] = (
-        np.nan
-    )
+    values[np.ix_(column == 0, across < 0)] = np.nan
+    values[np.ix_(column == width - 1, across > 0)] = np.nan
     return values
 
 

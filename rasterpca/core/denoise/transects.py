@@ -26,7 +26,7 @@ class Transects:
 
     @classmethod
     def plan(cls, shape: tuple[int, ...], is_transposed: bool, values: int) -> Transects:
-        """As many as hold about so many `values`."""
+        """Choose evenly spread transects that together hold about this number of `values`."""
         bands, extent, length = (shape[0], shape[2], shape[1]) if is_transposed else shape
         count = min(values // (bands * length), extent, MOST_TRANSECTS)
         # Even steps would make stripes of several slopes look alike.
@@ -38,7 +38,7 @@ class Transects:
         return Reduction(self._of, operator.add)
 
     def joined(self, pieces: list[Piece]) -> Array:
-        """Their values, as (band, transect, position). Empties `pieces`, to save memory."""
+        """The values, as (band, transect, position). Empties `pieces`, to save memory."""
         first = pieces[0][2]
         values = np.empty((len(first), len(self.places), self.length), first.dtype)
         while pieces:

@@ -95,6 +95,7 @@ def _unshared_variance(high: Array, middle: Array, size: int) -> Array:
 
 
 def mean_products(rows: Array) -> Array:
+    """The mean of the product of each pair of rows, which may have gaps."""
     moments = moments_despite_gaps(rows)
     return moments.scatter / moments.count + np.outer(moments.mean, moments.mean)
 

@@ -30,7 +30,10 @@ CLEAN = 0.05  # of each band's standard deviation: the most that is removed from
 def noise_section(
     model: Model, found: Measured | None, removed: Removed | Array, comparison: Comparison | None
 ) -> Section:
-    """`removed` is what the denoiser took, or the root mean square error of the top components."""
+    """Build the section.
+
+    `removed` is what the denoiser took or, with -k, the root mean square error of each band.
+    """
     rms = removed.root_mean_square if isinstance(removed, Removed) else removed
     noise, unknown = found.noise if found else None, [None] * len(model.names)
     values: dict[str, Any] = {"noise_std": unknown, "snr": unknown, "removed_rms": rms}
