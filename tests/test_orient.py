@@ -235,3 +235,85 @@ def test_on_a_pole_and_on_mars(crs, size):
     )
     assert_allclose(found["area"], 105 * size**2, rtol=0.06)
     assert turn(found["azimuth"], 90) < 0.01
+
+
+def lakes():
+    """Textured land with six dark lakes, and where a tilted scene would have its collar."""
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(460, 210)), 1)
+    is_lake = np.pad(ellipses(), [(20, 20), (40, 40)]) > 0
+    rows, columns = np.indices(noise.shape)
+    is_collar = (columns < 30 - rows / 12) | (columns > 215 - rows / 12)
+    return np.where(is_lake, 30, 130) + (noise * 20).round().clip(-20, 20), is_lake, is_collar
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill"),
+    [("uint8", 0), ("float32", 0), ("uint16", 65535), ("int16", -1), ("int16", 9999)],
+)
+@pytest.mark.parametrize("threshold", [None, 80])
+def test_a_collar_is_not_an_object(small_chunks, dtype, fill, threshold):
+    image, is_lake, is_collar = lakes()
+    image = np.where(is_collar, fill, image).astype(dtype)
+    sizes = np.bincount(ndimage.label(is_lake)[0].ravel())[1:]
+    result = rasterpca.orient(write("b.tif", image, **TILES), threshold=threshold, below=True)
+    assert_array_equal(result.objects.pixels, sizes)
+    assert any(note.startswith(f"{fill} in b behaves as fill") for note in result.notes)
+    assert_array_equal(rasterpca.find_objects(image, threshold=threshold, below=True).pixels, sizes)
+
+
+@pytest.mark.parametrize(
+    "where", [np.s_[:, :1], np.s_[-9:], np.s_[2::30], np.pad(np.ones((440, 190)), 10) == 0]
+)
+def test_collars_of_other_shapes_and_in_colour(where):
+    image, is_lake, _ = lakes()
+    is_fill = np.zeros(image.shape, bool)
+    is_fill[where] = True
+    image = np.where(is_fill, 0, image).astype("uint8")
+    for stored in (image, np.stack([image] * 3)):
+        found = rasterpca.orient(write("b.tif", stored), below=True, overwrite=True).objects
+        assert found.pixels.sum() == (is_lake & ~is_fill).sum()
+
+
+def test_a_collar_can_be_kept():
+    image, is_lake, is_collar = lakes()
+    image = np.where(is_collar, 0, image).astype("uint8")
+    path, rule = write("b.tif", image), {"threshold": 80, "below": True}
+    cube = rasterpca.open_bands(path, nodata="none")
+    for found in (
+        rasterpca.orient(path, "file", nodata="none", **rule).objects,
+        rasterpca.orient(cube, "cube", **rule).objects,
+        rasterpca.find_objects(cube, **rule),
+        rasterpca.find_objects(image, nodata="none", **rule),
+    ):
+        assert found.pixels.sum() == (is_lake | is_collar).sum()
+    assert rasterpca.find_objects(image, threshold=0, below=True).pixels.sum() == is_collar.sum()
+
+
+def test_drawings_keep_their_background():
+    rows, columns = np.indices((200, 200))
+    radius = np.hypot(rows - 100, (columns - 100) * 1.3)
+    smoothed = ((80 - radius) / 2).clip(0, 1) * 255
+    shower = (80 - radius).clip(0) ** 1.5 / 3
+    textured = ellipses() * lakes()[0][:420, :130].clip(110)
+    for image, count in ((smoothed, 1), (shower, 1), (textured, 6)):
+        image = image.astype("uint8")
+        result = rasterpca.orient(write("d.tif", image), overwrite=True)
+        assert len(result.objects) == count
+        assert not any("behaves as fill" in note for note in result.notes)
+        assert rasterpca.find_objects(image, threshold=1, below=True).pixels.sum() == (
+            (image <= 1).sum()
+        )
+
+
+def test_a_flat_object_in_a_corner_is_no_collar():
+    image = lakes()[0].astype("uint8")
+    image[:40, :30] = 255
+    assert rasterpca.find_objects(image, threshold=200).pixels.tolist() == [1200]
+
+
+def test_a_collar_with_the_ringing_of_jpeg():
+    image, is_lake, is_collar = lakes()
+    ringing = ndimage.binary_dilation(is_collar, iterations=5)
+    image = np.where(is_collar, 0, np.where(ringing, 1, image)).astype("uint8")
+    found = rasterpca.find_objects(image, threshold=80, below=True)
+    assert found.pixels.sum() == ((is_lake | ringing) & ~is_collar).sum()

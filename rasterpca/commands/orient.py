@@ -53,8 +53,7 @@ def orient(options: OrientOptions) -> "Result":
     1
     """
     from rasterpca.analysis.objects.finding import COPIES, trace_objects
-    from rasterpca.cube.pixels import Scene
-    from rasterpca.cube.write import three_dimensional
+    from rasterpca.cube.bands import NODATA_GIVEN
     from rasterpca.inputs.notes import files_of
     from rasterpca.inputs.plan import Purpose
     from rasterpca.io.geojson import write_points
@@ -78,13 +77,13 @@ def orient(options: OrientOptions) -> "Result":
     with job.running():
         pixels, notes = job.open(stacks, reads_twice=True, weight=COPIES), []
         if is_colour:
-            grey = three_dimensional(pixels.first.labelled.mean("band", skipna=False))
-            pixels = replace(pixels, scenes=[Scene(grey)])
             notes.append("The three colours are averaged.")
             if segmentation.threshold is None:
                 segmentation.threshold = "otsu"
         palette = str(bands[0].raster) if bands[0].raster.has_palette else ""
-        found = trace_objects(pixels, segmentation, palette)
+        is_settled = getattr(options.raster, "attrs", {}).get(NODATA_GIVEN)  # by open_bands
+        finds_collar = options.fills is None and not is_settled
+        found = trace_objects(pixels, segmentation, finds_collar, palette)
         write_points(job.stage / OBJECTS, found.columns)
         if options.plots:
             window = stacks[""].grid.window

@@ -1,17 +1,20 @@
 """The centre, size and direction of each object in an image."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import xarray as xr
 
 from rasterpca.analysis.objects import table
+from rasterpca.analysis.objects.collar import Rim, collar_values
 from rasterpca.analysis.objects.segmentation import PixelTraits, rule_for
 from rasterpca.analysis.objects.tracing import Objects, check_count, joined, tracing
 from rasterpca.core.canvas import Canvas, picking
+from rasterpca.core.fill.values import Fill
 from rasterpca.core.reduction import together
 from rasterpca.core.strips import Array
+from rasterpca.cube.bands import NODATA_GIVEN, Bands
 from rasterpca.cube.foreign import Data
 from rasterpca.cube.pixels import Pixels, Scene
 from rasterpca.cube.write import three_dimensional
@@ -20,9 +23,10 @@ from rasterpca.errors import InputError
 from rasterpca.io.geo.coordinates import grid_of
 from rasterpca.io.geo.ground import Ground
 from rasterpca.io.geojson import Columns
-from rasterpca.options import Resources
+from rasterpca.options import NODATA, Nodata, Resources
 from rasterpca.options.declaration import Option, takes
 from rasterpca.options.objects import Segmentation
+from rasterpca.options.parsing import parse_fills
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -50,6 +54,8 @@ class FoundObjects:
 @dataclass(eq=False)
 class FindOptions(Resources, Segmentation):
     image: Annotated[Data, Option("A (y, x) array, lazy or not.", flags="")]
+    _: KW_ONLY
+    nodata: Annotated[Nodata, NODATA] = None
 
 
 @takes(FindOptions)
@@ -73,20 +79,43 @@ def find_objects(options: FindOptions) -> "DataFrame":
     bands = three_dimensional(image)
     if len(bands.pixels) > 1:
         raise InputError(f"Objects are found in one band, and the array has {len(bands.pixels)}.")
+    if (fills := parse_fills(options.nodata)) is not None:
+        bands = Bands.of(bands.labelled, bands.dim, fills)
+    finds_collar = fills is None and not image.attrs.get(NODATA_GIVEN)
     with connected(Resources.of(options)) as resources:
-        return trace_objects(Pixels([Scene(bands)], resources), options).frame
+        return trace_objects(Pixels([Scene(bands)], resources), options, finds_collar).frame
 
 
-def trace_objects(pixels: Pixels, options: Segmentation, palette: str = "") -> FoundObjects:
+def trace_objects(
+    given: Pixels, options: Segmentation, finds_collar: bool, palette: str = ""
+) -> FoundObjects:
     """Find the objects in two passes: one chooses the rule for them, and one traces them.
 
-    `palette` is the file's name if it is a palette image, whose values are only colour codes.
+    Several bands are averaged. If it `finds_collar`, that becomes the scene's fill, and the first
+    pass is made again. `palette` is the file's name if it is a palette image, whose values are only
+    colour codes.
     """
+    pixels = _averaged(given)
     grid = grid_of(pixels.first.labelled)
     ground, canvas = Ground(grid), Canvas.of([grid.window], [grid.window], CANVAS_SIDE)
     survey = together([PixelTraits.reduction(), canvas.spots[0].reduction(picking([0]))])
-    traits, pieces = pixels.reduce(survey, "Looking", COPIES)
+    with_rim = together([survey, Rim.reduction(grid.shape)])
+    (traits, pieces), rim = pixels.reduce(with_rim, "Looking", COPIES)
     grey = canvas.painted(pieces)[0]
+    # Whoever asks for labels, or for the pixels at or below 0, means that 0 is a value.
+    wants_zero = options.threshold == "labels" or (options.threshold == 0 and options.below)
+    if (
+        finds_collar
+        and len(traits.levels) > 2
+        and not (wants_zero or traits.shows_labels or palette)
+    ):
+        (scene,) = given.scenes
+        if collar := collar_values(rim, grey, scene.bands.encoding, ground.is_on_earth):
+            scene.fill |= Fill((tuple(collar),) * len(scene.bands.pixels))
+            del scene.bands  # they are cached, with the collar in them
+            pixels = _averaged(given)
+            traits, pieces = pixels.reduce(survey, "Looking", COPIES)
+            grey = canvas.painted(pieces)[0]
     rule = rule_for(traits, grey, options)
     if rule.is_grey and palette:
         raise InputError(
@@ -121,3 +150,11 @@ def trace_objects(pixels: Pixels, options: Segmentation, palette: str = "") -> F
     elif not grid.is_on_map:
         notes.append("The raster is placed by a plane fitted to its control points.")
     return FoundObjects(objects, columns, ground, grey, notes)
+
+
+def _averaged(pixels: Pixels) -> Pixels:
+    bands = pixels.first
+    if len(bands.pixels) == 1:
+        return pixels
+    grey = bands.labelled.copy(data=bands.pixels).mean(bands.dim, skipna=False)
+    return replace(pixels, scenes=[Scene(three_dimensional(grey))])
