@@ -438,3 +438,18 @@ def test_weights_equal_plain_weighted_em(monkeypatch, kind):
     assert_allclose(found.weight, weights.sum())
     assert found.count == gaps.pixels == used.sum()
     assert_array_equal(gaps.together.diagonal(), np.isfinite(table).sum(axis=1))
+
+
+def test_the_fill_error_of_one_date_with_far_larger_gaps_than_the_others():
+    rng = np.random.default_rng(0)
+
+    def fields(count, size):
+        values = gaussian_filter(rng.normal(size=(count, 256, 256)), (0, size, size))
+        return values / values.std()
+
+    whole = 500 + 30 * fields(1, 2) + 10 * fields(6, 4) + rng.normal(0, 0.5, (6, 256, 256))
+    hidden = rng.random(whole.shape) < 0.2
+    hidden[0] = fields(1, 14)[0] > 0.3
+    pixels = np.where(hidden, np.nan, whole)
+    found = report(write("s.tif", pixels), "--fill-gaps", "--reconstruct")
+    assert_allclose(found["fill_error"], gap_error(filled_file(), pixels, whole), rtol=0.2)

@@ -34,8 +34,9 @@ def fill_error(filler: Filler, gaps: GapStatistics, is_own_fit: bool) -> Array:
     rounds = min(units.max() + 1, MOST_ROUNDS)
     turns, folds = units % rounds, (units + units // rounds) % FOLDS
     real_gaps = ~seen & seen.any(axis=0)
-    places, chances = _blocks(seen.shape[1:], _block_side(real_gaps, gaps.pixels))
-    tested = seen & (places == folds[:, None, None, None])
+    sides = _block_sides(real_gaps, units, gaps.pixels)
+    blocks = {side: _blocks(seen.shape[1:], side) for side in set(sides.tolist())}
+    tested = seen & [blocks[side][0] == fold for side, fold in zip(sides, folds, strict=True)]
     left = (seen & ~tested).sum(axis=(1, 2, 3))
     tested[left < np.maximum(2, seen.sum(axis=(1, 2, 3)) / 10)] = False
     if is_own_fit:
@@ -43,8 +44,9 @@ def fill_error(filler: Filler, gaps: GapStatistics, is_own_fit: bool) -> Array:
     errors, keep_chances = np.full(len(seen), np.nan), _keep_chances(gaps)
     for turn in range(rounds):
         hidden = tested & (turns == turn)[:, None, None, None]
-        for fold in np.unique(folds[turns == turn]):
-            is_hidden = (turns == turn) & (folds == fold)
+        for side, fold in np.unique([sides[turns == turn], folds[turns == turn]], axis=1).T:
+            is_hidden = (turns == turn) & (sides == side) & (folds == fold)
+            places, chances = blocks[side]
             keep = keep_chances[is_hidden].mean(axis=0)
             keep[is_hidden | (keep > UNRELATED)] = 1
             hidden |= (places == fold) & (chances >= keep[:, None, None, None])
@@ -59,11 +61,29 @@ def fill_error(filler: Filler, gaps: GapStatistics, is_own_fit: bool) -> Array:
     return errors
 
 
-def _block_side(real_gaps: Array, pixels: int) -> int:
-    """The mean length of a gap along rows and columns, if enough such blocks fit in."""
+def _block_sides(real_gaps: Array, units: Array, pixels: int) -> Array:
+    """The side of each band's blocks: the mean length of all bands' gaps along rows and columns.
+
+    It is doubled for as long as the gaps of the band's own unit are longer still, and enough such
+    blocks fit in.
+    """
     ends = sum(np.count_nonzero(np.diff(real_gaps, axis=axis)) for axis in (-1, -2))
     length = 4 * np.count_nonzero(real_gaps) / ends if ends else USUAL_BLOCK
-    return round(max(1, min(length, real_gaps.shape[-1] / 2, np.sqrt(pixels) / FOLDS)))
+    most = min(real_gaps.shape[-1] / 2, np.sqrt(pixels) / FOLDS)
+    usual = round(max(1, min(length, most)))
+    own = np.array([_gap_length(real_gaps[units == unit]) for unit in range(units.max() + 1)])
+    doublings = np.log2(np.maximum(own / usual, 1)).astype(int)
+    return np.minimum(usual * 2**doublings, max(usual, round(most)))[units]
+
+
+def _gap_length(gaps: Array) -> float:
+    """The length of the gap that the average missing value lies in, across its narrower way."""
+    lengths = []
+    for turned in (gaps, gaps.mT):
+        ends = np.flatnonzero(np.diff(turned, prepend=False, append=False))
+        runs = ends[1::2] - ends[::2]
+        lengths.append(np.square(runs).sum() / max(runs.sum(), 1))
+    return min(lengths)
 
 
 def _blocks(shape: tuple[int, ...], side: int) -> tuple[Array, Array]:
