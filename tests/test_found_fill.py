@@ -256,3 +256,29 @@ def test_fill_between_the_windows_of_a_resampled_band(fill, tag, monkeypatch):
     upsampled = rasterpca.open_bands(files)[1:]
     valid = coarse[coarse != fill]
     assert valid.min() <= upsampled.min() < upsampled.max() <= valid.max()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "where", "fill"),
+    [("uint16", WEDGE, 0), ("int16", DISC, 20000), ("float32", DISC, -9999)],
+)
+def test_a_model_leaves_out_the_fill_of_another_scene(dtype, where, fill):
+    first, other = ground().astype(dtype), np.where(where, fill, ground(seed=1)).astype(dtype)
+    pca, path = PCA().fit(first), write("other.tif", other)
+    bands = with_nan(other, np.broadcast_to(where, other.shape))
+    centred = bands - first.mean(axis=(1, 2), dtype=float)[:, None, None]
+    scores = np.tensordot(Expected(first).eigenvectors, centred, 1)
+    cubes = [other, rioxarray.open_rasterio(path), rasterpca.open_bands(path)]
+    if fill == -9999:
+        cubes.append(rioxarray.open_rasterio(path, chunks=32))
+        assert pca.transform(cubes[-1]).chunks
+    for cube in cubes:
+        assert_allclose(pca.transform(cube), scores, atol=0.05)
+        assert_allclose(pca.reconstruct(cube), bands, atol=0.05)
+    assert np.isfinite(PCA(nodata="none").fit(first).transform(other)).all()
+
+
+def test_fit_transform_searches_once(monkeypatch):
+    monkeypatch.setattr("rasterpca.analysis.estimator.scene_fill", None)
+    scores = PCA().fit_transform(np.where(DISC, -1, ground()))
+    assert_array_equal(np.isnan(scores[0]), DISC)

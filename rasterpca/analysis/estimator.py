@@ -12,6 +12,7 @@ import xarray as xr
 from rasterpca.analysis.fitting import first_pass, fit_model
 from rasterpca.analysis.gaps import fit_gaps
 from rasterpca.analysis.projection import Projection, bands_from_scores
+from rasterpca.analysis.scene_fill import scene_fill
 from rasterpca.analysis.sklearn_contract import Transformer
 from rasterpca.analysis.tables import SAMPLE, is_table, table_as_cube
 from rasterpca.analysis.weights import is_weighted, with_weights
@@ -167,7 +168,7 @@ class PCA(Analysis, Transformer):
         -------
         Scores in the form of `X`, with `component` in place of its bands.
         """
-        return self._scores(X, dtype, None)
+        return self._scores(X, self._projection(X), dtype)
 
     @overload
     def fit_transform(
@@ -183,7 +184,8 @@ class PCA(Analysis, Transformer):
     ) -> Array: ...
     def fit_transform(self, X: Any, y: object = None, **resources: Unpack[ResourceKeywords]) -> Any:
         """`fit`, and then `transform` the same pixels."""
-        return self.fit(X, **resources)._scores(X, None, Resources(**resources))
+        self.fit(X, **resources)
+        return self._scores(X, self._projection(X, Resources(**resources), is_searched=True), None)
 
     def inverse_transform(self, X: Cube, *, dtype: str | None = None) -> Cube:
         """Turn scores back into bands, in their own units. Components left out count as zero."""
@@ -317,16 +319,20 @@ class PCA(Analysis, Transformer):
             scene.fill = Fill(tuple(packed))
         return Pixels([scene], resources)
 
-    def _projection(self, data: Any, resources: Resources | None = None) -> Projection:
-        """Results are lazy and cannot search for fill, so they leave out what the fit found."""
+    def _projection(
+        self, data: Any, resources: Resources | None = None, is_searched: bool = False
+    ) -> Projection:
+        """Without the fit's fill and the scene's own, unless that `is_searched` for already."""
         statistics, bands = self.model.statistics, self._bands(data, self._statistics)
-        if statistics.fill and self.nodata is None and not bands.labelled.attrs.get(NODATA_GIVEN):
+        if self.nodata is None and not bands.labelled.attrs.get(NODATA_GIVEN):
             places = np.argsort(statistics.order_of(bands.variables)).tolist()
-            bands = bands.without(statistics.fill.taking(places))
+            fill = (statistics.fill or Fill.none(len(places))).taking(places)
+            if not (is_searched or is_table(data)):
+                fill |= scene_fill(bands)
+            bands = bands.without(fill)
         return Projection(self.model, bands, resources)
 
-    def _scores(self, data: Any, dtype: str | None, resources: Resources | None) -> Any:
-        projection = self._projection(data, resources)
+    def _scores(self, data: Any, projection: Projection, dtype: str | None) -> Any:
         natural = projection.bands.dtype if is_table(data) else self.model.score_dtype
         scores = _like(data, projection.scores(dtype or natural))
         return self._as_output(scores, data) if is_table(data) else scores
