@@ -164,7 +164,7 @@ def test_info_shows_the_decisions_without_reading_the_scene(scene, monkeypatch):
         file.seek(damaged)
         file.write(b"\xff" * 99)
     printed = cli("info", *files).stdout
-    for words in ("90 x 70 pixels of 30 m", "0 fills the border", "100.8 kB", "3  b3"):
+    for words in ("90 x 70 pixels, 30 m", "0 fills the border", "100.8 kB", "3  b3"):
         assert words in printed
     found = json.loads(cli("info", *files, "-k", 2, "--json").stdout)
     assert (found["output_bytes"], found["details"][0]["fill"]) == (2 * 4 * 90 * 70, [0])
@@ -231,3 +231,17 @@ def test_info_lists_every_band_and_the_page_names_wavelengths():
     assert re.search(r"\n *3  Band 2 .* 600 ", cli("info", hyperspectral()).stdout)
     report(hyperspectral(), "--bands", "1-5")
     assert ">600.0 nm<" in Path("pca_out/report.html").read_text("utf-8")
+
+
+def test_info_says_once_what_all_bands_of_a_wide_table_share():
+    names = [f"T56JMM_20180629T000241_a_long_name_B0{number}.tif" for number in (2, 3)]
+    files = [
+        write(name, np.arange(1, 13, dtype="uint16").reshape(3, 4), nodata=0) for name in names
+    ]
+    for file, name in zip(files, ("B02", "B03"), strict=True):
+        with opened(file, "r+") as dataset:
+            dataset.descriptions, dataset.units = [name], ["top-of-atmosphere reflectance"]
+    table, shared, *_ = cli("info", *files).stdout.split("\n\n")
+    assert max(map(len, table.splitlines())) <= 80
+    assert all(name in table for name in names)
+    assert {"Type: uint16", "Fill: 0"} <= set(shared.splitlines())

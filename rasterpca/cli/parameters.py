@@ -11,7 +11,7 @@ import typer
 
 from rasterpca.options.declaration import Option, Options
 
-AS_JSON = Option("Print the report as JSON.", flags="--json", title="Printing", kind=bool)
+AS_JSON = Option("Print the result as JSON.", flags="--json", title="Printing", kind=bool)
 QUIET = Option("Print nothing but errors.", flags="-q --quiet", title="Printing", kind=bool)
 
 

@@ -141,7 +141,7 @@ class Grid:
         across, down = (f"{side:.6g}" for side in self.pixel_size)
         pixel = across if across == down else f"{across} x {down}"
         origin = f"({self.transform.c:.10g}, {self.transform.f:.10g})"
-        return f"{size} of {pixel} {self.unit} from {origin} in {crs_name(self.crs)}"
+        return f"{size}, {pixel} {self.unit}, from {origin} in {crs_name(self.crs)}"
 
 
 @lru_cache(maxsize=64)

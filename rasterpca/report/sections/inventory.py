@@ -11,7 +11,9 @@ from rasterpca.inputs.selection import Choice
 from rasterpca.io.geo.grid import crs_name
 from rasterpca.io.read.source import Stack
 from rasterpca.report.section import Column, Section, Table
-from rasterpca.report.terminal import printable
+from rasterpca.report.terminal import GAP, printable
+
+NARROW = 80  # columns of a terminal
 
 
 def inventory_section(stack: Stack, choices: Sequence[Choice], output_bytes: int) -> Section:
@@ -61,10 +63,7 @@ def inventory_section(stack: Stack, choices: Sequence[Choice], output_bytes: int
     ]
     size = f"Output: about {decimal(output_bytes)}, uncompressed"
     blocks: list[str | Table] = [
-        Table(
-            [column for column in columns if any(one not in (None, "") for one in column.values)],
-            is_whole=True,
-        ),
+        *_narrowed([one for one in columns if any(cell not in (None, "") for cell in one.values)]),
         "\n".join([f"Grid: {grid}", size, *(printable(f"Note: {note}") for note in stack.notes)]),
     ]
     listed = {band.name for band in bands}
@@ -75,6 +74,17 @@ def inventory_section(stack: Stack, choices: Sequence[Choice], output_bytes: int
     ]:
         blocks.append(Table([Column("--bands accepts", others, style="text")], is_whole=True))
     return Section("Input", blocks, values, stack.notes)
+
+
+def _narrowed(columns: list[Column]) -> list[str | Table]:
+    """The table of bands. If it is wide, what all bands share is said once, below it."""
+    cells = {one.heading: {*map(one.cell, range(len(one.values)))} for one in columns}
+    width = sum(max(map(len, (heading, *own))) + len(GAP) for heading, own in cells.items())
+    shared = [one for one in columns[2:] if len(cells[one.heading]) == 1]
+    if width <= NARROW + len(GAP) or not shared:
+        return [Table(columns, is_whole=True)]
+    lines = [printable(f"{one.heading}: {one.cell(0)}") for one in shared]
+    return [Table([one for one in columns if one not in shared], is_whole=True), "\n".join(lines)]
 
 
 def _number_of(name: str, choices: Sequence[Choice]) -> float | None:
