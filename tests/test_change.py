@@ -328,7 +328,7 @@ def test_other_flat_patches_are_fill_and_get_a_note(patch, value, is_on_both):
     before = np.where(patch & is_on_both, value, GROUND)
     found = rasterpca.detect_change(before, with_flat(patch, value))
     assert_array_equal(np.isnan(found.change), patch)
-    assert found.notes[-1].startswith(f"after: {value} in ")
+    assert found.notes.splitlines()[-1].startswith(f"after: {value} in ")
 
 
 @pytest.mark.parametrize("command", ["change", "anomalies", "stretch", "denoise", "run"])
@@ -338,3 +338,14 @@ def test_inputs_that_lie_apart_get_advice_that_the_command_can_follow(command, c
     line = refusal(write("a.tif", GROUND), write("b.tif", GROUND, transform=apart), command=command)
     assert ("share only 25%" if columns < 200 else "does not overlap") in line
     assert ("--scene" in line) == (command == "run")
+
+
+def test_a_result_can_be_saved_as_classic_netcdf():
+    after = with_flat(FIELD, -500)
+    dates = [write("a.tif", GROUND), write("b.tif", after)]
+    rasterpca.detect_change(*map(rasterpca.open_bands, dates)).to_netcdf("c.nc", engine="scipy")
+    with xr.open_dataset("c.nc", engine="scipy", decode_coords="all") as saved:
+        assert_array_equal(np.isnan(saved.change), FIELD)
+        assert "after: -500 in " in saved.notes
+        with pytest.raises(rasterpca.RasterPCAError, match="input"):
+            rasterpca.write_raster(saved.magnitude, "a.tif", overwrite=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -228,7 +229,9 @@ class Bands:
     def files(self) -> list[str]:
         """The files that the pixels come from, as far as the array tells."""
         opened = self.labelled.encoding.get("source")
-        return [*self.labelled.attrs.get("files", []), *filter(is_local, filter(None, [opened]))]
+        if isinstance(named := self.labelled.attrs.get("files", []), str):
+            named = json.loads(named) if named.startswith(('["', "[]")) else [named]
+        return [*named, *filter(is_local, filter(None, [opened]))]
 
     def apply(
         self, affine: AffineMap, dtype: str, resources: Resources | None = None
@@ -256,7 +259,8 @@ class Bands:
             for key in (*GEOREFERENCING_ATTRIBUTES, ORIGIN)
             if key in given.attrs
         }
-        attrs = {"files": self.files, **place, **attributes}
+        # Classic netCDF has no lists of strings.
+        attrs = {"files": json.dumps(self.files), **place, **attributes}
         result = xr.DataArray(values, kept | coordinates, (dim, *given.dims[1:]), attrs=attrs)
         result.name = "scores" if dim == "component" else "bands"
         return with_grid_mapping(result)

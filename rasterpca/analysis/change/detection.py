@@ -85,7 +85,7 @@ def detect_change(options: DetectOptions) -> xr.Dataset:
     -------
     A lazy Dataset of `magnitude`, `change` (1 or 0) and the MAD `variates`, each NaN where a date
     has no data. Its attributes are the `threshold`, the `canonical_correlations`, the `shift` and
-    the `notes`, which say what was taken for fill.
+    the `notes`, one to a line, which say what was taken for fill.
 
     Examples
     --------
@@ -104,7 +104,7 @@ def detect_change(options: DetectOptions) -> xr.Dataset:
     layers = {"magnitude": found.magnitude, "change": found.changed}
     arrays = {name: layer.isel(band=0, drop=True) for name, layer in layers.items()}
     facts = {key: value for key, value in found.facts.items() if value is not None}
-    facts["notes"] = [*_notes("before", dates[0]), *_notes("after", dates[1])]
+    facts["notes"] = "\n".join([*_notes("before", dates[0]), *_notes("after", dates[1])])
     return xr.Dataset(arrays | {"variates": found.variates}, attrs=facts)
 
 
