@@ -33,10 +33,10 @@ def _never_measured(bands: Bands) -> Fill:
     if bands.is_from_files or dtype.kind not in "if" or dtype.itemsize < 2:
         return Fill.none(len(bands.pixels))
     if dtype.kind == "i":
-        codes = [ALWAYS_FILL, np.iinfo(dtype).min]
+        limits = [float(np.iinfo(dtype).min)]
     else:
-        codes = [ALWAYS_FILL, np.finfo("float32").min, np.finfo(dtype).min, NETCDF_FILL]
-    stored = dict.fromkeys(map(float, codes))
+        limits = [float(np.finfo("float32").min), float(np.finfo(dtype).min), NETCDF_FILL]
+    stored = dict.fromkeys([float(ALWAYS_FILL), *limits])
     return Fill(
         tuple(() if one.fills else tuple(map(one.unpacked, stored)) for one in bands.packings)
     )

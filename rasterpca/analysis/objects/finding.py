@@ -156,5 +156,5 @@ def _averaged(pixels: Pixels) -> Pixels:
     bands = pixels.first
     if len(bands.pixels) == 1:
         return pixels
-    grey = bands.labelled.copy(data=bands.pixels).mean(bands.dim, skipna=False)
+    grey = bands.labelled.copy(data=bands.pixels).mean([bands.dim], skipna=False)
     return replace(pixels, scenes=[Scene(three_dimensional(grey))])
