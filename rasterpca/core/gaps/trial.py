@@ -34,7 +34,7 @@ def fill_error(filler: Filler, gaps: GapStatistics, is_own_fit: bool) -> Array:
     rounds = min(units.max() + 1, MOST_ROUNDS)
     turns, folds = units % rounds, (units + units // rounds) % FOLDS
     real_gaps = ~seen & seen.any(axis=0)
-    sides = _block_sides(real_gaps, units, gaps.pixels)
+    sides = _block_sides(real_gaps, units, gaps.pixels, bool(filler.spreading))
     blocks = {side: _blocks(seen.shape[1:], side) for side in set(sides.tolist())}
     tested = seen & [blocks[side][0] == fold for side, fold in zip(sides, folds, strict=True)]
     left = (seen & ~tested).sum(axis=(1, 2, 3))
@@ -61,16 +61,18 @@ def fill_error(filler: Filler, gaps: GapStatistics, is_own_fit: bool) -> Array:
     return errors
 
 
-def _block_sides(real_gaps: Array, units: Array, pixels: int) -> Array:
+def _block_sides(real_gaps: Array, units: Array, pixels: int, uses_neighbours: bool) -> Array:
     """The side of each band's blocks: the mean length of all bands' gaps along rows and columns.
 
-    It is doubled for as long as the gaps of the band's own unit are longer still, and enough such
-    blocks fit in.
+    A filler that `uses_neighbours` does worse deep inside a gap. The side is then doubled for as
+    long as the gaps of the band's own unit are longer still, and enough such blocks fit in.
     """
     ends = sum(np.count_nonzero(np.diff(real_gaps, axis=axis)) for axis in (-1, -2))
     length = 4 * np.count_nonzero(real_gaps) / ends if ends else USUAL_BLOCK
     most = min(real_gaps.shape[-1] / 2, np.sqrt(pixels) / FOLDS)
     usual = round(max(1, min(length, most)))
+    if not uses_neighbours:
+        return np.full(len(units), usual)
     own = np.array([_gap_length(real_gaps[units == unit]) for unit in range(units.max() + 1)])
     doublings = np.log2(np.maximum(own / usual, 1)).astype(int)
     return np.minimum(usual * 2**doublings, max(usual, round(most)))[units]
