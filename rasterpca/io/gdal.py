@@ -196,7 +196,12 @@ def _over_network(path: str, urls: list[str], attempt: Callable[[], T]) -> T:
                         _open(url).close()
                 raise
 
-    return with_retries(guarded, GDAL_ERRORS, lambda error: not is_refusal(root_cause(error)))
+    def is_transient(error: Exception) -> bool:
+        cause = root_cause(error)
+        # For a VRT's source, GDAL 3.12 can report a passing failure as a 404.
+        return not is_refusal(cause) or (not is_url(path) and cause.endswith("404"))
+
+    return with_retries(guarded, GDAL_ERRORS, is_transient)
 
 
 def _blamed(urls: list[str], error: BaseException | None) -> list[str]:
