@@ -16,3 +16,9 @@ def keep_only(values: Array, valid: Array) -> None:
     """Set float `values` to 0, in place, where `valid` (broadcast to them) is false. NaN too."""
     bits = values.view(f"i{values.itemsize}")
     bits &= -valid.astype(bits.dtype)
+
+
+def zero_unless(values: Array, valid: Array) -> Array:
+    """As `keep_only`, in a copy."""
+    bits = values.view(f"i{values.itemsize}")
+    return (bits & -valid.astype(bits.dtype)).view(values.dtype)

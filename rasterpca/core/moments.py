@@ -111,7 +111,7 @@ def _strip_products(pixels: Array, use: Array | None) -> Iterator[tuple[int, flo
         if is_clean and origin is not None:
             # After a strip with no gap, expect none: the sums will show if there is one.
             centre_into(padded[:bands], values, origin)
-            product = padded[:rows] @ padded.T
+            product = _product(padded, rows)
             if np.isfinite(product[:, bands]).all():
                 yield length, length, origin, product
                 continue
@@ -129,12 +129,17 @@ def _strip_products(pixels: Array, use: Array | None) -> Iterator[tuple[int, flo
         if found < length:
             keep_only(padded[:bands], valid)
         if wanted is None or wanted.dtype == bool:
-            yield found, found, origin, padded[:rows] @ padded.T
+            yield found, found, origin, _product(padded, rows)
         else:
             weights = np.multiply(wanted[strip], valid, dtype=float)
             np.sqrt(weights, out=padded[bands])
             padded[:bands] *= padded[bands]
-            yield found, float(weights.sum()), origin, padded[:rows] @ padded.T
+            yield found, float(weights.sum()), origin, _product(padded, rows)
+
+
+def _product(padded: Array, rows: int) -> Array:
+    """`np.dot` lets other threads run. `@` would hold Python's lock, as its result is small."""
+    return np.dot(padded[:rows], padded.T)
 
 
 def _add_outer(matrix: Array, vector: Array, weight: float) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from rasterio.enums import Resampling
 from rasterio.warp import reproject
 
-from rasterpca.core.blanking import blank, keep_only
+from rasterpca.core.blanking import blank, zero_unless
 from rasterpca.core.blas import one_blas_thread
 from rasterpca.core.strips import Array
 from rasterpca.io.geo.grid import ROUNDING, Grid
@@ -19,7 +19,7 @@ from rasterpca.io.geo.projection import affine_between, box_in, footprint, part_
 from rasterpca.io.geo.window import NOWHERE, Window
 
 SEPARABLE_METHODS = ("nearest", "bilinear", "average")
-BLOCK_SOURCES, MOST_BLOCK_TARGETS = 16, 64  # the size of one block of a resampling matrix
+BLOCK_SOURCES, MOST_BLOCK_TARGETS = 16, 16  # the size of one block of a resampling matrix
 ANY_CRS = "EPSG:3857"  # GDAL wants one even between grids that have none
 
 Span = tuple[int, int]  # a first pixel, and the one after the last
@@ -123,10 +123,7 @@ class Parallel:
         )
 
     def resample(self, values: Array, held: Window, window: Window, out: Array) -> None:
-        """Fill `out`, the target's `window`, from `values`, the source's window `held`.
-
-        Overwrites `values`.
-        """
+        """Fill `out`, the target's `window`, from `values`, the source's window `held`."""
         if self.method == "nearest":
             out[...] = self._nearest(values, held, window)
         else:
@@ -140,10 +137,12 @@ class Parallel:
         if valid.all():
             self._weigh(values, held, window, out)
             return
-        keep_only(values, valid)
-        self._weigh(values, held, window, out)
+        if not valid.any():
+            out[...] = np.nan
+            return
         if (valid[1:] == valid[0]).all():  # as under clouds: one set of weights serves all bands
             valid = valid[:1]
+        self._weigh(zero_unless(values, valid), held, window, out)
         weight = np.empty((len(valid), *window.shape), out.dtype)
         self._weigh(valid.astype(out.dtype), held, window, weight)
         if self.method == "bilinear":  # data must not spread into fill either

@@ -59,9 +59,7 @@ def halved(values: Array, window: Window, grid: Grid) -> tuple[Array, Window]:
     half = Window(*(-(-edge // 2) for edge in window))
     result = np.empty((len(values), *half.shape), values.dtype)
     axes = (Axis(0, size / -(-size // 2), size) for size in grid.shape)
-    average = Parallel(next(axes), next(axes), "average")
-    for band, out in zip(values[:, None], result[:, None], strict=True):
-        average.resample(band.copy(), window, half, out)
+    Parallel(next(axes), next(axes), "average").resample(values, window, half, result)
     return result, half
 
 
