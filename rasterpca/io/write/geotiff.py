@@ -29,6 +29,7 @@ from rasterpca.io.gdal import (
 )
 from rasterpca.io.geo.grid import Grid
 from rasterpca.io.geo.window import Shape, Window, round_up
+from rasterpca.io.write.reserving import reserve
 from rasterpca.options.writing import Compression
 
 CLASSIC_TIFF_BYTES = 3_900_000_000  # under 4 GiB by more than compression can ever add
@@ -197,6 +198,8 @@ def creating(file: File, compress: Compression | None, threads: int) -> Iterator
     }
     with _checked(file, "w", **profile) as dataset:
         _describe(dataset, layout)
+        if not compress:
+            reserve(file.path, replace(layout, overviews=0).bytes)
         geotiff = GeoTiff(dataset, file, bool(compress))
         yield geotiff
         geotiff.confirm()
