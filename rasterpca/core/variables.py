@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from rasterpca.errors import ModelError
@@ -127,7 +128,7 @@ def guessed_pairs(ours: Variables, theirs: Variables) -> list[tuple[Variable, Va
     """The pairs of two matched lists that were matched by position alone."""
     return [
         (one, other)
-        for one, other, *labels in zip(ours, theirs, _labels(ours), _labels(theirs), strict=True)
+        for one, other, *labels in zip(ours, theirs, _labels(*ours), _labels(*theirs), strict=True)
         if not _are_same(one, other) and _name_ending(one) != _name_ending(other)
         if labels[0] != labels[1] or labels[0].isdigit()
     ]
@@ -168,7 +169,7 @@ def _candidates(ours: Variables, theirs: Variables) -> Iterator[list[int]]:
     for key in (_role, lambda one: one.wavelength):
         if all(map(key, (*ours, *theirs))):
             yield _by_rank(ours, theirs, key)
-    our_labels, their_labels = _labels(ours), _labels(theirs)
+    our_labels, their_labels = _labels(*ours), _labels(*theirs)
     if sorted(our_labels) == sorted(their_labels) and not any(map(str.isdigit, our_labels)):
         yield _by_rank(our_labels, their_labels, str)
 
@@ -186,7 +187,8 @@ def _candidates(ours: Variables, theirs: Variables) -> Iterator[list[int]]:
     yield [free.pop(0) if position is None else position for position in found]
 
 
-def _labels(variables: Variables) -> list[str]:
+@lru_cache(maxsize=16)  # a thousand scenes mostly have the same bands
+def _labels(*variables: Variable) -> list[str]:
     """What sets each band apart from the others: a role, a band number such as b4, or words."""
     words = [re.findall(r"[^\W_]+", one.name.lower()) for one in variables]
     shared = set(words[0]).intersection(*words) if words else set()
@@ -219,7 +221,7 @@ def _check_sorted_alike(ours: Variables, theirs: Variables, our_side: str, their
 
 def _natural_order(variables: Variables) -> list[int]:
     """The positions by wavelength if all are named by a role, and else with 2 before 10."""
-    labels = _labels(variables)
+    labels = _labels(*variables)
     roles = [re.sub(r"(?<=rededge)\d+|(?<=nir)\d+", "", label) for label in labels]
 
     def key(position: int) -> list[Any]:

@@ -151,8 +151,8 @@ class Bands:
 
     @property
     def labels(self) -> Labels:
-        coordinates = self.labelled.coords.items()
-        return self.dim, {name: one.variable for name, one in coordinates if self.dim in one.dims}
+        coordinates = self.labelled.coords.variables.items()
+        return self.dim, {name: one for name, one in coordinates if self.dim in one.dims}
 
     def mask(self, name: str) -> da.Array | None:
         """A boolean coordinate, if there is one, shaped and chunked like one band."""
@@ -250,8 +250,8 @@ class Bands:
             return values
         given = self.labelled
         kept = {
-            name: coordinate.variable
-            for name, coordinate in given.coords.items()
+            name: coordinate
+            for name, coordinate in given.coords.variables.items()
             if self.dim not in coordinate.dims and name not in (dim, *coordinates)
         }
         place = {
@@ -291,7 +291,7 @@ class Bands:
         return list(map(str, numbers)), False
 
     def _along_bands(self, name: Hashable) -> list[Any]:
-        coordinates = self.labelled.coords
+        coordinates = self.labelled.coords.variables
         is_per_band = name in coordinates and coordinates[name].dims == (self.dim,)
         return coordinates[name].values.tolist() if is_per_band else []
 

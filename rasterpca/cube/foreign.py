@@ -133,8 +133,11 @@ def labelled_bands(data: Data, dim: Hashable | None) -> tuple[xr.DataArray, list
             f"Expected a DataArray, a Dataset or a (band, y, x) array, not {type(data).__name__}. "
             "Open files with rasterpca.open_bands."
         )
-    array = data.transpose(_variable_dim(data, dim), ...)
-    return array, [Packing.of(array, band, len(array)) for band in range(len(array))]
+    first = _variable_dim(data, dim)
+    array = data if data.dims[0] == first else data.transpose(first, ...)
+    if array.attrs.keys() & PER_BAND_ATTRIBUTES:
+        return array, [Packing.of(array, band, len(array)) for band in range(len(array))]
+    return array, [Packing.of(array, 0, len(array))] * len(array) if len(array) else []
 
 
 def check_bands_come_first(data: object) -> None:

@@ -80,10 +80,7 @@ def readers_for(
     rows, columns = map(min, chunk, whole.grid.shape)
     size = len(whole.bands) * rows * columns * np.dtype(whole.dtype).itemsize
     spare = Budget.of(resources).spare_bytes(CHUNK_FOOTPRINT * size * weight) // len(stacks)
-    readers = [Reader(stack, chunk, spare, scratch) for stack in stacks]
-    for reader in readers:
-        reader.blocks.sharers = len(readers)
-    return readers
+    return [Reader(stack, chunk, spare, scratch, len(stacks)) for stack in stacks]
 
 
 def cube_of(reader: Reader) -> xr.DataArray:

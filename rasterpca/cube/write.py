@@ -251,7 +251,8 @@ def three_dimensional(array: xr.DataArray) -> Bands:
     if not others:  # a band that was selected keeps its name
         others = ["component" if "component" in array.coords else "band"]
         array = array.expand_dims(others)
-    return Bands.of(array.transpose(*others, *spatial), others[0])
+    order = (*others, *spatial)
+    return Bands.of(array if array.dims == order else array.transpose(*order), others[0])
 
 
 def _fitted_to_tiles(pixels: da.Array) -> da.Array:

@@ -13,6 +13,8 @@ from rasterpca.io.read.source import Band
 def with_distinct_names(bands: list[Band]) -> list[Band]:
     """Prefix equal names with the date, the file's name or its folder's; else number them."""
     names = [band.name for band in bands]
+    if len({name.lower() for name in names}) == len(names):
+        return list(bands)
     for prefixes in (
         [band.qualifier for band in bands],
         [stem_of(band.raster.path) for band in bands],

@@ -51,6 +51,8 @@ SETTINGS = {
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,  # or a file appears beside each .tar.gz
 }
+# Opens a GeoTIFF without looking up its CRS, which is most of the cost of opening it.
+PIXELS_ONLY = {"georef_sources": "PAM"}
 # Used unless the user has set them.
 NETWORK_SETTINGS: dict[str, object] = {
     "GDAL_HTTP_CONNECTTIMEOUT": TIMEOUT_SECONDS,

@@ -60,8 +60,8 @@ def with_grid_mapping(array: xr.DataArray) -> xr.DataArray:
     if "grid_mapping" not in array.attrs:  # xarray refuses to write it from both places
         array.encoding["grid_mapping"] = name
     for dim, attributes in zip(dims[::-1], _cf_attributes(_stored_grid(array)), strict=True):
-        if dim in array.coords and array[dim].dtype.kind in "uif":
-            array[dim].attrs = attributes | array[dim].attrs
+        if (axis := array.coords.variables.get(dim)) is not None and axis.dtype.kind in "uif":
+            axis.attrs = attributes | axis.attrs
     return array
 
 
@@ -116,13 +116,13 @@ def _axes(grid: Grid) -> Affine:
 def _grid_mapping(array: xr.DataArray) -> Hashable | None:
     """The name of the coordinate that holds the CRS."""
     keys = {"crs_wkt", GEO_TRANSFORM, UNCUT_TRANSFORM, GRID_MAPPING}
-    names = [name for name, coordinate in array.coords.items() if keys & coordinate.attrs.keys()]
+    names = [name for name, one in array.coords.variables.items() if keys & one.attrs.keys()]
     return names[-1] if names else None
 
 
 def _stored_grid(array: xr.DataArray) -> Grid:
     name = _grid_mapping(array)
-    attributes = {} if name is None else array[name].attrs
+    attributes = {} if name is None else array.coords.variables[name].attrs
     crs = attributes.get("crs_wkt") or attributes.get(GRID_MAPPING) or array.attrs.get("crs")
     crs = crs or _implied_crs(array)
     if stated := attributes.get(GEO_TRANSFORM) or attributes.get(UNCUT_TRANSFORM):

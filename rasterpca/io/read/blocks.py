@@ -50,6 +50,7 @@ class BlockReader:
         patterns: dict[Planes, ReadPattern] | None = None,
         spare_bytes: int = 0,
         scratch: Scratch | None = None,
+        sharers: int = 1,
     ) -> None:
         self._patterns = {
             one: pattern for one, pattern in (patterns or {}).items() if one.raster.costly
@@ -60,7 +61,7 @@ class BlockReader:
         self._owner = uuid4().hex
         self.is_last_pass = False
         self.is_in_library = False  # where no command provides scratch files
-        self.sharers = 1  # the readers that are in use at once, and so share the one cache
+        self.sharers = sharers  # the readers that are in use at once, and so share the one cache
         self.use(scratch)
         # Lets go of files and cached blocks, in any process. A later read takes them up again.
         self.close = partial(pools.release, self._owner)
@@ -76,7 +77,9 @@ class BlockReader:
         total, self._spare_bytes = self._total, self._allowed_bytes
         fits_on_disk = bool(scratch and total <= scratch.capacity)
         # Scratch files hand their pages on to the output, which beats taking much fresh memory.
-        prefers_scratch = fits_on_disk and total > LARGE_CACHE_BYTES
+        # And one of many scenes gives up its memory between the passes.
+        is_one_of_many = bool(scratch and scratch.scenes > self.sharers)
+        prefers_scratch = fits_on_disk and (total > LARGE_CACHE_BYTES or is_one_of_many)
         self._all_in_memory = total <= self._spare_bytes and not prefers_scratch
         if fits_on_disk:  # a miss then costs no decoding
             self._spare_bytes = min(self._spare_bytes, LARGE_CACHE_BYTES // 2)

@@ -16,7 +16,7 @@ import rasterio
 
 from rasterpca.core.forking import no_fork
 from rasterpca.core.strips import Array
-from rasterpca.io.gdal import Dataset, opened
+from rasterpca.io.gdal import PIXELS_ONLY, Dataset, opened
 from rasterpca.io.multidim.view import arranged
 from rasterpca.io.read.source import Raster
 
@@ -102,8 +102,9 @@ class BlockCache:
 def _open(raster: Raster) -> Dataset:
     # A plain HDF5 file reaches the driver HDF5Image only through another.
     driver = None if raster.driver == "HDF5Image" else raster.driver
+    options = PIXELS_ONLY if driver == "GTiff" else {}
     with rasterio.Env(GTIFF_DIRECT_IO=raster.direct):
-        return arranged(opened(raster.path, driver=driver))
+        return arranged(opened(raster.path, driver=driver, **options))
 
 
 datasets = DatasetPool()

@@ -52,13 +52,18 @@ class Reader:
     """Reads windows of a stack. `presumed_found` holds the presumed fills met, with their paths."""
 
     def __init__(
-        self, stack: Stack, chunk: Shape, spare_bytes: int = 0, scratch: Scratch | None = None
+        self,
+        stack: Stack,
+        chunk: Shape,
+        spare_bytes: int = 0,
+        scratch: Scratch | None = None,
+        sharers: int = 1,
     ) -> None:
         self.stack, self.chunk = stack, chunk
         self._dtype = stack.dtype
         self._runs = list(_runs(stack))
         self._groups = list(self._grouped_runs())
-        self.blocks = BlockReader(self._patterns(), spare_bytes, scratch)
+        self.blocks = BlockReader(self._patterns(), spare_bytes, scratch, sharers)
         self.presumed_found: set[tuple[float, str]] = set()
 
     @property

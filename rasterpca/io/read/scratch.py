@@ -25,10 +25,11 @@ TEMPORARY_PREFIX = "rasterpca-scratch-"
 
 @dataclass(frozen=True)
 class Scratch:
-    """A folder for up to `capacity` bytes of decoded blocks."""
+    """A folder for up to `capacity` bytes of the decoded blocks of each of some `scenes`."""
 
     folder: Path
     capacity: int
+    scenes: int = 1
     _uniform: dict[str, Any] = field(default_factory=dict)  # blocks of pure fill need no file
 
     @classmethod
@@ -38,7 +39,7 @@ class Scratch:
         Past 4 GiB it takes only what the file cache holds: a disk can be slower than decoding.
         """
         room = (shutil.disk_usage(folder).free - reserved) // 2
-        return cls(folder, max(0, min(room, max(LEAST_LIMIT_BYTES, cache_bytes))) // scenes)
+        return cls(folder, max(0, min(room, max(LEAST_LIMIT_BYTES, cache_bytes))) // scenes, scenes)
 
     @classmethod
     def temporary(cls, cache_bytes: int, scenes: int) -> Scratch | None:

@@ -20,6 +20,7 @@ from rasterpca.core.summary import Summary
 from rasterpca.core.variables import Dropped, Variable
 from rasterpca.io.gdal import (
     GDAL_ERRORS,
+    PIXELS_ONLY,
     Dataset,
     are_stored,
     block_counts,
@@ -221,7 +222,7 @@ def writing_errors(**settings: object) -> Iterator[None]:
 def check_stored(path: Path, layout: Layout, overviews: int = 0) -> None:
     """Raise OSError unless every image and mask reached the disk: closing reports no error."""
     for directory in range((1 + overviews) * (2 if layout.encoding.nodata is None else 1)):
-        with rasterio.open(f"GTIFF_DIR:{directory + 1}:{path}") as dataset:
+        with rasterio.open(f"GTIFF_DIR:{directory + 1}:{path}", **PIXELS_ONLY) as dataset:
             if not are_stored(dataset, np.ndindex(block_counts(dataset)), path.stat().st_size):
                 raise OSError("its end was not stored")
 
@@ -239,7 +240,7 @@ def _checked(file: File, mode: str, **profile: object) -> Iterator[Dataset]:
                 dataset.close()
         with no_fork:
             check_stored(file.path, file.layout)
-            with opened(file.path) as dataset:
+            with opened(file.path, **PIXELS_ONLY) as dataset:
                 if tags != [dataset.tags(index) for index in dataset.indexes]:
                     raise OSError("its tags were not stored")
 
