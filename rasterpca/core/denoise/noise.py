@@ -86,7 +86,7 @@ class Noise:
         growth.slope[std == 0] = 0
         within = moments_despite_gaps(finest[..., 1:])
         detail = np.divide(within.scatter, max(within.count - 1, 1), out=within.scatter)
-        whole = only(finest, np.isfinite(finest[..., 0]).all(axis=0)).astype(np.float32)
+        whole = only(finest, np.isfinite(finest[..., 0]).all(axis=0))
         kinds = growth, spectrum, correlation
         return cls(std, spacings, min(samples), *kinds, level, spread, detail, whole)
 
@@ -102,10 +102,10 @@ class Noise:
 
     def centred_patches(self, centre: Array, unit: Array) -> Array:
         """The DCT coefficients of the `patches` of (x - centre) / unit, with white noise."""
-        patches = self.patches / unit.astype(np.float32)[:, None, None]
+        patches = self.patches / unit.astype(self.patches.dtype)[:, None, None]
         side = sqrt(patches.shape[2] / (1 if self.spectrum is None else self.spectrum[0]))
         patches[..., 0] = (self.patches[..., 0] - centre[:, None]) / unit[:, None] * side
-        return patches
+        return patches.astype(np.float32, copy=False)
 
     def snr(self, std: Array) -> Array:
         """The variance of each band's signal over that of its stored pixels' noise."""
