@@ -209,3 +209,13 @@ def test_dates_are_as_fine_as_they_need_to_be():
     assert iso_dates([0.5, 13.5], "months since 1960-01-01", "") == ["1960-01-16", "1961-02-15"]
     assert iso_dates([0, 9.97e36], "days since 2020-01-01", "") is None
     assert iso_dates([0, 1], "metres", "") is None
+
+
+def test_one_variable_of_several_files():
+    for name, months in {"a.nc": slice(2), "b.nc": slice(2, None)}.items():
+        rain = series().isel(time=months)
+        xr.Dataset({"rain": rain, "error": rain / 10}).to_netcdf(name)
+    cube = open_bands("*.nc:rain")
+    assert cube.band.values.tolist() == DATES
+    assert_array_equal(cube, VALUES)
+    assert "No file matches x*.nc" in refusal("x*.nc:rain")

@@ -71,16 +71,21 @@ def expand(paths: list[str], notes: Notes) -> list[Product | str]:
 
 def _matches(name: str) -> list[str]:
     """The paths that one name stands for. A name that exists is never taken as a pattern."""
-    if (match := VARIABLE.fullmatch(name)) and os.path.exists(file := anchored(match[1])):
-        return [_subdataset(file, match[2].lower(), match[3])]
-    path = anchored(name)
-    if not is_local(path) or os.path.exists(path) or not re.search(r"[*?[]", name):
+    path, match = anchored(name), VARIABLE.fullmatch(name)
+    if match and (os.path.exists(anchored(match[1])) or _is_pattern(match[1])):
+        return [_subdataset(file, match[2].lower(), match[3]) for file in _matches(match[1])]
+    if not _is_pattern(name):
         return [path]
     pattern = os.path.expanduser(name)
     found = glob.glob(pattern) or glob.glob(pattern.replace("[", "[[]"))
     if not found:
         raise InputError(f"No file matches {shown(name)}. Check the path.")
     return [anchored(path) for path in sorted(found)]
+
+
+def _is_pattern(name: str) -> bool:
+    path = anchored(name)
+    return is_local(path) and not os.path.exists(path) and bool(re.search(r"[*?[]", name))
 
 
 def _subdataset(file: str, suffix: str, variable: str) -> str:

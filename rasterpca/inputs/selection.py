@@ -80,7 +80,9 @@ def _named(
                 )
         elif not (found := found or _by_number(choices, str(word)) or _between(choices, str(word))):
             names = listed((choice.name for choice in choices), most=14)
-            raise InputError(f"{flag} {word} is not in {holder}, whose bands are {names}.")
+            raise InputError(
+                f"{flag} {word} is not in {holder}, whose bands are {names}. Use those names."
+            )
         positions += found
     return positions
 
