@@ -154,12 +154,12 @@ def test_stretch_needs_three_bands(scene):
 @pytest.mark.parametrize("chunk_bytes", [60_000, 1_000_000])
 def test_overviews_are_gdals_own_averages(shape, chunk_bytes, monkeypatch):
     monkeypatch.setattr("rasterpca.io.tiling.CHUNK_BYTES", chunk_bytes)
-    monkeypatch.setenv("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR")
     rows, columns = np.indices(shape)
     ramps = np.stack([rows, columns]).astype("float32")
     ramps[:, 16:32, 96:192] = np.nan
     cube = rasterpca.open_bands(write("ramps.tif", ramps, tiled=True, nodata=np.nan))
-    rasterpca.write_raster(cube, "ours.tif", cog=True)
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):  # as users of the cloud have it
+        rasterpca.write_raster(cube, "ours.tif", cog=True)
     assert cog_validate("ours.tif", strict=True, quiet=True) == (True, [], [])
     with rasterio.open("ramps.tif", "r+") as theirs:
         theirs.build_overviews([2, 4, 8], rasterio.enums.Resampling.average)
