@@ -219,3 +219,10 @@ def test_one_variable_of_several_files():
     assert cube.band.values.tolist() == DATES
     assert_array_equal(cube, VALUES)
     assert "No file matches x*.nc" in refusal("x*.nc:rain")
+
+
+def test_threads_open_and_read_one_file_at_once(small_chunks):
+    series().transpose("lat", "lon", "time").to_netcdf("rain.nc")
+    for _ in range(10):
+        with open_bands("rain.nc", nodata="none", memory="200MiB") as cube:
+            assert_array_equal(cube.compute(num_workers=8), VALUES)

@@ -10,11 +10,12 @@ import ctypes
 import ctypes.util
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from rasterio.errors import RasterioIOError
 
 from rasterpca.core.strips import Array
 
+# The HDF5 library is not thread-safe, and GDAL's own lock misses some multidimensional calls.
+HDF5_DRIVERS, _hdf5_lock = ("netCDF", "HDF5", "HDF5Image"), RLock()
 OPEN_FLAGS = 0x10 | 0x40  # GDAL_OF_MULTIDIM_RASTER and GDAL_OF_VERBOSE_ERROR
 # Each function's result, then its arguments.
 SIGNATURES: dict[str, Sequence[Any]] = {
@@ -39,6 +42,11 @@ SIGNATURES: dict[str, Sequence[Any]] = {
     "GDALOpenEx": [c_void_p, c_char_p, c_uint, c_void_p, c_void_p, c_void_p],
     "VSIFree": [None, c_void_p],
 }
+
+
+def one_thread_for(driver: str) -> AbstractContextManager[object]:
+    """Hold this while opening or reading a file of this driver in a pass's threads."""
+    return _hdf5_lock if driver in HDF5_DRIVERS else nullcontext()
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ import rasterio
 from rasterpca.core.forking import no_fork
 from rasterpca.core.strips import Array
 from rasterpca.io.gdal import PIXELS_ONLY, Dataset, opened
+from rasterpca.io.multidim.arrays import one_thread_for
 from rasterpca.io.multidim.view import arranged
 from rasterpca.io.read.source import Raster
 
@@ -39,7 +40,8 @@ class DatasetPool:
                 self._idle.remove(entry)
         dataset = entry[1] if entry else _open(raster)
         try:
-            yield dataset
+            with one_thread_for(raster.driver):
+                yield dataset
         except BaseException:
             if raster.driver == "VRT":  # kept open and never lent again: see `inspect`
                 with self._lock:
@@ -103,7 +105,7 @@ def _open(raster: Raster) -> Dataset:
     # A plain HDF5 file reaches the driver HDF5Image only through another.
     driver = None if raster.driver == "HDF5Image" else raster.driver
     options = PIXELS_ONLY if driver == "GTiff" else {}
-    with rasterio.Env(GTIFF_DIRECT_IO=raster.direct):
+    with rasterio.Env(GTIFF_DIRECT_IO=raster.direct), one_thread_for(raster.driver):
         return arranged(opened(raster.path, driver=driver, **options))
 
 
