@@ -13,12 +13,12 @@ def blank(values: Array, invalid: Array | None) -> None:
 
 
 def keep_only(values: Array, valid: Array) -> None:
-    """Set float `values` to 0, in place, where `valid` (broadcast to them) is false. NaN too."""
-    bits = values.view(f"i{values.itemsize}")
-    bits &= -valid.astype(bits.dtype)
+    """As `zero_unless`, in place."""
+    zero_unless(values, valid, out=values)
 
 
-def zero_unless(values: Array, valid: Array) -> Array:
-    """As `keep_only`, in a copy."""
-    bits = values.view(f"i{values.itemsize}")
-    return (bits & -valid.astype(bits.dtype)).view(values.dtype)
+def zero_unless(values: Array, valid: Array, out: Array | None = None) -> Array:
+    """Float `values` with 0 where `valid` (broadcast to them) is false, even in place of NaN."""
+    whole = f"i{values.itemsize}"
+    target = None if out is None else out.view(whole)
+    return np.bitwise_and(values.view(whole), -valid.astype(whole), out=target).view(values.dtype)
